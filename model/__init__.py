@@ -1,0 +1,1 @@
+"""What a trained model is. NumPy and onnxruntime; never torch, never the web."""

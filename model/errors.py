@@ -1,0 +1,43 @@
+"""The errors that a user can act on."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Something the user gave can't be used. The message is one line and says what to do."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        field: str | None = None,
+        row: int | None = None,
+        column: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.field = field
+        self.row = row
+        self.column = column
+
+
+class TooLargeError(InputError):
+    """The input is past a stated limit."""
+
+
+class ModelFileError(InputError):
+    """The bytes are not a usable model file."""
+
+
+class UnsupportedError(InputError):
+    """This kind of model can't answer that question."""
+
+
+def nearest(name: str, names: Iterable[str]) -> str:
+    """A hint to append to a message about a name that isn't there."""
+    known = list(names)
+    folded = {known_name.casefold(): known_name for known_name in known}
+    close = difflib.get_close_matches(name[:200].casefold(), folded, n=1, cutoff=0.5)
+    if close:
+        return f"did you mean {folded[close[0]]!r}?"
+    return "the choices are " + ", ".join(map(repr, known[:8])) + (", …" if len(known) > 8 else "")

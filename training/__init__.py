@@ -1,0 +1,1 @@
+"""Tables in, model out. Only the modules that fit import torch."""
