@@ -1,0 +1,7 @@
+"""Users' tables, from files or memory, behind one streaming interface. Never imports torch."""
+
+from training.tables.opening import open_table, table_from
+from training.tables.table import ColumnInfo, Table
+from training.tables.writing import write_csv
+
+__all__ = ["ColumnInfo", "Table", "open_table", "table_from", "write_csv"]

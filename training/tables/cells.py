@@ -1,0 +1,151 @@
+"""What a cell means: a number, text or nothing."""
+
+import datetime
+import math
+import re
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Literal
+
+import numpy as np
+
+from training.tables.source import Cells
+
+Mark = Literal[".", ","]
+MARKS: tuple[Mark, Mark] = (".", ",")
+
+# Case matters: "Na" is sodium.
+EMPTY_MARKERS = frozenset(
+    {"", "NA", "N/A", "n/a", "N/a", "<NA>", "NaN", "nan", "NAN", "-nan", "NaT", "\\N"}
+    | {"null", "NULL", "Null", "#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"}
+    | {"#NULL!", "#SPILL!", "#CALC!", "#NV", "#WERT!", "#ZAHL!", "#BEZUG!", "#VALEUR!"}
+)
+# Empty in a column of numbers, but possibly a category anywhere else.
+EMPTY_AMONG_NUMBERS = frozenset({"None", "none", "na", "n.a.", "?", "."})
+
+_INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+_NUMBER = {
+    mark: re.compile(
+        rf"([-+]?)(\d*|[1-9]\d{{0,2}}([{group} '’\xa0\u202f\u2009])(?:\d{{2,3}}\3)*\d{{3}})"
+        rf"(?:[{mark}](\d*))?([eE][-+]?\d+)?",
+        re.ASCII,
+    )
+    for mark, group in (".,", ",.")
+}
+_BOOLEANS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
+
+
+def number(text: str, mark: Mark) -> float | None:
+    """The value of stripped `text` where `mark` is the decimal mark, or None if it has none."""
+    if len(text) > 400:
+        return None
+    match = _NUMBER[mark].fullmatch(text.replace("−", "-"))
+    if match is None:
+        return float(text) if text.isascii() and _INFINITY.fullmatch(text) else None
+    sign, whole, group, fraction, exponent = match.groups("")
+    if not (whole or fraction):
+        return None
+    return float(f"{sign}{whole.replace(group, '')}.{fraction}{exponent}")
+
+
+def any_number(text: str) -> float | None:
+    value = number(text, ".")
+    return number(text, ",") if value is None else value
+
+
+def spell(value: object) -> str:
+    """A typed value as a CSV would have it, so that a category is the same in every format."""
+    if isinstance(value, str):
+        return value.strip()
+    if value is None:
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | np.floating):
+        if value.is_integer() and abs(float(value)) < 1e16:
+            return str(int(value))
+        return "" if math.isnan(value) else str(value)
+    if isinstance(value, np.datetime64):
+        return spell(value.astype("datetime64[us]").item())
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace").strip()
+    return str(value)
+
+
+def objects(values: Iterable[object]) -> np.ndarray:
+    return np.fromiter(values, dtype=object)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, float | int | np.floating | np.integer | Decimal) and not isinstance(
+        value, bool | np.timedelta64
+    )
+
+
+class CellReader:
+    """Reads runs of cells, given the user's own markers for a missing value."""
+
+    def __init__(self, missing: Sequence[str]) -> None:
+        given = {marker.strip() for marker in missing}
+        self._markers = EMPTY_MARKERS | given
+        self._as_nan = dict.fromkeys(self._markers, math.nan)
+        self._sentinels = [value for value in map(any_number, given) if value is not None]
+
+    def numbers(self, cells: Cells, mark: Mark) -> tuple[np.ndarray, dict[int, str]]:
+        """The values, with NaN where there is none; and the cells of text, by position."""
+        texts: dict[int, str] = {}
+        if isinstance(cells, tuple):
+            values = self._plain(cells, mark)
+            if values is None:
+                values, texts = self._one_by_one(cells, mark)
+        elif cells.dtype == object:
+            # A typed 1.234 must not be read by the rules of the text around it.
+            typed = np.fromiter(map(_is_number, cells), dtype=bool)
+            rest = tuple("" if t else spell(cell) for t, cell in zip(typed, cells, strict=True))
+            values, texts = self.numbers(rest, mark)
+            values[typed] = cells[typed]
+        else:
+            values = cells.astype(np.float64)
+        narrow = isinstance(cells, np.ndarray) and cells.dtype == np.float32
+        for sentinel in self._sentinels:
+            stored = np.float32(sentinel) if narrow and abs(sentinel) < 3.4e38 else sentinel
+            values[values == stored] = np.nan
+        return values, texts
+
+    def texts(self, cells: Cells, mark: Mark, *, verbatim: bool) -> np.ndarray:
+        """Stripped strings, with None for an empty cell."""
+        spelled = list(map(spell, cells))
+        if verbatim:
+            return objects(text or None for text in spelled)
+        meaning = {text: self._category(text, mark) for text in set(spelled)}
+        return objects(map(meaning.get, spelled))
+
+    def _category(self, text: str, mark: Mark) -> str | None:
+        if text in self._markers or (self._sentinels and number(text, mark) in self._sentinels):
+            return None
+        return _BOOLEANS.get(text, text)
+
+    def _plain(self, cells: tuple[str, ...], mark: Mark) -> np.ndarray | None:
+        """The common case, without a Python-level loop: bare numbers and empty cells only."""
+        joined = "\0".join(cells)
+        # float() would take 1_000, and digits of other scripts.
+        if "_" in joined or not joined.isascii() or (mark == "," and "." in joined):
+            return None
+        plain = joined.replace(",", ".").split("\0") if mark == "," else cells
+        if len(plain) != len(cells):
+            return None
+        try:
+            return np.fromiter(map(float, map(self._as_nan.get, cells, plain)), float, len(cells))
+        except ValueError:
+            return None
+
+    def _one_by_one(self, cells: tuple[str, ...], mark: Mark) -> tuple[np.ndarray, dict[int, str]]:
+        stripped = list(map(str.strip, cells))
+        meaning = {
+            text: math.nan if text in self._markers else number(text, mark)
+            for text in set(stripped)
+        }
+        texts = {row: text for row, text in enumerate(stripped) if meaning[text] is None}
+        return np.array([meaning[text] for text in stripped], dtype=np.float64), texts
