@@ -34,7 +34,7 @@ def npy_source(path: Path, name: str) -> Source:
 
 def memory_source(data: Any, name: str) -> Source:
     if hasattr(data, "to_frame"):
-        data = data.to_numpy(object, na_value=None) if data.name is None else data.to_frame()
+        data = _array(data, name) if data.name is None else data.to_frame()
     if hasattr(data, "items"):
         return _columns_source(list(data.items()), name)
     if isinstance(data, np.ndarray) and data.dtype.names:
@@ -49,7 +49,7 @@ def _array(data: Any, name: str) -> np.ndarray:
     if hasattr(data, "isna"):
         if isinstance(data.dtype, np.dtype) and data.dtype.kind in "iuf":
             return np.asarray(data)
-        return np.where(data.isna(), None, np.asarray(data.astype(object)))
+        return np.where(data.isna(), np.array(None), np.asarray(data.astype(object)))
     if isinstance(data, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(data), np.array(None), data.data)
     try:

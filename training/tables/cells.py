@@ -5,9 +5,11 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from itertools import compress
 from typing import Literal
 
 import numpy as np
+import orjson
 
 from training.tables.source import Cells
 
@@ -16,7 +18,7 @@ MARKS: tuple[Mark, Mark] = (".", ",")
 
 # Case matters: "Na" is sodium.
 EMPTY_MARKERS = frozenset(
-    {"", "NA", "N/A", "n/a", "N/a", "<NA>", "NaN", "nan", "NAN", "-nan", "NaT", "\\N"}
+    {"", "NA", "N/A", "n/a", "N/a", "<NA>", "NaN", "nan", "NAN", "-nan", "-NaN", "NaT", "\\N"}
     | {"null", "NULL", "Null", "#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"}
     | {"#NULL!", "#SPILL!", "#CALC!", "#NV", "#WERT!", "#ZAHL!", "#BEZUG!", "#VALEUR!"}
 )
@@ -27,11 +29,13 @@ _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 _NUMBER = {
     mark: re.compile(
         rf"([-+]?)(\d*|[1-9]\d{{0,2}}([{group} '’\xa0\u202f\u2009])(?:\d{{2,3}}\3)*\d{{3}})"
-        rf"(?:[{mark}](\d*))?([eE][-+]?\d+)?",
+        rf"(?:[{mark}](\d*))?([eE][-+]?\d+|[ \xa0\u202f]?%)?",
         re.ASCII,
     )
     for mark, group in (".,", ",.")
 }
+_NEGATE = bytes.maketrans(b"\0\1", b"\1\0")
+_TO_JSON = bytes.maketrans(b",;", b".,")
 _BOOLEANS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
 
 
@@ -45,6 +49,8 @@ def number(text: str, mark: Mark) -> float | None:
     sign, whole, group, fraction, exponent = match.groups("")
     if not (whole or fraction):
         return None
+    if exponent.endswith("%"):
+        exponent = "e-2"
     return float(f"{sign}{whole.replace(group, '')}.{fraction}{exponent}")
 
 
@@ -90,7 +96,6 @@ class CellReader:
     def __init__(self, missing: Sequence[str]) -> None:
         given = {marker.strip() for marker in missing}
         self._markers = EMPTY_MARKERS | given
-        self._as_nan = dict.fromkeys(self._markers, math.nan)
         self._sentinels = [value for value in map(any_number, given) if value is not None]
 
     def numbers(self, cells: Cells, mark: Mark) -> tuple[np.ndarray, dict[int, str]]:
@@ -125,21 +130,24 @@ class CellReader:
     def _category(self, text: str, mark: Mark) -> str | None:
         if text in self._markers or (self._sentinels and number(text, mark) in self._sentinels):
             return None
-        return _BOOLEANS.get(text, text)
+        return _BOOLEANS.get(text, text).removesuffix(" 00:00:00")
 
     def _plain(self, cells: tuple[str, ...], mark: Mark) -> np.ndarray | None:
-        """The common case, without a Python-level loop: bare numbers and empty cells only."""
-        joined = "\0".join(cells)
-        # float() would take 1_000, and digits of other scripts.
-        if "_" in joined or not joined.isascii() or (mark == "," and "." in joined):
-            return None
-        plain = joined.replace(",", ".").split("\0") if mark == "," else cells
-        if len(plain) != len(cells):
+        """The common case: bare numbers and empty cells. orjson is 3 times as fast as float()."""
+        empty = bytes(map(self._markers.__contains__, cells))
+        filled = empty.translate(_NEGATE)
+        joined = ";".join(compress(cells, filled)).encode("ascii", "replace")
+        if joined.translate(None, b"0123456789eE+- ;" + mark.encode()):
             return None
         try:
-            return np.fromiter(map(float, map(self._as_nan.get, cells, plain)), float, len(cells))
-        except ValueError:
+            parsed = orjson.loads(b"[" + joined.translate(_TO_JSON) + b"]")
+        except orjson.JSONDecodeError:
             return None
+        if len(parsed) != filled.count(1):
+            return None
+        values = np.full(len(cells), np.nan)
+        values[np.frombuffer(filled, bool)] = np.fromiter(parsed, float, len(parsed))
+        return values
 
     def _one_by_one(self, cells: tuple[str, ...], mark: Mark) -> tuple[np.ndarray, dict[int, str]]:
         stripped = list(map(str.strip, cells))

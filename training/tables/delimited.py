@@ -36,9 +36,16 @@ def delimited_source(path: Path, name: str) -> Source:
         lines = islice(_lines(path, name, encoding), 1 if declared else 0, None)
         done = 0
         try:
-            # Strict, or a quote left open would swallow the rows after it.
-            for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
-                yield row
+            for line in lines:
+                if '"' in line:
+                    # Strict, or a quote left open would swallow the rows after it.
+                    rest = chain([line], lines)
+                    yield next(
+                        csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
+                    )
+                else:
+                    # Twice as fast as the csv module.
+                    yield line.rstrip("\r\n").split(delimiter)
                 done += 1
         except csv.Error as error:
             raise InputError(
@@ -58,8 +65,11 @@ def _encoding(path: Path, name: str) -> str:
         blocks = iter(partial(file.read, _SAMPLE), b"")
         sample = next((block for block in blocks if not block.isascii()), b"")
         sample += file.read(_SAMPLE)
-        if file.read(1):
-            sample = sample[: sample.rfind(b"\n") & ~1]
+        # Don't end in the middle of a character.
+        while not sample[-1:].isascii() and len(sample) < 2 * _SAMPLE + 4096:
+            if not (more := file.read(2)):
+                break
+            sample += more
     match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
     if match is None:
         raise _not_a_table(name)

@@ -1,5 +1,6 @@
 """From a grid of rows, as a CSV or a worksheet has them, to named columns."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, repeat
 from typing import Any
@@ -13,6 +14,7 @@ Grid = Callable[[], Iterator[list[Any]]]
 
 _HEAD_ROWS = 200
 _HEAD_CELLS = 200_000
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 _INDEX_NAMES = ("", "Unnamed: 0")
 
 
@@ -41,8 +43,9 @@ def sheet_source(
 
     def data_rows() -> Iterator[list[Any]]:
         blanks = 0
+        last = (0, head[header])
         for number, row in enumerate(islice(grid(), header + 1, None), header + 2):
-            if not any(map(spell, row)):
+            if not (any(map(spell, row)) if typed else any(map(str.strip, row))):
                 blanks += 1
                 continue
             if len(row) != width or unnamed:
@@ -51,7 +54,9 @@ def sheet_source(
                 # They count only once data follows, so that two files' rows stay aligned.
                 yield from repeat([""] * width, blanks)
                 blanks = 0
+            last = (number, row)
             yield row if len(row) == width else row[:width]
+        _check_totals(name, *last, body)
 
     def batches(positions: Sequence[int]) -> Iterator[Sequence[Cells]]:
         rows = data_rows()
@@ -61,7 +66,9 @@ def sheet_source(
             yield list(map(objects, chosen)) if typed else chosen
 
     names = [labels[at] for at in kept]
-    return Source(names, batches, header + 2, point_may_group=point_may_group, notes=notes)
+    return Source(
+        names, batches, header + 2, point_may_group=point_may_group, slow=True, notes=notes
+    )
 
 
 def _head(name: str, rows: Iterator[list[Any]]) -> list[list[str]]:
@@ -88,3 +95,13 @@ def _check_shape(place: str, row: list[Any], width: int, unnamed: list[int]) -> 
                 f"{place} has {quoted(value)} in column {at + 1}, which has no name: name the "
                 "column, or put quotes round a cell that holds the separator"
             )
+
+
+def _check_totals(name: str, number: int, last: list[Any], body: list[list[str]]) -> None:
+    label = next(filter(None, map(spell, last)))
+    # Where the word comes up in other rows too, it is a category.
+    if len(body) > 2 and _TOTAL.fullmatch(label) and sum(label in row for row in body) <= 1:
+        raise InputError(
+            f"{name}, row {number} starts with {quoted(label)} and looks like a summary of the "
+            "rows above: remove it, or change that word if the row is data"
+        )

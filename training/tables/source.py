@@ -27,6 +27,8 @@ class Source:
     image_shape: tuple[int, int, int] | None = None
     # Semicolon files come from places where 1.234 may be a thousand and more.
     point_may_group: bool = False
+    # Set for text, whose batches must then be cut at the same rows whichever columns are asked.
+    slow: bool = False
     notes: list[str] = field(default_factory=list)
 
 

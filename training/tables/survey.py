@@ -6,6 +6,7 @@ import numpy as np
 
 from training.tables.cells import EMPTY_AMONG_NUMBERS, MARKS, CellReader, Mark, spell
 from training.tables.source import Cells, Source, quoted
+from training.tables.spool import Spool
 
 
 @dataclass
@@ -35,6 +36,14 @@ class ColumnSurvey:
         self.tallies = [Tally(mark) for mark in MARKS]
         # The row and text of the first cell, such as 1,234, whose value hangs on the mark.
         self.doubt: tuple[int, str] | None = None
+        self._revised = False
+        self._infinite = False
+
+    @property
+    def clean(self) -> bool:
+        """Whether the values that `add` gave are final, and none of them is at fault."""
+        usable = self.tally.numeric or not self.tally.texts
+        return usable and not (self.doubt or self._revised or self._infinite)
 
     @property
     def tally(self) -> Tally:
@@ -44,36 +53,39 @@ class ColumnSurvey:
     def settled(self) -> bool:
         return len(self.tallies) == 1
 
-    def add(self, cells: Cells, start: int, reader: CellReader) -> None:
+    def add(self, cells: Cells, start: int, reader: CellReader) -> np.ndarray:
+        """Count the cells from row `start` on, and give their values as best known so far."""
         values, texts = reader.numbers(cells, self.tally.mark)
         self.tally.add(values, texts)
-        if self.settled:
-            return
-        point, comma = self.tallies
-        if not _has_marks(cells):
-            comma.add(values, texts)
-            return
-        comma_values, comma_texts = reader.numbers(cells, ",")
-        comma.add(comma_values, comma_texts)
-        if point.texts != comma.texts:
-            self.settle("." if point.texts < comma.texts else ",")
-        elif self.doubt is None:
-            differ = np.flatnonzero((values < comma_values) | (values > comma_values))
-            if differ.size:
+        if not self.settled:
+            point, comma = self.tallies
+            other = reader.numbers(cells, ",") if _has_marks(cells) else (values, texts)
+            comma.add(*other)
+            differ = np.flatnonzero((values < other[0]) | (values > other[0]))
+            if point.texts != comma.texts:
+                self.settle("." if point.texts < comma.texts else ",")
+                values = values if self.tally is point else other[0]
+            elif differ.size and self.doubt is None:
                 self.doubt = (start + int(differ[0]), spell(cells[differ[0]]))
+        self._infinite |= bool(np.isinf(values).any())
+        return values
 
     def settle(self, mark: Mark) -> None:
         self.tallies = [tally for tally in self.tallies if tally.mark == mark]
+        self._revised = self.doubt is not None and mark != "."
         self.doubt = None
 
 
-def survey(source: Source, reader: CellReader) -> tuple[int, list[ColumnSurvey], list[str]]:
+def survey(
+    source: Source, reader: CellReader, spool: Spool | None
+) -> tuple[int, list[ColumnSurvey], list[str]]:
     """The number of rows, what each column holds, and notes on what was decided."""
     columns = [ColumnSurvey() for _ in source.names]
     rows = 0
     for batch in source.batches(range(len(columns))):
-        for column, cells in zip(columns, batch, strict=True):
-            column.add(cells, rows, reader)
+        values = [c.add(cells, rows, reader) for c, cells in zip(columns, batch, strict=True)]
+        if spool is not None:
+            spool.add(values)
         rows += len(batch[0])
 
     # A column that can't tell follows the others, if they agree.

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from model.errors import InputError, nearest
 from training.tables.cells import CellReader, spell
 from training.tables.source import Cells, Source, check_names, quoted
+from training.tables.spool import Spool
 from training.tables.survey import Tally, survey
 
 
@@ -25,7 +27,7 @@ class ColumnInfo:
 
 
 class Table:
-    """Made by `open_table` or `table_from`. Holds no file open, and no rows of a CSV."""
+    """Made by `open_table` or `table_from`. The file must stay in place while it is used."""
 
     def __init__(self, name: str, source: Source, missing: Sequence[str] = ()) -> None:
         check_names(name, source.names)
@@ -35,7 +37,8 @@ class Table:
         self._source = source
         self._reader = CellReader(missing)
         self._positions = {column: position for position, column in enumerate(source.names)}
-        self.rows, self._surveys, notes = survey(source, self._reader)
+        self._spool = Spool() if source.slow else None
+        self.rows, self._surveys, notes = survey(source, self._reader, self._spool)
         self.notes = source.notes + notes
         self.columns = [
             _describe(column, found.tally, self.rows)
@@ -60,34 +63,55 @@ class Table:
         Arrays are float64 with NaN for empty. Those in `text` hold stripped strings and None,
         as do those in `verbatim`, in which only a blank cell is empty.
         """
+        as_typed = {self._position(name) for name in names if name in verbatim}
+        strings = as_typed | {self._position(name) for name in names if name in text}
         positions = [self._position(name) for name in names]
-        as_typed = set(verbatim)
-        strings = as_typed.union(text)
-        batches = self._source.batches(positions)
+        batches = self._batches(positions, strings, as_typed)
         pending: list[np.ndarray] = []
-        read = 0
         for start in range(0, self.rows, size):
             length = min(size, self.rows - start)
-            chunk = [np.empty(length, object if name in strings else float) for name in names]
+            chunk = [np.empty(length, object if at in strings else float) for at in positions]
             filled = 0
             while names and filled < length:
                 if not pending or not len(pending[0]):
-                    batch = next(batches, None)
-                    if batch is None:
-                        raise InputError(f"{self.name} changed while it was read: try again")
-                    pending = [
-                        self._texts(position, cells, name in as_typed)
-                        if name in strings
-                        else self._numbers(position, cells, read)
-                        for name, position, cells in zip(names, positions, batch, strict=True)
-                    ]
-                    read += len(batch[0])
+                    try:
+                        pending = next(batches, [])
+                    except OSError as error:
+                        raise self._changed() from error
+                if not pending:
+                    raise self._changed()
                 count = min(length - filled, len(pending[0]))
                 for column, values in zip(chunk, pending, strict=True):
                     column[filled : filled + count] = values[:count]
                 pending = [values[count:] for values in pending]
                 filled += count
             yield chunk
+
+    def _batches(
+        self, positions: list[int], strings: set[int], verbatim: set[int]
+    ) -> Iterator[list[np.ndarray]]:
+        """Take what can be taken from the spool, and read the source for the rest."""
+        spool = self._spool if self._spool and self._spool.complete else None
+        kept = {at for at in positions if spool and at not in strings and self._surveys[at].clean}
+        unread = sorted(set(positions) - kept)
+        stored = spool.batches() if spool and kept else repeat(np.empty(0))
+        fresh = self._source.batches(unread) if unread else repeat(())
+        start = 0
+        for numbers, batch in zip(stored, fresh, strict=False):
+            columns = {at: numbers[at] for at in kept}
+            for at, cells in zip(unread, batch, strict=True):
+                columns[at] = (
+                    self._texts(at, cells, at in verbatim)
+                    if at in strings
+                    else self._numbers(at, cells, start)
+                )
+            if len(set(map(len, columns.values()))) > 1:
+                raise self._changed()
+            start += len(columns[positions[0]])
+            yield [columns[at] for at in positions]
+
+    def _changed(self) -> InputError:
+        return InputError(f"{self.name} changed while it was read: try again")
 
     def _position(self, name: str) -> int:
         if name not in self._positions:

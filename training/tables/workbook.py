@@ -32,7 +32,8 @@ def workbook_source(path: Path, name: str) -> Source:
                 or about.typ != calamine.SheetTypeEnum.WorkSheet
             ):
                 continue
-            rows: list[list[Any]] = book.get_sheet_by_name(about.name).to_python(False)
+            sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
+            rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
             if any(any(map(spell, row)) for row in rows):
                 break
         else:

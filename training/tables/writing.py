@@ -1,16 +1,18 @@
 """Writing results as a CSV that a spreadsheet opens safely."""
 
 import csv
+import re
 import secrets
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from training.tables.cells import number, spell
+from training.tables.cells import spell
 from training.tables.source import batch_rows
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_SIGNED_NUMBER = re.compile(r"[-+](\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
 def write_csv(path: Path, header: Sequence[str], chunks: Iterable[Sequence[np.ndarray]]) -> None:
@@ -43,6 +45,7 @@ def _cells(column: np.ndarray) -> list[object]:
 def _guarded(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
     bare = text.strip()
-    is_number = number(bare, ".") is not None and not bare[-1].isalpha()
-    risky = text.startswith(("\t", "\r")) or (bare.startswith(_FORMULA_STARTS) and not is_number)
+    risky = text.startswith(("\t", "\r")) or (
+        bare.startswith(_FORMULA_STARTS) and not _SIGNED_NUMBER.fullmatch(bare)
+    )
     return "'" + text if risky else text

@@ -1,0 +1,190 @@
+import csv
+import io
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from model.errors import InputError, TooLargeError
+from training.tables import ColumnInfo, Table, open_table, source, spool
+
+
+@pytest.fixture
+def load(tmp_path: Path):
+    def load(content: str | bytes, **options) -> Table:
+        path = tmp_path / "secret"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return open_table(path, name="data.csv", **options)
+
+    return load
+
+
+def cells(table: Table, size: int = 50_000) -> dict[str, list]:
+    names = [column.name for column in table.columns]
+    text = [column.name for column in table.columns if column.kind == "text"]
+    found: dict[str, list] = {name: [] for name in names}
+    for chunk in table.chunks(names, text=text, size=size):
+        for name, values in zip(names, chunk, strict=True):
+            found[name] += [None if value != value else value for value in values.tolist()]
+    return found
+
+
+PLAIN = "site,température,n\nGenève,1.5,1200\nNone,-2.25,\n"
+SAVED = {
+    "plain": PLAIN,
+    "bom": "\ufeff" + PLAIN,
+    "utf-16": PLAIN.replace(",", "\t").encode("utf-16"),
+    "cp1252": PLAIN.encode("cp1252"),
+    "crlf": PLAIN.replace("\n", "\r\n"),
+    "cr": PLAIN.replace("\n", "\r"),
+    "padded": ' site , température,n \n "Genève", 1.5 ,1200\nNone ,-2.25, \n',
+    "sep": "sep=|\n" + PLAIN.replace(",", "|"),
+    "german": "site;température;n;;\nGenève;1,5;1.200;;\nNone;-2,25;#NV;;\n;;;;\n\n",
+    "french": "site;température;n\nGenève;1,5;1\u202f200\nNone;−2,25;NA\n",
+    "thousands": 'site,température,n\nGenève,1.5,"1,200"\nNone,-2.25,?\n',
+    "percent": "site,température,n\nGenève,150%,+1200\nNone,-225 %,None\n",
+    "title": "Readings; spring,,\n\n" + PLAIN,
+    "metadata": "Exported,2024-05-01\nBy,Ann\n" + PLAIN,
+    "index": ",site,température,n\n0,Genève,1.5,1200\n1,None,-2.25,\n",
+    "margins": ",,,,\n,site,,température,n\n,Genève,,1.5,1200\n,None,,-2.25,\n",
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_every_way_of_saving_gives_the_same_cells(load, form):
+    expected = {"site": ["Genève", "None"], "température": [1.5, -2.25], "n": [1200, None]}
+    assert cells(load(SAVED[form])) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("y\n1\n\n3\n\n", {"y": [1, None, 3]}),
+        ("y\n1,5\n2\n2,25\n", {"y": [1.5, 2, 2.25]}),
+        ("Title\n\ny\n1\n2\n", {"y": [1, 2]}),
+        ("y\na\nb;c\nd\n", {"y": ["a", "b;c", "d"]}),
+        (",0\n0,1.5\n1,2.5\n", {"0": [1.5, 2.5]}),
+        ("0,1,2\n.5,.5,.5\n", {"0": [0.5], "1": [0.5], "2": [0.5]}),
+        ("1100,1102\n0.1,0.2\n0.3,0.4\n", {"1100": [0.1, 0.3], "1102": [0.2, 0.4]}),
+        ("a,b\n1,2\n,\n\n3,4\n", {"a": [1, None, None, 3], "b": [2, None, None, 4]}),
+        ("a,b\n1,2\n\nx,y\n3,4\n", {"a": ["1", None, "x", "3"], "b": ["2", None, "y", "4"]}),
+        ('a,b\n"x\n""y""",1.234\n', {"a": ['x\n"y"'], "b": [1.234]}),
+        ("a,b\n1_000,TRUE\n1;2,Nan\n", {"a": ["1_000", "1;2"], "b": ["true", "Nan"]}),
+        ("PAR1\n1\n", {"PAR1": [1]}),
+        ("a,b\n", {"a": [], "b": []}),
+    ],
+)
+def test_layouts(load, content, expected):
+    assert cells(load(content)) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        (" \n,,\n", "is empty"),
+        (bytes(range(256)), "not a table"),
+        (b"\x1f\x8b\x08", "gzip"),
+        ("a,b,a\n1,2,3\n", "two columns called 'a'"),
+        ("a,b\n1,2\n3\n4,5\n", "row 3 has 1 of the header's 2 cells"),
+        ("a,b\n1,2\n3,4,5\n", "row 3 has '5' in column 3"),
+        ("a,,c\n1,2,3\n", "row 2 has '2' in column 2"),
+        ('a,b\n1,"2\n3,4\n', "row 2 has a stray quote"),
+        ("1,2,3\n2,3,4\n3,5,7\n", "row 1 looks like data"),
+        ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "row 1 looks like data"),
+        ("0.5\n0.7\n", "row 1 looks like data"),
+        ("a,b\nx,1\ny,2\nTotal,3\n", "row 4 starts with 'Total'"),
+        ('a,b\n1,7\n2,"1,234"\n', "row 3, column 'b': '1,234' could be"),
+        ("a;b\n1;1.234\n", "row 2, column 'b': '1.234' could be"),
+        ("a,b\n1,2\n3,1e999\n", "row 3, column 'b': '1e999' is not finite"),
+    ],
+)
+def test_refusals_name_the_file_and_the_fault(load, content, message):
+    with pytest.raises(InputError, match=message) as caught:
+        cells(load(content))
+    assert str(caught.value).startswith("data.csv")
+    assert "\n" not in str(caught.value)
+
+
+def test_text_among_numbers_is_found_by_its_spreadsheet_row(load):
+    content = "Title\n\na,b\n1,2\n\n3,<0.5\n"
+    table = load(content)
+    assert table.columns[1] == ColumnInfo("b", "text", numbers=1, texts=1, empty=1)
+    assert table.place(2) == "data.csv, row 6"
+    with pytest.raises(InputError, match=r"row 6, column 'b'.*--missing '<0\.5'") as caught:
+        list(table.chunks(["b"]))
+    assert (caught.value.row, caught.value.column) == (2, "b")
+    assert cells(load(content, missing=["<0.5"]))["b"] == [2, None, None]
+
+
+def test_missing_values_match_as_numbers_but_never_in_a_verbatim_column(load):
+    table = load("id;a\n007;-200,0\nNA;2,5\n-200;-200\n", missing=["-200"])
+    assert table.columns[1] == ColumnInfo("a", "number", numbers=1, texts=0, empty=2)
+    assert next(table.chunks(["id"], text=["id"]))[0].tolist() == ["007", None, None]
+    assert next(table.chunks(["id"], verbatim=["id"]))[0].tolist() == ["007", "NA", "-200"]
+
+
+def test_an_unknown_column_gets_the_nearest_name(load):
+    with pytest.raises(InputError, match="did you mean 'site'"):
+        list(load(PLAIN).chunks(["Sites"]))
+
+
+def test_late_evidence_decides_how_early_cells_read(load, monkeypatch):
+    monkeypatch.setattr(source, "BATCH_CELLS", 1)
+    found = cells(load("a;b;c\n" + "1.200;1,200;1\n" * 300 + "0,5;0,5;1,5\n"))
+    assert found == {"a": [1200] * 300 + [0.5], "b": [1.2] * 300 + [0.5], "c": [1] * 300 + [1.5]}
+
+
+@pytest.mark.parametrize(
+    ("early", "encoding"), [("x", "cp1252"), ("é東", "utf-8"), ("é", "utf-16")]
+)
+def test_encodings_of_files_past_the_sample(load, early, encoding):
+    content = "a,b\n" + f"{early * 601},1\n" * 1000 + "Genève,2\n"
+    assert cells(load(content.encode(encoding)))["a"][-2:] == [early * 601, "Genève"]
+
+
+def test_limits(load):
+    with pytest.raises(TooLargeError, match="20,001 columns"):
+        load(",".join(f"c{i}" for i in range(20_001)))
+    with pytest.raises(TooLargeError, match="a line of over"):
+        load("x" * 3_000_000)
+
+
+def test_a_file_that_is_absent_or_goes_away(load, tmp_path):
+    table = load(PLAIN)
+    (tmp_path / "secret").unlink()
+    with pytest.raises(InputError, match=r"^data\.csv changed"):
+        cells(table)
+    with pytest.raises(InputError, match=r"^data\.csv can't be read \(No such file"):
+        open_table(tmp_path / "secret", name="data.csv")
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_tables_come_back_exactly(load, monkeypatch, seed):
+    pick = random.Random(seed)
+    monkeypatch.setattr(source, "BATCH_CELLS", 1)
+    monkeypatch.setattr(spool, "_IN_MEMORY", pick.choice([1, 10**6]))
+    monkeypatch.setattr(spool, "MAX_BYTES", pick.choice([100, 10**6]))
+    makers = [
+        lambda: pick.gauss(0, 1) * 10.0 ** pick.randint(-30, 30),
+        lambda: pick.randint(-5000, 5000),
+        lambda: pick.choice(["a,b", "c;d", 'e"f', "g\nh", "Zürich", "None at all"]),
+    ]
+    rows = pick.randint(1, 180)
+    expected = {}
+    for column in range(pick.randint(2, 6)):
+        make = pick.choice(makers)
+        values = [make() if pick.random() < 0.6 else None for _ in range(rows - 1)]
+        expected[f"c{column}"] = [*values, make()]
+    mark, blank = pick.choice(".,"), pick.choice(["", "NA", " "])
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=pick.choice(",;\t"), quoting=pick.choice([0, 1]))
+    writer.writerows([["A title"], []] * pick.randint(0, 1) + [list(expected)])
+    for row in zip(*expected.values(), strict=True):
+        writer.writerow(blank if cell is None else str(cell).replace(".", mark) for cell in row)
+    table = load(text.getvalue().encode(pick.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"])))
+    size = pick.randint(1, 70)
+    assert cells(table, size) == expected
+    lengths = [len(chunk[0]) for chunk in table.chunks(["c0"], text=["c0"], size=size)]
+    assert lengths == np.diff([*range(0, rows, size), rows]).tolist()
