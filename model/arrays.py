@@ -1,0 +1,28 @@
+"""Array types, and the log-space arithmetic that the mixture is written in."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Integers = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+
+
+def log_sum_exp(values: Floats, axis: int | tuple[int, ...] = -1) -> Floats:
+    """log Σ exp. SciPy's spends 100 µs a call on generality, more than a whole request."""
+    peak = values.max(axis=axis, keepdims=True)
+    return np.log(np.exp(values - peak).sum(axis=axis)) + peak.squeeze(axis)
+
+
+def log_softmax(values: Floats, axis: int = -1) -> Floats:
+    return values - np.expand_dims(log_sum_exp(values, axis), axis)
+
+
+def choose(logits: Floats, uniform: Floats) -> Integers:
+    """One index per draw, with probability ∝ exp(logits[:, draw]), by inverting the CDF."""
+    if len(logits) == 1:
+        return np.zeros(len(uniform), np.intp)
+    totals = np.exp(logits - logits.max(axis=0)).cumsum(axis=0)
+    return (totals[:-1] <= uniform * totals[-1]).sum(axis=0)

@@ -1,0 +1,124 @@
+"""The door for rows from outside: checks cells and column names, and gives plain arrays."""
+
+import math
+import numbers
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from model.arrays import Floats
+from model.columns import CategoryColumn, IgnoredColumn, XColumn, YColumn
+from model.errors import InputError, nearest
+
+UNSEEN = -1.0
+Rows = Sequence[Sequence[Any]] | np.ndarray
+
+
+def label(cell: Any) -> str | None:
+    """A cell as a category: 3, 3.0 and " 3" are one."""
+    if cell is None or cell != cell:
+        return None
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return str(cell).strip() or None
+
+
+class CellReader:
+    """Rows → [row, column] float64: NaN where empty, and a category as its index or UNSEEN."""
+
+    def __init__(self, columns: Sequence[XColumn | YColumn], field: str) -> None:
+        self.names = [column.name for column in columns]
+        self._field = field
+        self._codes = {
+            index: {category: float(code) for code, category in enumerate(column.categories)}
+            for index, column in enumerate(columns)
+            if isinstance(column, CategoryColumn)
+        }
+        self._ignored = {i for i, column in enumerate(columns) if isinstance(column, IgnoredColumn)}
+
+    def __call__(self, rows: Rows, names: Sequence[str] | None = None) -> Floats:
+        order = None if names is None or names == self.names else self._order(names)
+        table = self._numeric(rows)
+        if table is None:
+            table = self._cell_by_cell(rows, order or range(len(self.names)))
+        elif order:
+            table = table[:, order]
+        if not np.isfinite(table).all():
+            faults = np.isinf(table) if self._field == "x" else ~np.isfinite(table)
+            for row, column in np.argwhere(faults)[:1].tolist():
+                raise self._fault("must be a finite number", row, column)
+        return table
+
+    def _order(self, names: Sequence[str]) -> list[int]:
+        """Where each of the model's columns is among `names`."""
+        known, position = set(self.names), {name: index for index, name in enumerate(names)}
+        for name, count in Counter(names).items():
+            if name not in known:
+                message = f"the model has no column {name[:80]!r}; {nearest(name, self.names)}"
+                raise InputError(message, field="columns", column=name[:80])
+            if count > 1:
+                raise InputError(f"{name!r} is named twice", field="columns", column=name)
+        for name in self.names:
+            if name not in position:
+                raise InputError(f"column {name!r} is missing", field="columns", column=name)
+        return [position[name] for name in self.names]
+
+    def _numeric(self, rows: Rows) -> Floats | None:
+        """The common case of a rectangle of numbers, in one call."""
+        if self._codes or not len(rows):
+            return None
+        if not isinstance(rows, np.ndarray):
+            kinds = {type(cell) for row in rows if type(row) is list for cell in row}
+            if not kinds <= {float, int}:
+                return None
+        try:
+            table = np.asarray(rows, np.float64)
+        except (ValueError, TypeError, OverflowError):
+            return None
+        return table if table.ndim == 2 and table.shape[1] == len(self.names) else None
+
+    def _cell_by_cell(self, rows: Rows, order: Sequence[int]) -> Floats:
+        if not len(rows):
+            raise InputError(f"{self._field} has no rows", field=self._field)
+        for index, row in enumerate(rows):
+            listed = isinstance(row, list | tuple | np.ndarray)
+            if not listed or len(row) != len(self.names):
+                found = f"has {len(row)} cells" if listed else "is not a list"
+                shown = ", ".join(self.names[:8]) + (", …" if len(self.names) > 8 else "")
+                raise InputError(
+                    f"{self._field} row {index} {found}, but the model takes rows of "
+                    f"{len(self.names)} cells: {shown}",
+                    field=self._field,
+                    row=index,
+                )
+        return np.array(
+            [
+                [self._cell(row[source], index, column) for column, source in enumerate(order)]
+                for index, row in enumerate(rows)
+            ]
+        )
+
+    def _cell(self, cell: Any, row: int, column: int) -> float:
+        if column in self._ignored:
+            return 0.0
+        if not (cell is None or isinstance(cell, str | numbers.Real | np.bool_)):
+            raise self._fault("must be a number, a string or null", row, column)
+        if column in self._codes:
+            category = label(cell)
+            return self._codes[column].get(category, math.nan if category is None else UNSEEN)
+        if cell is None or cell == "":
+            return math.nan
+        try:
+            value = float(cell)
+        except (ValueError, OverflowError):
+            raise self._fault(f"must be a number, not {str(cell)[:40]!r}", row, column) from None
+        if isinstance(cell, str) and math.isnan(value):
+            raise self._fault("must be a finite number", row, column)
+        return value
+
+    def _fault(self, problem: str, row: int, column: int) -> InputError:
+        name = self.names[column]
+        message = f"{self._field} row {row}, column {name!r} {problem}"
+        return InputError(message, field=self._field, row=row, column=name)

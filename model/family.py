@@ -1,0 +1,162 @@
+"""Members of one architecture, each a closed-form conditional Gaussian mixture.
+
+A member lives in its own coordinates z = (u − centre) · rotation, where u is the transformed y:
+
+    z_mn(x) = w_n v_m(x) exp((a_mᵀ B_n a_m + 2 b_nᵀ a_m) / 2ε)
+    π(z|x)  = Σ_mn z_mn(x) / Z(x) · N(z | b_n + B_n a_m(x), ε B_n)
+
+Axes are named member, row, gate (m), component (n), spread and y.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from model.arrays import Floats, Integers, choose, log_softmax, log_sum_exp
+from model.columns import Record
+
+_CHUNK_NUMBERS = 2**20
+
+
+class Spread(Record):
+    """With probability `weight`, every variance is multiplied by `factor`."""
+
+    factor: float = Field(ge=1e-6, le=1e6)
+    weight: PositiveFloat
+
+
+class FamilySpec(Record):
+    """A family's entry in the manifest."""
+
+    name: str
+    weights: list[PositiveFloat] = Field(min_length=1, max_length=64)
+    gates: int = Field(ge=1, le=256)
+    components: int = Field(ge=1, le=1024)
+    # "log_v": the network gives log v_m. "shares": it gives log Σ_n z_mn, up to a constant.
+    gate_output: Literal["log_v", "shares"] = "shares"
+    spreads: list[Spread] = Field([Spread(factor=1.0, weight=1.0)], min_length=1, max_length=16)
+
+
+@dataclass(frozen=True)
+class Parameters:
+    centres: Floats  # [member, y]
+    rotations: Floats  # [member, y, y]
+    log_weights: Floats  # log w_n [member, component]
+    means: Floats  # b_n [member, component, y]
+    variances: Floats  # the diagonal of B_n [member, component, y]
+
+
+class Outputs(Protocol):
+    """Takes `features` and `members`; gives gates [member, row, gate] and flat slopes."""
+
+    max_rows: int
+
+    def __call__(self, feeds: Mapping[str, np.ndarray]) -> Sequence[Floats]: ...
+
+
+class Family:
+    """Without a network, a_m = 0, and the family is a plain mixture that ignores x."""
+
+    def __init__(
+        self, spec: FamilySpec, parameters: Parameters, network: Outputs | None, epsilon: float = 1.0
+    ) -> None:
+        self.spec = spec
+        self.parameters = parameters
+        self.network = network
+        self.members, self.width = parameters.centres.shape
+        self.size = spec.gates * spec.components * len(spec.spreads)  # Gaussians in one member
+        self.max_rows = max(1, _CHUNK_NUMBERS // (self.size + spec.gates * self.width))
+        if network is not None:
+            self.max_rows = min(self.max_rows, network.max_rows)
+        # From here on ε is 1: the same model has slopes a_m / ε and variances ε B_n.
+        self.epsilon = epsilon
+        self.variances = parameters.variances * epsilon
+        self.inverse_rotations = np.linalg.inv(parameters.rotations)
+        self._tilt = np.concatenate([self.variances / 2, parameters.means], axis=2)
+        self._deviations = np.sqrt(self.variances)
+        self._ids = np.arange(self.members, dtype=np.int64)
+        self.factors = np.array([spread.factor for spread in spec.spreads])
+        self.log_spread_weights = log_softmax(np.log([spread.weight for spread in spec.spreads]))
+
+    def _outputs(self, member: int, features: Floats) -> tuple[Floats, Floats]:
+        """Gate logits [row, gate] and slopes [row, gate, y], in float64."""
+        shape = (len(features), self.spec.gates, self.width)
+        if self.network is None:
+            return np.zeros(shape[:2]), np.zeros(shape)
+        feeds = {"features": features, "members": self._ids[member : member + 1]}
+        gates, slopes = self.network(feeds)
+        scaled = np.divide(slopes.reshape(shape), self.epsilon, dtype=np.float64)
+        return gates[0].astype(np.float64), scaled
+
+    def _tilts(self, member: int, slopes: Floats) -> Floats:
+        """½ aᵀ B_n a + b_nᵀ a, [..., component], as one matrix product."""
+        stacked = np.concatenate([slopes * slopes, slopes], axis=-1)
+        tilts = stacked.reshape(-1, 2 * self.width) @ self._tilt[member].T
+        return tilts.reshape(*slopes.shape[:-1], -1)
+
+    def _log_z(self, member: int, gates: Floats, tilts: Floats) -> Floats:
+        """log z_mn [row, gate, component]."""
+        terms = tilts + self.parameters.log_weights[member]
+        if self.spec.gate_output == "shares":
+            return log_softmax(gates)[..., None] + log_softmax(terms)
+        return gates[..., None] + terms
+
+    def log_partition(self, member: int, features: Floats) -> Floats:
+        """log Z(x) [row]."""
+        gates, slopes = self._outputs(member, features)
+        return log_sum_exp(self._log_z(member, gates, self._tilts(member, slopes)), (1, 2))
+
+    def _terms(
+        self, member: int, features: Floats
+    ) -> Iterator[tuple[slice, Floats, Floats, Floats]]:
+        """For each chunk of rows: log(z_mn / Z), the slopes and their tilts."""
+        for start in range(0, len(features), self.max_rows):
+            rows = slice(start, start + self.max_rows)
+            gates, slopes = self._outputs(member, features[rows])
+            tilts = self._tilts(member, slopes)
+            log_z = self._log_z(member, gates, tilts)
+            yield rows, log_z - log_sum_exp(log_z, (1, 2))[:, None, None], slopes, tilts
+
+    def log_prob(self, member: int, features: Floats, transformed: Floats) -> Floats:
+        """log density of u [row, y] under one member and each of its spreads, [row, spread]."""
+        rotation, means = self.parameters.rotations[member], self.parameters.means[member]
+        variances = self.variances[member]
+        log_volumes = np.log(2 * math.pi * variances).sum(axis=1) / 2
+        result = np.empty((len(features), len(self.factors)))
+        for rows, log_shares, slopes, tilts in self._terms(member, features):
+            z = (transformed[rows] - self.parameters.centres[member]) @ rotation
+            to_means = (z * z) @ (0.5 / variances).T - z @ (means / variances).T
+            to_means += (means * means / variances).sum(axis=1) / 2
+            # ½ |z − b_n − B_n a_m|² in units of B_n, with no [row, gate, component, y] array.
+            halves = to_means[:, None] - np.vecdot(slopes, z[:, None])[..., None] + tilts
+            for index, factor in enumerate(self.factors):
+                terms = log_shares - log_volumes - halves / factor
+                result[rows, index] = log_sum_exp(terms, (1, 2)) - self.width * math.log(factor) / 2
+        return result + np.linalg.slogdet(rotation).logabsdet
+
+    def components(self, member: int, features: Floats) -> tuple[Floats, Floats]:
+        """Weights [row, gate, component] and slopes [row, gate, y]."""
+        _, log_shares, slopes, _ = zip(*self._terms(member, features), strict=True)
+        return np.exp(np.concatenate(log_shares)), np.concatenate(slopes)
+
+    def sample(
+        self, member: int, features: Floats, rows: Integers, rng: np.random.Generator
+    ) -> Floats:
+        """One draw of u for each entry of `rows`, which indexes at most `max_rows` features."""
+        gates, slopes = self._outputs(member, features)
+        if self.spec.gate_output == "log_v":
+            gates = log_sum_exp(self._log_z(member, gates, self._tilts(member, slopes)))
+        uniform = rng.random((3, len(rows)))
+        slope = slopes[rows, choose(gates.T.take(rows, axis=1), uniform[0])]
+        logits = self._tilt[member] @ np.concatenate([slope * slope, slope], axis=1).T
+        component = choose(logits + self.parameters.log_weights[member, :, None], uniform[1])
+        noise = rng.standard_normal(slope.shape) * self._deviations[member].take(component, axis=0)
+        spread = np.exp(self.log_spread_weights[:-1]).cumsum().searchsorted(uniform[2])
+        noise *= np.sqrt(self.factors)[spread, None]
+        z = self.variances[member].take(component, axis=0) * slope + noise
+        z += self.parameters.means[member].take(component, axis=0)
+        return z @ self.inverse_rotations[member] + self.parameters.centres[member]

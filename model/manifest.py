@@ -1,0 +1,48 @@
+"""The JSON manifest of a model file."""
+
+from typing import Literal, Self
+
+from pydantic import Field, JsonValue, PositiveFloat, model_validator
+
+from model.columns import Record, XColumn, YColumn
+from model.family import FamilySpec
+
+FORMAT = 1
+MAX_GAUSSIANS = 200_000
+
+
+class MixtureSpec(Record):
+    method: Literal["mixture"] = "mixture"
+    epsilon: float = Field(ge=1e-6, le=1e6)
+    families: list[FamilySpec] = Field(min_length=1, max_length=32)
+    marginal: FamilySpec
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if len(self.marginal.weights) != 1:
+            raise ValueError("the marginal must have one member")
+        sizes = [
+            len(family.weights) * family.gates * family.components * len(family.spreads)
+            for family in [*self.families, self.marginal]
+        ]
+        if sum(sizes) > MAX_GAUSSIANS:
+            raise ValueError(f"the mixture has more than {MAX_GAUSSIANS:,} Gaussians")
+        return self
+
+
+class Manifest(Record):
+    format: int = FORMAT
+    x_columns: list[XColumn] = Field(min_length=1)
+    y_columns: list[YColumn] = Field(min_length=1)
+    radius: PositiveFloat
+    distribution: MixtureSpec
+    # How it was trained and how well it scored. Neither is needed to use the model.
+    options: dict[str, JsonValue] = {}
+    report: dict[str, JsonValue] = {}
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        for columns in (self.x_columns, self.y_columns):
+            if len({column.name for column in columns}) < len(columns):
+                raise ValueError("two columns have one name")
+        return self

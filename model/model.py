@@ -1,0 +1,143 @@
+"""A trained model: give it rows of x, get the distribution of y."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import fields
+from os import PathLike
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from model.archive import Archive, array_bytes, replacing, unpack
+from model.cells import CellReader
+from model.conditional import Conditional
+from model.encoding import Encoder, Features
+from model.errors import InputError, ModelFileError
+from model.family import Family, FamilySpec, Parameters
+from model.mixture import Ensemble, MixtureConditional
+from model.network import Device, Network
+from model.transforms import Decoder
+
+FACTORS = "factors.npy"
+MARGINAL = "marginal"
+_NETWORK = "network.onnx"
+
+
+class Model:
+    """Built from an archive, and checked in doing so, whether just trained or just uploaded."""
+
+    def __init__(self, archive: Archive, device: Device = "auto") -> None:
+        self.archive = archive
+        self.manifest = manifest = archive.manifest
+        self._x_reader = CellReader(manifest.x_columns, "x")
+        self._y_reader = CellReader(manifest.y_columns, "y")
+        self.x_columns, self.y_columns = self._x_reader.names, self._y_reader.names
+        factors = archive.array(FACTORS, (Features(manifest.x_columns).count, None))
+        if factors.shape[1] > 64 or (factors.size and np.linalg.norm(factors, 2) >= 1):
+            raise ModelFileError(f"its {FACTORS} is not a valid set of factors")
+        self._encoder = Encoder(manifest.x_columns, factors, manifest.radius)
+        self._decoder = Decoder(manifest.y_columns)
+        # A mixture's networks are so small that a GPU's round trip costs more than they do.
+        self.device: Device = "cuda" if device == "cuda" else "cpu"
+        families = enumerate(manifest.distribution.families)
+        self.ensemble = Ensemble(
+            [self._family(family_folder(index), spec) for index, spec in families],
+            self._family(MARGINAL, manifest.distribution.marginal),
+        )
+        self.capabilities = ["sample", "predict", "log-prob", "mixture"]
+        self._probe()
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """The totals of the training report."""
+        return self.manifest.report
+
+    def conditional(self, x: Any, columns: Sequence[str] | None = None) -> Conditional:
+        """The distribution of y for each row of x: a list of rows, an array or a DataFrame.
+
+        `columns` names the cells of a row; by default they are in the order of `x_columns`.
+        A DataFrame's columns are found by name, and its other columns are left alone.
+        """
+        if hasattr(x, "columns"):
+            x = x.rename(columns=str)
+            columns = [name for name in x.columns if name in self.x_columns]
+            x = x[columns].astype(object).where(x[columns].notna(), None).to_numpy()
+        encoded = self._encoder(self._x_reader(x, columns))
+        return MixtureConditional(encoded, self._y_reader, self.ensemble, self._decoder)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file. A reader sees the old file or the new one, never a part."""
+        with replacing(Path(path)) as file:
+            file.write(self.archive.pack())
+
+    def _family(self, folder: str, spec: FamilySpec) -> Family:
+        members, width = len(spec.weights), len(self.y_columns)
+        shapes = {
+            "centres": (members, width),
+            "rotations": (members, width, width),
+            "log_weights": (members, spec.components),
+            "means": (members, spec.components, width),
+            "variances": (members, spec.components, width),
+        }
+        parameters = Parameters(
+            **{key: self.archive.array(f"{folder}/{key}.npy", shapes[key]) for key in shapes}
+        )
+        if parameters.variances.min() <= 0 or not np.linalg.slogdet(parameters.rotations).sign.all():
+            raise ModelFileError(f"its {folder} has a covariance that is not positive definite")
+        network = None
+        if folder != MARGINAL:
+            network = Network(
+                self.archive.entry(f"{folder}/{_NETWORK}"),
+                {"features": (None, self._encoder.features.count), "members": (members,)},
+                {"gates": (members, None, spec.gates), "slopes": (members, None, spec.gates * width)},
+                self.device,
+            )
+        return Family(spec, parameters, network, self.manifest.distribution.epsilon)
+
+    def _probe(self) -> None:
+        """Run every member once, so that a broken file is refused now and not at a request."""
+        features = np.zeros((2, self._encoder.features.count), np.float32)
+        transformed = np.zeros((2, len(self.y_columns)))
+        try:
+            with np.errstate(all="ignore"):
+                values = [
+                    family.log_prob(member, features, transformed).ravel()
+                    for family, member in self.ensemble.members
+                ]
+                values.append(self._decoder(transformed).ravel())
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise ModelFileError("its network does not run") from error
+        if not np.isfinite(np.concatenate(values)).all():
+            raise ModelFileError("it gives numbers that are not finite")
+
+
+def family_folder(index: int) -> str:
+    return f"families/{index}"
+
+
+def family_entries(folder: str, parameters: Parameters, network: bytes | None) -> dict[str, bytes]:
+    """The archive entries that `Model` reads back as a family."""
+    entries = {
+        f"{folder}/{field.name}.npy": array_bytes(getattr(parameters, field.name))
+        for field in fields(Parameters)
+    }
+    if network is not None:
+        entries[f"{folder}/{_NETWORK}"] = network
+    return entries
+
+
+def read(source: bytes | BinaryIO, device: Device = "auto", name: str = "the file") -> Model:
+    try:
+        return Model(unpack(io.BytesIO(source) if isinstance(source, bytes) else source), device)
+    except ModelFileError as error:
+        raise ModelFileError(f"{name} is not a usable fewpair model: {error}") from error
+
+
+def load(path: str | PathLike[str], device: Device = "auto") -> Model:
+    """Open a `.fewpair` file."""
+    try:
+        with Path(path).open("rb") as file:
+            return read(file, device, str(path))
+    except OSError as error:
+        raise InputError(f"can't read {path}: {error.strerror}") from error

@@ -1,0 +1,33 @@
+"""What any method hands over to become a model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from model.arrays import Floats, Integers
+from model.manifest import MixtureSpec
+from model.model import Model
+from training.report.contents import SettingReport
+
+
+class ExportError(RuntimeError):
+    """The exported model does not do what the trained one does. This is a fault in fewpair."""
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Predictions for some pairs, each from members that never saw it, in the user's units."""
+
+    pairs: Integers
+    draws: Floats  # [pair, draw, y]
+    log_prob: Floats | None  # [pair]
+
+
+@dataclass(frozen=True)
+class Solution:
+    distribution: MixtureSpec
+    entries: dict[str, bytes]
+    # Raises ExportError unless the model built from these agrees with the torch one.
+    verify: Callable[[Model], None]
+    settings: list[SettingReport] = field(default_factory=list)
+    held_out: HeldOut | None = None
+    held_out_pairs_alone: HeldOut | None = None

@@ -1,0 +1,73 @@
+"""Data in, model and report out. The command, the job and `fewpair.fit` all call this."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+from model.archive import Archive, array_bytes
+from model.errors import InputError
+from model.manifest import Manifest
+from model.model import FACTORS, Model
+from model.network import Device
+from training.data import Data
+from training.export import HeldOut
+from training.mixture.published import fit_published
+from training.mixture.stacked import fit_stacked
+from training.monitor import Monitor, Progress
+from training.options import Options
+from training.problem import Problem, prepare, set_aside_wild
+from training.report.contents import Report
+from training.report.findings import build_report
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    report: Report
+    problem: Problem
+    held_out: HeldOut | None
+    device: str
+
+
+def choose_device(device: Device) -> torch.device:
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError("CUDA was asked for, but torch finds no GPU; use cpu", field="device")
+    return torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def fit(data: Data, options: Options, monitor: Monitor | None = None) -> Fit:
+    """The same data and options give the same model on the same kind of machine."""
+    monitor = monitor or Monitor()
+    device = choose_device(options.device)
+    threads = torch.get_num_threads()
+    # The arrays are small: more threads only spin, and make the result depend on their number.
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1):
+            return _fit(data, options, device, monitor)
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _fit(data: Data, options: Options, device: torch.device, monitor: Monitor) -> Fit:
+    monitor.progress(Progress("preparing", 0.0))
+    published = options.preset == "published"
+    wild = [] if published else set_aside_wild(data)
+    problem = prepare(data, np.random.default_rng(options.seed), plain=published)
+    solution = (fit_published if published else fit_stacked)(problem, options, device, monitor)
+    monitor.progress(Progress("exporting", 1.0))
+    report = build_report(data, problem, solution, wild)
+    manifest = Manifest(
+        x_columns=problem.x_columns,
+        y_columns=problem.y_columns,
+        radius=problem.encoder.radius,
+        distribution=solution.distribution,
+        options=options.model_dump(mode="json") | {"device": device.type},
+        report=report.model_dump(mode="json"),
+    )
+    entries = {FACTORS: array_bytes(problem.encoder.factors), **solution.entries}
+    model = Model(Archive(manifest, entries), "cpu")
+    solution.verify(model)
+    return Fit(model, report, problem, solution.held_out, device.type)

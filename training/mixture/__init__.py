@@ -1,0 +1,1 @@
+"""The closed-form method in torch: networks, potentials, objectives, stacking and export."""

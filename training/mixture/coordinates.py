@@ -1,0 +1,93 @@
+"""Each member's coordinates z: y is white in them, and the start's residuals are uncorrelated."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from model.arrays import Floats, Integers
+
+_FLOORS = np.logspace(-6, 0, 13)
+_SHRINKAGES = (0.0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
+_RESIDUAL_RANGE = (1e-5, 0.9)
+_MAX_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """z = (u − centre) · rotation"""
+
+    centres: Floats  # [member, y]
+    rotations: Floats  # [member, y, y]
+    residual_variances: Floats  # s² in z [member, y]
+    floor: float  # the variance of the noise that blurs u wherever it trains the potential
+
+
+def fit_coordinates(targets: Floats, residuals: Floats, folds: Integers) -> Coordinates:
+    """`targets` is the pairs' y and then any unpaired y. A member never sees its own fold."""
+    members = range(int(folds.max()) + 1)
+    targets = targets[: len(folds) + _MAX_ROWS]
+    every_fold = np.r_[folds, np.full(len(targets) - len(folds), -1)]
+    floor = _variance_floor(targets, np.r_[folds, np.arange(len(targets) - len(folds)) % len(members)])
+    centres, whiteners, sources = [], [], []
+    for member in members:
+        own = targets[every_fold != member]
+        centres.append(own.mean(axis=0))
+        marginal = _moments(own - centres[-1]) + floor * np.eye(targets.shape[1])
+        variances, axes = np.linalg.eigh(marginal)
+        whiteners.append(axes / np.sqrt(variances))
+        sources.append(_sources(residuals[folds != member], marginal, whiteners[-1], floor))
+    held = [residuals[folds == member] @ whiteners[member] for member in members]
+    mix = _best_mix(sources, held)
+    variances, axes = np.linalg.eigh(np.tensordot(np.array(sources), mix, (1, 0)))
+    rotations = np.array(whiteners) @ axes
+    return Coordinates(np.array(centres), rotations, variances.clip(*_RESIDUAL_RANGE), floor)
+
+
+def _moments(rows: Floats) -> Floats:
+    return rows.T @ rows / len(rows)
+
+
+def _variance_floor(targets: Floats, folds: Integers) -> float:
+    """The variance to add to y's covariance, by cross-validated Gaussian likelihood."""
+    losses = np.zeros(len(_FLOORS))
+    for fold in np.unique(folds):
+        own, held = targets[folds != fold], targets[folds == fold]
+        variances, axes = np.linalg.eigh(_moments(own - own.mean(axis=0)))
+        squares = (((held - own.mean(axis=0)) @ axes) ** 2).sum(axis=0)
+        floored = variances.clip(min=0) + _FLOORS[:, None]
+        losses += (squares / floored + len(held) * np.log(floored)).sum(axis=1)
+    # The least floor that does about as well as the best: a needless one blurs a precise fit.
+    return float(_FLOORS[np.argmax(losses <= losses.min() + 0.01 * targets.size)])
+
+
+def _sources(residuals: Floats, marginal: Floats, whitener: Floats, floor: float) -> Floats:
+    """Four estimates of the residuals' covariance, whitened: the sample's, then three to shrink to.
+
+    They are its diagonal, its variances with y's own correlations, and a multiple of y's covariance.
+    """
+    sample = _moments(residuals) + floor * np.eye(len(marginal))
+    ratios = np.sqrt(np.diag(sample) / np.diag(marginal))
+    estimates = [sample, np.diag(np.diag(sample)), marginal * np.outer(ratios, ratios)]
+    whitened = [whitener.T @ estimate @ whitener for estimate in estimates]
+    return np.array([*whitened, np.eye(len(marginal)) * np.diag(whitened[0]).mean()])
+
+
+def _best_mix(sources: Sequence[Floats], held: Sequence[Floats]) -> Floats:
+    """The weights of the four estimates under which held-out residuals are likeliest."""
+
+    def loss(mix: Floats) -> float:
+        total = 0.0
+        for estimates, rows in zip(sources, held, strict=True):
+            variances, axes = np.linalg.eigh(np.tensordot(mix, estimates, 1))
+            variances = variances.clip(*_RESIDUAL_RANGE)
+            total += ((rows @ axes) ** 2 / variances + np.log(variances)).sum()
+        return total
+
+    shares = np.array([0.0, 0.03, 0.1])
+    for index in (2, 0, 1):
+        trials = np.tile(shares, (len(_SHRINKAGES), 1))
+        trials[:, index] = _SHRINKAGES
+        trials = trials[trials.sum(axis=1) <= 1]
+        shares = min(trials, key=lambda trial: loss(np.r_[1 - trial.sum(), trial]))
+    return np.r_[1 - shares.sum(), shares]

@@ -1,0 +1,158 @@
+"""Trains one setting's members together, and stops them on their held-out pairs."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from model.arrays import Floats
+from training.adam import Adam
+from training.mixture.closed_form import inverse_ot_loss
+from training.mixture.clusters import fit_clusters
+from training.mixture.coordinates import Coordinates
+from training.mixture.members import Members
+from training.mixture.settings import Setting
+from training.problem import Problem
+from training.stages import Stage
+
+_PAIR_BATCH, _X_BATCH, _Y_BATCH = 256, 256, 128
+_CLUSTER_ROWS = 4000
+_ROWS_PER_COMPONENT = 8
+_CHECK_EVERY = 10
+_MAX_HELD_OUT = 1000
+
+
+@dataclass(frozen=True)
+class Trained:
+    members: Members
+    curve: list[tuple[int, float]]  # step, and held-out NLL of the transformed y
+
+
+class Rows:
+    """Each member's own rows of an array whose first rows are the pairs."""
+
+    def __init__(self, values: Tensor, folds: Tensor, generator: torch.Generator) -> None:
+        self.values, self._generator = values, generator
+        members = torch.arange(int(folds.max()) + 1)[:, None]
+        held = torch.zeros(len(members), len(values), dtype=torch.bool)
+        held[:, : len(folds)] = folds == members
+        self._own_first = held.to(torch.uint8).argsort(dim=1, stable=True)
+        self.counts = (~held).sum(dim=1, keepdim=True)
+
+    def pick(self, count: int) -> Tensor:
+        """Row numbers [member, count]: consecutive from a random place if they are few."""
+        if count >= int(self.counts.max()):
+            offsets = torch.randint(2**30, self.counts.shape, generator=self._generator)
+            positions = offsets + torch.arange(int(self.counts.max()))
+        else:
+            positions = torch.randint(2**30, (len(self.counts), count), generator=self._generator)
+        return self._own_first.gather(1, positions % self.counts).to(self.values.device)
+
+
+def train_setting(
+    setting: Setting,
+    problem: Problem,
+    inputs: Floats,
+    coordinates: Coordinates,
+    *,
+    seed: int,
+    device: torch.device,
+    stage: Stage,
+) -> Trained:
+    """`inputs` is each x row's features, followed by the start's prediction."""
+    generator = torch.Generator().manual_seed(seed)
+    folds, pairs = torch.tensor(problem.folds), problem.pairs
+    rows = slice(None if setting.uses_unpaired else pairs)
+    x = Rows(torch.tensor(inputs[rows], dtype=torch.float32, device=device), folds, generator)
+    targets = torch.tensor(problem.targets[rows], dtype=torch.float32, device=device)
+    y = Rows(targets, folds, generator)
+    paired = Rows(targets[:pairs], folds, generator)
+
+    def blurred(count: int) -> Tensor:
+        chosen = y.values[y.pick(count)]
+        noise = torch.randn(chosen.shape, generator=generator).to(device)
+        return chosen + math.sqrt(coordinates.floor) * noise
+
+    points = blurred(_CLUSTER_ROWS).double().cpu()
+    points = points[:, torch.randperm(points.shape[1], generator=generator)]
+    points = (points - torch.tensor(coordinates.centres)[:, None]) @ torch.tensor(
+        coordinates.rotations
+    )
+    components = max(1, min(setting.components, points.shape[1] // _ROWS_PER_COMPONENT))
+    clusters = fit_clusters(points.float().to(device), components)
+    members = Members(setting, problem.features.shape[1], coordinates, clusters, generator)
+    members.to(device)
+    # Unpaired rows never count for more than they would in the plain likelihood of all rows.
+    marginal_weight = min(setting.marginal_weight, (len(targets) - pairs) / pairs)
+
+    def loss() -> Tensor:
+        chosen = paired.pick(_PAIR_BATCH)
+        paired_x, paired_z = x.values[chosen], members.rotate(targets[chosen])
+        if setting.objective == "likelihood" and not marginal_weight:
+            return -members.log_prob(paired_x, paired_z).mean(dim=1)
+        other_x, other_z = x.values[x.pick(_X_BATCH)], members.rotate(blurred(_Y_BATCH))
+        if setting.objective == "inverse-ot":
+            costs = members.cost(paired_x), members.cost(other_x)
+            return inverse_ot_loss(
+                members.potential(), costs[0], paired_z.double(), costs[1], other_z.double()
+            )
+        marginal = members.log_marginal(other_x, other_z).mean(dim=1)
+        return -members.log_prob(paired_x, paired_z).mean(dim=1) - marginal_weight * marginal
+
+    held_out = _HeldOut(problem, x.values, targets, coordinates)
+    potential = list(members.parameters(recurse=False))
+    adam = Adam(
+        [
+            (members.network.parameters(), setting.learning_rate),
+            (potential, setting.potential_learning_rate),
+        ]
+    )
+    best, done = adam.average.clone(), False
+    curve: list[tuple[int, float]] = []
+    if (saved := stage.restore()) is not None:
+        adam.load(saved["adam"])
+        generator.set_state(saved["generator"])
+        best, done, curve = saved["stopping"]
+
+    def state() -> dict[str, Any]:
+        stopping = best, done, curve
+        return {"adam": adam.state(), "generator": generator.get_state(), "stopping": stopping}
+
+    # All members stop at one step: a fold of twenty pairs is too few to choose its own.
+    while not done:
+        with adam.averaged():
+            nll = held_out.nll(members)
+        if not math.isfinite(nll):
+            break
+        curve.append((adam.steps, nll))
+        best_step, _ = min(curve, key=lambda point: point[1])
+        if best_step == adam.steps:
+            best = adam.average.clone()
+        done = adam.steps >= min(setting.steps, best_step + setting.patience)
+        for _ in range(0 if done else min(_CHECK_EVERY, setting.steps - adam.steps)):
+            adam.descend(loss().sum())
+        stage.checkpoint(state, final=done)
+        stage.report(adam.steps / max(setting.steps, 1))
+    adam.weights.copy_(best)
+    return Trained(members.cpu().requires_grad_(False), curve)
+
+
+class _HeldOut:
+    def __init__(
+        self, problem: Problem, inputs: Tensor, targets: Tensor, coordinates: Coordinates
+    ) -> None:
+        held = [np.flatnonzero(problem.folds == fold) for fold in range(problem.members)]
+        length = min(_MAX_HELD_OUT, max(map(len, held)))
+        rows = torch.tensor(np.array([np.resize(each, length) for each in held]))
+        self._inputs, self._targets = inputs[rows], targets[rows]
+        real = torch.arange(length) < torch.tensor(list(map(len, held)))[:, None]
+        self._shares = real / real.sum()
+        self._jacobians = torch.tensor(np.linalg.slogdet(coordinates.rotations).logabsdet)[:, None]
+
+    @torch.no_grad()
+    def nll(self, members: Members) -> float:
+        log_prob = members.log_prob(self._inputs, members.rotate(self._targets)).cpu()
+        return -float(((log_prob + self._jacobians) * self._shares).sum())

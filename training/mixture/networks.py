@@ -1,0 +1,62 @@
+"""The networks behind a_m(x) and v_m(x), for several members at once."""
+
+import itertools
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from training.graph import Graph
+
+
+class StackedLinear(nn.Module):
+    """One linear layer for each member: [member, row, inputs] → [member, row, outputs]."""
+
+    def __init__(self, weight: Tensor) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(weight)
+        self.bias = nn.Parameter(torch.zeros(len(weight), 1, weight.shape[2]))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias, inputs, self.weight)
+
+    def emit(self, graph: Graph, inputs: str, members: str) -> str:
+        weight, bias = (graph("Gather", each, members) for each in (self.weight, self.bias))
+        return graph.affine(inputs, weight, bias)
+
+
+class StackedNetwork(nn.Module):
+    """A linear map plus an MLP, whose outputs start within about `scale` of zero."""
+
+    def __init__(
+        self,
+        members: int,
+        sizes: Sequence[int],
+        scale: float,
+        generator: torch.Generator,
+    ) -> None:
+        """`sizes` is the width of the input, of any hidden layers, and of the output."""
+        super().__init__()
+
+        def layer(inputs: int, outputs: int, gain: float) -> StackedLinear:
+            noise = torch.randn(members, inputs, outputs, generator=generator)
+            return StackedLinear(noise * gain / inputs**0.5)
+
+        self.direct = layer(sizes[0], sizes[-1], scale)
+        self.layers = nn.ModuleList(layer(*pair, 1.0) for pair in itertools.pairwise(sizes[:-1]))
+        if self.layers:
+            self.layers.append(layer(sizes[-2], sizes[-1], 0.0))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        hidden = inputs
+        for index, layer in enumerate(self.layers):
+            hidden = layer(nn.functional.silu(hidden) if index else hidden)
+        return self.direct(inputs) + hidden if self.layers else self.direct(inputs)
+
+    def emit(self, graph: Graph, inputs: str, members: str) -> str:
+        hidden = inputs
+        for index, layer in enumerate(self.layers):
+            assert isinstance(layer, StackedLinear)
+            hidden = layer.emit(graph, graph.silu(hidden) if index else hidden, members)
+        direct = self.direct.emit(graph, inputs, members)
+        return graph("Add", direct, hidden) if self.layers else direct

@@ -1,0 +1,119 @@
+"""The paper's own setting: one model on all pairs, by the inverse-ot loss and nothing else."""
+
+import copy
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from model.arrays import Floats
+from model.errors import InputError
+from model.family import FamilySpec
+from training.adam import Adam
+from training.export import Solution
+from training.mixture.candidates import parameters_of
+from training.mixture.closed_form import Cost, Potential, inverse_ot_loss
+from training.mixture.coordinates import Coordinates
+from training.mixture.export import Exported, new_graph, solution
+from training.mixture.networks import StackedNetwork
+from training.mixture.settings import Setting, settings_for
+from training.monitor import Monitor
+from training.options import Options
+from training.problem import Problem
+from training.report.contents import SettingReport
+from training.stages import Stage
+
+_BATCH = 128
+_FIRST_VARIANCE = 0.1
+_REPORT_EVERY = 100
+
+
+class Published(nn.Module):
+    def __init__(
+        self, setting: Setting, features: int, y: Tensor, epsilon: float, generator: torch.Generator
+    ) -> None:
+        super().__init__()
+        self.gates, self.epsilon = setting.gates, epsilon
+        sizes = [features, *setting.hidden]
+        self.v = StackedNetwork(1, [*sizes, setting.gates], 3**-0.5, generator)
+        self.a = StackedNetwork(1, [*sizes, setting.gates * y.shape[1]], 0.01, generator)
+        first = torch.randperm(max(len(y), setting.components), generator=generator) % len(y)
+        self.means = nn.Parameter(y[None, first[: setting.components]].clone())
+        self.log_variances = nn.Parameter(torch.full_like(self.means, math.log(_FIRST_VARIANCE)))
+        self.log_weights = nn.Parameter(torch.zeros(1, setting.components))
+
+    def cost(self, x: Tensor) -> Cost:
+        return Cost(self.v(x).log_softmax(dim=2), self.a(x).unflatten(2, (self.gates, -1)))
+
+    def potential(self) -> Potential:
+        return Potential(self.log_weights, self.means, self.log_variances.exp(), self.epsilon)
+
+
+def fit_published(
+    problem: Problem, options: Options, device: torch.device, monitor: Monitor
+) -> Solution:
+    (setting,) = settings_for(options)
+    generator, pairs = torch.Generator().manual_seed(options.seed), problem.pairs
+    x, y = torch.tensor(problem.features), torch.tensor(problem.targets, dtype=torch.float32)
+    # A side with no unpaired rows falls back on its paired ones.
+    other_x, other_y = (side[pairs:] if len(side) > pairs else side for side in (x, y))
+    trained = Published(setting, x.shape[1], other_y, options.epsilon, generator).to(device)
+    x, y, other_x, other_y = (each.to(device) for each in (x, y, other_x, other_y))
+    adam = Adam(
+        [
+            ([*trained.v.parameters(), *trained.a.parameters()], setting.learning_rate),
+            (trained.parameters(recurse=False), setting.potential_learning_rate),
+        ]
+    )
+    stage = Stage(monitor, setting.name)
+    if (saved := stage.restore()) is not None:
+        adam.load(saved["adam"])
+        generator.set_state(saved["generator"])
+
+    def state() -> dict[str, Any]:
+        return {"adam": adam.state(), "generator": generator.get_state()}
+
+    def batch(rows: int) -> Tensor:
+        return torch.randint(rows, (1, _BATCH), generator=generator).to(device)
+
+    while adam.steps < setting.steps:
+        for _ in range(min(_REPORT_EVERY, setting.steps - adam.steps)):
+            rows = batch(pairs)
+            paired, unpaired = trained.cost(x[rows]), trained.cost(other_x[batch(len(other_x))])
+            marginal_y = other_y[batch(len(other_y))]
+            adam.descend(inverse_ot_loss(trained.potential(), paired, y[rows], unpaired, marginal_y))
+        if not adam.weights.isfinite().all():
+            raise InputError(
+                f"the published loss diverged by step {adam.steps}: use fewer steps, a lower "
+                "learning rate, or the default preset, which stops on held-out pairs",
+                field="preset",
+            )
+        stage.checkpoint(state)
+        stage.report(adam.steps / setting.steps)
+    exported = _export(trained.cpu().requires_grad_(False), setting, problem)
+    identity = exported.parameters
+    plain = Coordinates(identity.centres, identity.rotations, np.ones_like(identity.centres), 0.0)
+    described = SettingReport(name=setting.name, objective=setting.objective, steps=setting.steps)
+    return replace(solution([exported], problem, plain, options.epsilon), settings=[described])
+
+
+def _export(trained: Published, setting: Setting, problem: Problem) -> Exported:
+    graph, features, members = new_graph(problem)
+    gates, slopes = (each.emit(graph, features, members) for each in (trained.v, trained.a))
+    width, exact = problem.targets.shape[1], copy.deepcopy(trained).double()
+
+    def log_prob(rows: Floats, z: Tensor) -> Tensor:
+        return exact.potential().log_prob(exact.cost(torch.tensor(rows[None]).double()), z)
+
+    spec = FamilySpec(
+        name=setting.name,
+        weights=[1.0],
+        gates=setting.gates,
+        components=setting.components,
+        gate_output="log_v",
+    )
+    parameters = parameters_of(exact.potential(), np.zeros((1, width)), np.eye(width)[None])
+    return Exported(spec, parameters, graph.finish({"gates": gates, "slopes": slopes}), log_prob)

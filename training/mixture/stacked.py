@@ -1,0 +1,121 @@
+"""The default fit: several settings, five members each, stacked by their held-out scores."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from model.arrays import Floats
+from training.export import HeldOut, Solution
+from training.mixture.candidates import Candidate, assess, scored_pairs
+from training.mixture.coordinates import Coordinates, fit_coordinates
+from training.mixture.descent import train_setting
+from training.mixture.export import Exported, at_epsilon, new_graph, solution
+from training.mixture.settings import Setting, settings_for
+from training.mixture.stacking import stack, stacked_draws, stacked_log_prob
+from training.monitor import Monitor
+from training.options import Options
+from training.problem import Problem
+from training.report.contents import SettingReport
+from training.stages import stages
+from training.starts.blend import blend
+from training.starts.process import ProcessFitter
+from training.starts.regression import Start, cross_fit
+from training.starts.ridge import fit_ridge
+
+_X_POOL = 20_000
+
+
+def fit_stacked(
+    problem: Problem, options: Options, device: torch.device, monitor: Monitor
+) -> Solution:
+    settings = settings_for(options)
+    rng = np.random.default_rng([options.seed, 1])
+    shares = [(each.name, 100 + each.steps * (1 + bool(each.marginal_weight))) for each in settings]
+    bar = stages(monitor, [("regressions", 600), *shares, ("stacking", 100)])
+    next(bar)
+    starts = _starts(problem, settings, rng)
+    inputs = {name: _inputs(problem, start) for name, start in starts.items()}
+    coordinates: dict[tuple[str, bool], Coordinates] = {}
+    candidates = []
+    for index, setting in enumerate(settings):
+        stage, start = next(bar), starts[setting.start]
+        key = setting.start, setting.uses_unpaired
+        if key not in coordinates:
+            targets = problem.targets[: None if setting.uses_unpaired else problem.pairs]
+            residuals = targets[: problem.pairs] - start.held_out
+            coordinates[key] = fit_coordinates(targets, residuals, problem.folds)
+        given = inputs[setting.start], coordinates[key]
+        seed = options.seed * 100 + index
+        trained = train_setting(setting, problem, *given, seed=seed, device=device, stage=stage)
+        candidates.append(assess(trained, start, *given, problem, rng))
+    next(bar)
+    weights, held_out = _stacked(candidates, problem)
+    alone = [each for each in candidates if not each.uses_unpaired]
+    exported = [
+        _export(candidate, weight, problem, options.epsilon)
+        for candidate, weight in zip(candidates, weights, strict=True)
+        if weight
+    ]
+    widest = next(value for (_, uses_unpaired), value in coordinates.items() if uses_unpaired)
+    return replace(
+        solution(exported, problem, widest, options.epsilon),
+        settings=list(map(_describe, candidates, weights)),
+        held_out=held_out,
+        held_out_pairs_alone=_stacked(alone, problem)[1],
+    )
+
+
+def _starts(
+    problem: Problem, settings: Sequence[Setting], rng: np.random.Generator
+) -> dict[str, Start]:
+    starts = {"ridge": cross_fit(fit_ridge, problem)}
+    if any(setting.start == "blend" for setting in settings):
+        others = [cross_fit(ProcessFitter(problem, rng), problem)]
+        starts["blend"] = blend([starts["ridge"], *others], problem.targets[: problem.pairs])
+    return starts
+
+
+def _inputs(problem: Problem, start: Start) -> Floats:
+    features = problem.features[: problem.pairs + _X_POOL]
+    predictions = start.regression.predict(features[problem.pairs :].astype(float))
+    return np.c_[features, np.r_[start.held_out, predictions]].astype(np.float32)
+
+
+def _stacked(candidates: Sequence[Candidate], problem: Problem) -> tuple[Floats, HeldOut]:
+    pairs = scored_pairs(problem)
+    weights = stack(candidates, problem.observed[pairs])
+    draws, log_prob = stacked_draws(candidates, weights), stacked_log_prob(candidates, weights)
+    return weights, HeldOut(pairs, draws, log_prob)
+
+
+def _export(candidate: Candidate, weight: float, problem: Problem, epsilon: float) -> Exported:
+    members, regression = candidate.trained.members, candidate.start.regression
+    graph, features, chosen = new_graph(problem)
+    network = members.emit(graph, features, regression.emit(graph, features), chosen, epsilon)
+    weights = [float(weight) / problem.members] * problem.members
+
+    def log_prob(rows: Floats, z: Tensor) -> Tensor:
+        inputs = torch.tensor(np.c_[rows, regression.predict(rows.astype(float))])
+        return copy.deepcopy(members).double().log_prob(inputs.expand(len(z), -1, -1), z)
+
+    spec = candidate.spec.model_copy(update={"weights": weights})
+    return Exported(spec, at_epsilon(candidate.parameters, epsilon), network, log_prob)
+
+
+def _describe(candidate: Candidate, weight: float) -> SettingReport:
+    setting, curve = candidate.trained.members.setting, candidate.trained.curve
+    nll = -float(candidate.log_prob.mean())
+    best_step, best = min(curve, key=lambda point: point[1], default=(0, 0.0))
+    return SettingReport(
+        name=setting.name,
+        objective=setting.objective,
+        uses_unpaired=setting.uses_unpaired,
+        weight=weight,
+        nll=nll,
+        steps=best_step,
+        curve=[(step, value - best + nll) for step, value in curve],
+    )

@@ -1,0 +1,61 @@
+"""What a user can choose about a fit, with its limits. The command and the API share this."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from model.errors import InputError
+from model.network import Device
+
+Objective = Literal["auto", "inverse-ot", "likelihood"]
+Preset = Literal["default", "quick", "published"]
+Name = Annotated[str, Field(min_length=1, max_length=500)]
+
+
+class Options(BaseModel):
+    """Sizes and rates that are left out take the preset's values, which differ by member."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    method: Literal["mixture"] = "mixture"
+    preset: Preset = Field("default", description="`quick` is one setting; `published` the paper's.")
+    objective: Objective = Field("auto", description="`auto` weighs both by held-out pairs.")
+    device: Device = Field("auto", description="Where to train. `cuda` fails without a GPU.")
+    seed: int = Field(0, ge=0, le=2**32 - 1)
+    group: Name | None = Field(None, description="Pairs alike in this column share a fold.")
+    missing: list[Name] = Field([], max_length=100, description="Cell values that mean empty.")
+    categories: list[Name] = Field(
+        [], max_length=2000, description="x columns to read as categories though they hold numbers."
+    )
+    gates: int | None = Field(None, ge=1, le=64, description="M, the number of terms in the cost.")
+    components: int | None = Field(
+        None, ge=1, le=256, description="N, the number of Gaussians in the potential."
+    )
+    epsilon: float = Field(1.0, ge=1e-3, le=1e3, description="ε, the entropic regularisation.")
+    hidden: list[Annotated[int, Field(ge=1, le=512)]] | None = Field(
+        None, max_length=4, description="Widths of the hidden layers; [] is a linear network."
+    )
+    steps: int | None = Field(None, ge=1, le=200_000, description="The most steps of a setting.")
+    learning_rate: float | None = Field(None, gt=0, le=1, description="Adam's, for the cost.")
+    potential_learning_rate: float | None = Field(
+        None, gt=0, le=1, description="Adam's, for the potential."
+    )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.preset == "published" and self.objective == "likelihood":
+            raise ValueError("the published preset has only the inverse-ot objective")
+        if (self.gates or 4) * (self.components or 64) > 2048:
+            raise ValueError("gates × components must be at most 2048; set both")
+        return self
+
+
+def options_from(values: dict[str, object]) -> Options:
+    """Options, or a one-line error that names the first one at fault."""
+    try:
+        return Options.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = str(first["loc"][0]) if first["loc"] else "options"
+        message = first["msg"].removeprefix("Value error, ")
+        raise InputError(f"{field}: {message}", field=field) from None

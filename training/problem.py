@@ -1,0 +1,180 @@
+"""From cells to the arrays that are fitted: features of x, transformed y, and folds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from model.arrays import Floats, Integers
+from model.columns import CategoryColumn, IgnoredColumn, NumberColumn, XColumn, YColumn
+from model.encoding import Encoder, Features
+from model.errors import InputError, TooLargeError
+from training.data import MIN_PAIRS, Data, Side
+from training.report.contents import WildCell
+from training.shapes import Shaped, fit_transform, plain_y, shape_y, truncated_normal, wild_cells
+
+FOLDS = 5
+MAX_FEATURES = 10_000
+# More unpaired rows than a fit's minibatches could make use of.
+POOL_ROWS = 100_000
+_POOL_NUMBERS = 20_000_000
+_MAX_CATEGORIES, _MAX_INDICATORS = 1000, 60
+_MAX_FACTORS = 32
+
+
+@dataclass(frozen=True)
+class Problem:
+    """In `features` and `targets` the pairs come first, then that side's unpaired rows."""
+
+    x_columns: list[XColumn]
+    y_columns: list[YColumn]
+    encoder: Encoder
+    features: Floats  # [row, feature], float32
+    targets: Floats  # [row, y]: transformed, with ties spread out
+    observed: Floats  # [row, y]: the same rows as they were read
+    pairs: int
+    blocks: Integers  # [pair]: up to 2 · FOLDS sets that keep each group whole
+
+    @property
+    def folds(self) -> Integers:
+        """[pair]: the member that holds it out."""
+        return self.blocks % FOLDS
+
+    @property
+    def members(self) -> int:
+        return int(self.folds.max()) + 1
+
+
+def set_aside_wild(data: Data) -> list[WildCell]:
+    """Empty every wild cell. A pair with a wild y keeps its x, as an unpaired row."""
+    found = []
+    for side in (data.x, data.y):
+        for index, name in enumerate(side.names):
+            if index not in side.labels:
+                values = side.cells[:, index]
+                rows = np.flatnonzero(wild_cells(values))
+                found += [WildCell(place=side.place(row), column=name) for row in rows]
+                values[rows] = np.nan
+    whole = ~np.isnan(data.y.cells).any(axis=1)
+    if not whole.all():
+        kept = whole[: data.pairs]
+        if kept.sum() < MIN_PAIRS:
+            message = f"too few pairs are left without wild values, such as at {found[-1].place}"
+            raise InputError(message, field="y")
+        data.y.reorder(np.flatnonzero(whole))
+        rest = np.arange(data.pairs, len(data.x.cells))
+        data.x.reorder(np.r_[np.flatnonzero(kept), np.flatnonzero(~kept), rest])
+        data.groups = None if data.groups is None else data.groups[kept]
+        data.pairs = int(kept.sum())
+    return found
+
+
+def prepare(data: Data, rng: np.random.Generator, *, plain: bool = False) -> Problem:
+    """With `plain`, columns are only standardised."""
+    x_cells, observed = (_pool(side, data.pairs, rng) for side in (data.x, data.y))
+    x_columns = [
+        _x_column(name, x_cells[:, index], data.x.labels.get(index), plain)
+        for index, name in enumerate(data.x.names)
+    ]
+    encoder = _encoder(x_columns, x_cells)
+    features = np.concatenate(
+        [encoder(x_cells[start : start + 8192]).features for start in range(0, len(x_cells), 8192)]
+    )
+    shaped = list(map(plain_y if plain else shape_y, data.y.names, observed.T))
+    targets = _spread_ties(shaped, rng)
+    blocks = _blocks(data, rng)
+    y_columns = [each.column for each in shaped]
+    return Problem(x_columns, y_columns, encoder, features, targets, observed, data.pairs, blocks)
+
+
+def _pool(side: Side, pairs: int, rng: np.random.Generator) -> Floats:
+    """A copy of every pair, and of at most POOL_ROWS unpaired rows taken at random."""
+    unpaired = len(side.cells) - pairs
+    limit = min(POOL_ROWS, _POOL_NUMBERS // len(side.names))
+    if unpaired <= limit:
+        return side.cells.copy()
+    return side.cells[np.r_[np.arange(pairs), pairs + rng.choice(unpaired, limit, replace=False)]]
+
+
+def _x_column(name: str, values: Floats, labels: list[str] | None, plain: bool) -> XColumn:
+    """Describe a column. A category's codes in `values` are renumbered, commonest first."""
+    empty = np.isnan(values)
+    if labels is None:
+        known = values[~empty]
+        if not len(known) or (known.min() == known.max() and not empty.any()):
+            return IgnoredColumn(name=name)
+        return NumberColumn(
+            name=name,
+            transform=fit_transform(known, bend=not plain),
+            low=known.min(),
+            high=known.max(),
+            had_empty=bool(empty.any()),
+        )
+    codes = np.where(empty, len(labels), values).astype(int)
+    counts = np.bincount(codes)
+    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    # Text that hardly ever repeats is an identifier or a remark, and must stay out of the file.
+    if len(order) < 2 or len(order) > max(_MAX_INDICATORS // 3, (~empty).sum() / 2):
+        return IgnoredColumn(name=name)
+    ranks = np.empty(len(counts))
+    ranks[order] = np.arange(len(order))
+    values[:] = ranks[codes]
+    frequent = counts[order] >= max(2, 0.003 * len(values))
+    return CategoryColumn(
+        name=name,
+        categories=[[*labels, None][code] for code in order[:_MAX_CATEGORIES]],
+        shares=(counts[order[frequent][:_MAX_INDICATORS]] / len(values)).tolist(),
+    )
+
+
+def _encoder(columns: list[XColumn], cells: Floats) -> Encoder:
+    """Fit probabilistic PCA to the features."""
+    encode = Features(columns)
+    if not encode.count:
+        raise InputError("every x column is constant, empty or an identifier", field="x")
+    if encode.count > MAX_FEATURES:
+        message = f"x makes {encode.count:,} features, and the limit is {MAX_FEATURES:,}"
+        raise TooLargeError(message, field="x")
+    rows = max(1000, 2_000_000 // encode.count)
+    some = cells[:: max(1, len(cells) // rows)]
+    features = np.nan_to_num(encode(some))
+    _, singular, axes = np.linalg.svd(features / np.sqrt(len(features)), full_matrices=False)
+    variances = singular**2
+    kept = min(_MAX_FACTORS, len(features) // 4, encode.count - 1)
+    # The floor keeps a direction that the rows happen not to span from looking impossible.
+    noise = variances[kept:].sum() / (encode.count - kept) + 0.01 + 1 / len(features)
+    factors = axes[:kept].T * np.sqrt(np.maximum(1 - noise / (variances[:kept] + 0.01), 0))
+    unsized = Encoder(columns, factors, 1.0)
+    radius = unsized.distance(unsized(some).features.astype(float)).max()
+    # With few rows, new ones often lie beyond the farthest.
+    return Encoder(columns, factors, float(radius) * (1 + 5 / len(features)) + 1e-6)
+
+
+def _spread_ties(shaped: list[Shaped], rng: np.random.Generator) -> Floats:
+    """A point of the transformed space for every y cell, within the interval it stands for."""
+    return np.column_stack(
+        [
+            truncated_normal(
+                each.mean, each.deviation, each.lower, each.upper, rng.random(len(each.lower))
+            )
+            for each in shaped
+        ]
+    )
+
+
+def _blocks(data: Data, rng: np.random.Generator) -> Integers:
+    """Deal the groups out, largest first. Copies of one pair are a group, or they would leak."""
+    groups = data.groups
+    if groups is None:
+        rows = np.nan_to_num(np.c_[data.x.cells[: data.pairs], data.y.cells[: data.pairs]])
+        _, first, inverse = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+        many = len(first) >= max(MIN_PAIRS, data.pairs / 5)
+        groups = first[inverse] if many else np.arange(data.pairs)
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        raise InputError("only one group has pairs, so none can be held out", field="group")
+    shuffled = rng.permutation(len(sizes))
+    totals, block_of = np.zeros(2 * FOLDS, int), np.empty(len(sizes), int)
+    for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
+        block_of[group] = totals.argmin()
+        totals[block_of[group]] += sizes[group]
+    return block_of[groups]

@@ -1,0 +1,73 @@
+"""The report's totals. They go into the model file, so they hold no training row."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class RowCounts(_Part):
+    pairs: int
+    unpaired_x: int
+    unpaired_y: int
+    empty: int = Field(description="Rows with no x and no y, which are set aside.")
+    partial_y: int = Field(description="Rows with part of y: their x is used, their y set aside.")
+
+
+class WildCell(_Part):
+    """A cell so far from the rest of its column that it was read as empty."""
+
+    place: str
+    column: str
+
+
+class Scores(_Part):
+    nll: float | None = Field(description="Mean negative log-density, in nats, in y's own units.")
+    energy: float = Field(description="Energy score, with y columns divided by their deviation.")
+    coverage90: float = Field(description="Share of y cells inside their central 90% interval.")
+
+
+class Gain(_Part):
+    """What the unpaired rows gained over the pairs alone, out of fold. Positive is better."""
+
+    nll: float = Field(description="Nats a pair.")
+    nll_error: float = Field(description="The standard error of `nll`.")
+    energy: float = Field(description="The share by which the energy score fell.")
+
+
+class ColumnReport(_Part):
+    name: str
+    rmse: float = Field(description="Out-of-fold error of the predicted mean.")
+    explained: float = Field(description="Share of the column's variance that the mean explains.")
+    coverage90: float
+
+
+class Shift(_Part):
+    """A column whose paired and unpaired rows look like different populations."""
+
+    column: str
+    z: float
+
+
+class SettingReport(_Part):
+    name: str
+    objective: str
+    uses_unpaired: bool = True
+    weight: float = 1.0
+    nll: float | None = Field(None, description="Out of fold.")
+    steps: int = Field(description="The step whose weights were kept.")
+    curve: list[tuple[int, float]] = Field([], exclude=True)
+
+
+class Report(_Part):
+    rows: RowCounts
+    held_out: Scores | None = Field(None, description="Each pair by members that never saw it.")
+    pairs_alone: Scores | None = None
+    unpaired_gain: Gain | None = None
+    columns: list[ColumnReport] = []
+    settings: list[SettingReport] = []
+    wild_cells: list[WildCell] = []
+    shifts: list[Shift] = []
+    warnings: list[str] = []
+    notes: list[str] = Field([], description="How the files were read.")

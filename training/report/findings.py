@@ -1,0 +1,133 @@
+"""Works out the report's totals from the data and the held-out predictions."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.special import ndtri
+
+from model.arrays import Floats, Integers
+from model.columns import IgnoredColumn
+from training.data import Data, Side
+from training.export import HeldOut, Solution
+from training.problem import Problem
+from training.report.contents import ColumnReport, Gain, Report, RowCounts, Shift, WildCell
+from training.scores import column_scale, covered, score
+
+_FEW_PAIRS = 30
+_MAX_LISTED = 50
+_SHIFT_ROWS = 20_000
+# The chance of a false alarm in a whole table.
+_SHIFT_ALARM = 0.001
+
+
+def build_report(
+    data: Data, problem: Problem, solution: Solution, wild: Sequence[WildCell]
+) -> Report:
+    rows = RowCounts(
+        pairs=data.pairs,
+        unpaired_x=len(data.x.cells) - data.pairs,
+        unpaired_y=len(data.y.cells) - data.pairs,
+        empty=data.empty_rows,
+        partial_y=data.partial_y_rows,
+    )
+    shifts = _shifts(data)
+    report = Report(
+        rows=rows,
+        settings=solution.settings,
+        wild_cells=list(wild[:_MAX_LISTED]),
+        shifts=shifts[:_MAX_LISTED],
+        warnings=list(_warnings(rows, problem, solution, wild, shifts)),
+        notes=data.notes,
+    )
+    held, alone = solution.held_out, solution.held_out_pairs_alone
+    if held is None:
+        return report
+    y = problem.observed[held.pairs]
+    scores = score(held.draws, y, held.log_prob)
+    update: dict[str, object] = {"held_out": scores, "columns": _columns(data.y.names, held, y)}
+    if alone and alone.log_prob is not None and held.log_prob is not None:
+        update["pairs_alone"] = without = score(alone.draws, y, alone.log_prob)
+        gains = held.log_prob - alone.log_prob
+        if rows.unpaired_x or rows.unpaired_y:
+            update["unpaired_gain"] = Gain(
+                nll=gains.mean(),
+                nll_error=gains.std(ddof=1) / np.sqrt(len(gains)),
+                energy=1 - scores.energy / without.energy if without.energy else 0.0,
+            )
+    return report.model_copy(update=update)
+
+
+def _columns(names: Sequence[str], held: HeldOut, y: Floats) -> list[ColumnReport]:
+    errors = np.sqrt(((held.draws.mean(axis=1) - y) ** 2).mean(axis=0))
+    explained = 1 - (errors / column_scale(y)) ** 2
+    inside = covered(held.draws, y).mean(axis=0)
+    return [
+        ColumnReport(name=name, rmse=error, explained=share, coverage90=coverage)
+        for name, error, share, coverage in zip(names, errors, explained, inside, strict=True)
+    ]
+
+
+def _shifts(data: Data) -> list[Shift]:
+    """Held-out scores can't show that the pairs are another population than the rest; this can."""
+    found = [*_side_shifts(data.x, data.pairs), *_side_shifts(data.y, data.pairs)]
+    threshold = -ndtri(_SHIFT_ALARM / (2 * max(len(found), 1)))
+    strongest = {each.column: each for each in sorted(found, key=lambda each: abs(each.z))}
+    ranked = sorted(strongest.values(), key=lambda each: -abs(each.z))
+    return [each for each in ranked if abs(each.z) > threshold]
+
+
+def _side_shifts(side: Side, pairs: int) -> Iterator[Shift]:
+    """The z score of the pairs' mean rank in each column, or of their share of each category."""
+    step = max(1, (len(side.cells) - pairs) // _SHIFT_ROWS)
+    rows: Integers = np.r_[np.arange(pairs), np.arange(pairs, len(side.cells), step)]
+    for index, name in enumerate(side.names):
+        values = side.cells[rows, index]
+        paired, values = rows[~np.isnan(values)] < pairs, values[~np.isnan(values)]
+        if min(paired.sum(), (~paired).sum()) < 10:
+            continue
+        _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+        if index in side.labels:
+            common = np.flatnonzero(counts * min(paired.mean(), 1 - paired.mean()) >= 5)
+            statistics = [(inverse == code).astype(float) for code in common[:_MAX_LISTED]]
+        else:
+            statistics = [(counts.cumsum() - counts / 2)[inverse]]
+        for each in statistics:
+            error = each.std() * np.sqrt(1 / paired.sum() + 1 / (~paired).sum())
+            if error:
+                yield Shift(column=name, z=(each[paired].mean() - each[~paired].mean()) / error)
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def _warnings(
+    rows: RowCounts,
+    problem: Problem,
+    solution: Solution,
+    wild: Sequence[WildCell],
+    shifts: Sequence[Shift],
+) -> Iterator[str]:
+    if solution.held_out is None:
+        yield "No pairs were held out, so nothing here says how good the fit is."
+    elif rows.pairs < _FEW_PAIRS:
+        yield f"Only {rows.pairs} pairs: the held-out scores and the intervals are rough guesses."
+    lacking = [side for side, count in (("x", rows.unpaired_x), ("y", rows.unpaired_y)) if not count]
+    if lacking:
+        sides = " or ".join(lacking)
+        yield f"No unpaired {sides} rows: nothing checks that the pairs are typical of {sides}."
+    if rows.partial_y:
+        yield f"{rows.partial_y} rows have only part of y: their x is used, and their y is not."
+    if wild:
+        cells = _some([f"{cell.place}, column {cell.column!r}" for cell in wild])
+        yield f"Wild values were read as empty, and their row's y set aside if in y: {cells}."
+    if shifts:
+        yield (
+            f"The pairs differ from the unpaired rows in {_some([each.column for each in shifts])}. "
+            "The held-out scores speak only for rows like the pairs."
+        )
+    if ignored := [each.name for each in problem.x_columns if isinstance(each, IgnoredColumn)]:
+        yield f"Not used, being constant, empty or text that hardly repeats: {_some(ignored)}."
+    used = len(problem.features) - rows.pairs, len(problem.targets) - rows.pairs
+    if used != (rows.unpaired_x, rows.unpaired_y):
+        yield f"A random {used[0]:,} unpaired x and {used[1]:,} unpaired y rows were fitted."

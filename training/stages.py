@@ -1,0 +1,44 @@
+"""One stage of a fit: its share of the progress bar, and its checkpoint."""
+
+import io
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+
+from training.monitor import Monitor, Progress
+
+
+class Stage:
+    def __init__(self, monitor: Monitor, name: str, start: float = 0.0, end: float = 1.0) -> None:
+        self._monitor, self._name, self._start, self._end = monitor, name, start, end
+        self._saved = time.monotonic()
+
+    def report(self, fraction: float) -> None:
+        overall = self._start + fraction * (self._end - self._start)
+        self._monitor.progress(Progress(self._name, overall))
+
+    def restore(self) -> dict[str, Any] | None:
+        content = self._monitor.load(self._name)
+        return None if content is None else torch.load(io.BytesIO(content), "cpu", weights_only=True)
+
+    def checkpoint(self, state: Callable[[], dict[str, Any]], *, final: bool = False) -> None:
+        """Save the state if a checkpoint is due."""
+        interval = self._monitor.interval
+        if math.isfinite(interval) and (final or time.monotonic() - self._saved >= interval):
+            buffer = io.BytesIO()
+            torch.save(state(), buffer)
+            self._monitor.save(self._name, buffer.getvalue())
+            self._saved = time.monotonic()
+
+
+def stages(monitor: Monitor, shares: Sequence[tuple[str, float]]) -> Iterator[Stage]:
+    """Stages by name, each with a part of the bar in proportion to its share."""
+    total, done = sum(share for _, share in shares), 0.0
+    for name, share in shares:
+        stage = Stage(monitor, name, done / total, (done + share) / total)
+        stage.report(0.0)
+        yield stage
+        done += share

@@ -1,0 +1,1 @@
+"""Regressions of y on x, at which the cost's slopes start."""
