@@ -34,7 +34,6 @@ _NUMBER = {
     )
     for mark, group in (".,", ",.")
 }
-_NEGATE = bytes.maketrans(b"\0\1", b"\1\0")
 _TO_JSON = bytes.maketrans(b",;", b".,")
 _BOOLEANS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
 
@@ -51,6 +50,9 @@ def number(text: str, mark: Mark) -> float | None:
         return None
     if exponent.endswith("%"):
         exponent = "e-2"
+    elif exponent and group:
+        # 1.360E+03 has a decimal point, whatever the rest of the file uses.
+        return None
     return float(f"{sign}{whole.replace(group, '')}.{fraction}{exponent}")
 
 
@@ -90,6 +92,22 @@ def _is_number(value: object) -> bool:
     )
 
 
+def _plain(cells: tuple[str, ...], filled: bytes, mark: Mark) -> np.ndarray | None:
+    """The values, if every filled cell is a bare number. orjson is twice as fast as float()."""
+    joined = ";".join(compress(cells, filled)).encode("ascii", "replace")
+    if joined.translate(None, b"0123456789eE+- ;" + mark.encode()):
+        return None
+    try:
+        parsed = orjson.loads(b"[" + joined.translate(_TO_JSON) + b"]")
+    except orjson.JSONDecodeError:
+        return None
+    if len(parsed) != filled.count(1):
+        return None
+    values = np.full(len(cells), np.nan)
+    values[np.frombuffer(filled, bool)] = np.fromiter(parsed, float, len(parsed))
+    return values
+
+
 class CellReader:
     """Reads runs of cells, given the user's own markers for a missing value."""
 
@@ -102,7 +120,11 @@ class CellReader:
         """The values, with NaN where there is none; and the cells of text, by position."""
         texts: dict[int, str] = {}
         if isinstance(cells, tuple):
-            values = self._plain(cells, mark)
+            # Quickest first: looking for markers means hashing every cell.
+            values = _plain(cells, bytes(map(bool, cells)), mark)
+            if values is None:
+                filled = bytes([cell not in self._markers for cell in cells])
+                values = _plain(cells, filled, mark)
             if values is None:
                 values, texts = self._one_by_one(cells, mark)
         elif cells.dtype == object:
@@ -131,23 +153,6 @@ class CellReader:
         if text in self._markers or (self._sentinels and number(text, mark) in self._sentinels):
             return None
         return _BOOLEANS.get(text, text).removesuffix(" 00:00:00")
-
-    def _plain(self, cells: tuple[str, ...], mark: Mark) -> np.ndarray | None:
-        """The common case: bare numbers and empty cells. orjson is 3 times as fast as float()."""
-        empty = bytes(map(self._markers.__contains__, cells))
-        filled = empty.translate(_NEGATE)
-        joined = ";".join(compress(cells, filled)).encode("ascii", "replace")
-        if joined.translate(None, b"0123456789eE+- ;" + mark.encode()):
-            return None
-        try:
-            parsed = orjson.loads(b"[" + joined.translate(_TO_JSON) + b"]")
-        except orjson.JSONDecodeError:
-            return None
-        if len(parsed) != filled.count(1):
-            return None
-        values = np.full(len(cells), np.nan)
-        values[np.frombuffer(filled, bool)] = np.fromiter(parsed, float, len(parsed))
-        return values
 
     def _one_by_one(self, cells: tuple[str, ...], mark: Mark) -> tuple[np.ndarray, dict[int, str]]:
         stripped = list(map(str.strip, cells))

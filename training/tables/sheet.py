@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from typing import Any
 
 from model.errors import InputError
@@ -51,6 +51,8 @@ def sheet_source(
             if len(row) != width or unnamed:
                 _check_shape(f"{name}, row {number}", row, width, unnamed)
             if blanks:
+                # An empty line costs the file a byte, and the table a whole row.
+                check_size(name, width, number)
                 # They count only once data follows, so that two files' rows stay aligned.
                 yield from repeat([""] * width, blanks)
                 blanks = 0
@@ -61,8 +63,8 @@ def sheet_source(
     def batches(positions: Sequence[int]) -> Iterator[Sequence[Cells]]:
         rows = data_rows()
         while batch := list(islice(rows, batch_rows(width))):
-            columns = list(zip(*batch, strict=True))
-            chosen = [columns[kept[position]] for position in positions]
+            flat = tuple(chain.from_iterable(batch))
+            chosen = [flat[kept[position] :: width] for position in positions]
             yield list(map(objects, chosen)) if typed else chosen
 
     names = [labels[at] for at in kept]

@@ -9,7 +9,7 @@ from model.errors import InputError, TooLargeError
 
 MAX_COLUMNS = 20_000
 MAX_CELLS = 1_000_000_000
-BATCH_CELLS = 100_000
+BATCH_CELLS = 25_000
 
 # A run of one column: strings as typed, a numeric array, or an object array of anything.
 Cells = tuple[str, ...] | np.ndarray
@@ -27,7 +27,7 @@ class Source:
     image_shape: tuple[int, int, int] | None = None
     # Semicolon files come from places where 1.234 may be a thousand and more.
     point_may_group: bool = False
-    # Set for text, whose batches must then be cut at the same rows whichever columns are asked.
+    # Worth spooling. Its batches must then break at the same rows whichever columns are asked.
     slow: bool = False
     notes: list[str] = field(default_factory=list)
 

@@ -90,17 +90,20 @@ def survey(
 
     # A column that can't tell follows the others, if they agree.
     proven = {column.tally.mark for column in columns if column.settled and column.tally.numeric}
-    for column in columns:
+    followed = []
+    for name, column in zip(source.names, columns, strict=True):
         if column.doubt is None:
             continue
         if "." in column.doubt[1] and not source.point_may_group and "," not in proven:
             column.settle(".")
         elif len(proven) == 1:
             column.settle(*proven)
+            followed.append(name)
 
     numeric = {n: c.tally for n, c in zip(source.names, columns, strict=True) if c.tally.numeric}
     decisions = {
         "read decimal commas": [n for n, tally in numeric.items() if tally.mark == ","],
+        "let the other columns decide how to read numbers such as 1,234": followed,
         "read words such as None or ? as empty": [n for n, t in numeric.items() if t.placeholders],
     }
     notes = [f"{what} in {_some(names)}" for what, names in decisions.items() if names]

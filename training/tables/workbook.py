@@ -65,28 +65,37 @@ def _check_size(path: Path, name: str) -> None:
             raise TooLargeError(
                 f"{name} unpacks to over {MAX_UNPACKED // 10**6} MB: save the sheet as CSV"
             )
+        longest = uses = 0
         for member in archive.infolist():
-            # A sheet is held as a full rectangle, so two far-apart cells can fill the memory.
             with archive.open(member) as part:
-                if _extent(part) > MAX_SHEET_CELLS:
-                    raise TooLargeError(
-                        f"{name} has a sheet that spans over {MAX_SHEET_CELLS:,} cells: clear "
-                        "any stray cells far from the table, or save the sheet as CSV"
-                    )
+                extent, shared = _measure(part)
+            # A sheet is held as a full rectangle, so two far-apart cells can fill the memory.
+            if extent > MAX_SHEET_CELLS:
+                raise TooLargeError(
+                    f"{name} has a sheet that spans over {MAX_SHEET_CELLS:,} cells: clear "
+                    "any stray cells far from the table, or save the sheet as CSV"
+                )
+            uses = max(uses, shared)
+            if member.filename.lower().endswith("sharedstrings.xml"):
+                longest = max(longest, *map(len, archive.read(member).split(b"si>")))
+        # A text is stored once, but copied into every cell that uses it.
+        if longest * uses > 10 * MAX_UNPACKED:
+            raise TooLargeError(f"{name} may hold too much text to unpack: save the sheet as CSV")
 
 
-def _extent(part: IO[bytes]) -> int:
-    """Rows times columns, from A1 to the furthest cell."""
-    height = width = 0
+def _measure(part: IO[bytes]) -> tuple[int, int]:
+    """Rows times columns from A1 to the furthest cell, and how many cells use a shared text."""
+    height = width = shared = 0
     tail = b""
     while block := part.read(1 << 20):
         whole, bracket, rest = (tail + block).rpartition(b"<")
         tail = (bracket + rest)[-1000:]
+        shared += whole.count(b'"s"') + whole.count(b"'s'")
         if found := _ADDRESS.findall(whole):
             letters, digits = zip(*found, strict=True)
             height = max(height, *map(int, set(digits)))
             width = max(width, *map(_column_number, set(letters)))
-    return height * width
+    return height * width, shared
 
 
 def _column_number(letters: bytes) -> int:

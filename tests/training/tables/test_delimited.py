@@ -71,6 +71,7 @@ def test_every_way_of_saving_gives_the_same_cells(load, form):
         ("a,b\n1,2\n\nx,y\n3,4\n", {"a": ["1", None, "x", "3"], "b": ["2", None, "y", "4"]}),
         ('a,b\n"x\n""y""",1.234\n', {"a": ['x\n"y"'], "b": [1.234]}),
         ("a,b\n1_000,TRUE\n1;2,Nan\n", {"a": ["1_000", "1;2"], "b": ["true", "Nan"]}),
+        ("a;b\n1.360E+03;2,5\n", {"a": [1360], "b": [2.5]}),
         ("PAR1\n1\n", {"PAR1": [1]}),
         ("a,b\n", {"a": [], "b": []}),
     ],

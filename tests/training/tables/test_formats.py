@@ -1,6 +1,7 @@
 import datetime
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,15 @@ def test_a_workbook_is_read_from_its_first_sheet_with_data(tmp_path, monkeypatch
     monkeypatch.setattr(workbook, "MAX_UNPACKED", 1000)
     with pytest.raises(TooLargeError, match="unpacks to over"):
         open_table(path)
+
+
+def test_a_long_text_shared_by_many_cells_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "book.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/workbook.xml", "<workbook/>")
+        archive.writestr("xl/sharedStrings.xml", f"<sst><si><t>{'x' * 10**6}</t></si></sst>")
+        archive.writestr("xl/worksheets/sheet1.xml", '<c t="s"><v>0</v></c>' * 3000)
+    with pytest.raises(TooLargeError, match="too much text"):
+        open_table(tmp_path / "book.xlsx")
 
 
 def test_parquet_keeps_names_long_ids_and_narrow_sentinels(tmp_path, monkeypatch):
