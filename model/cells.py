@@ -20,6 +20,8 @@ def label(cell: Any) -> str | None:
     """A cell as a category: 3, 3.0 and " 3" are one."""
     if cell is None or cell != cell:
         return None
+    if isinstance(cell, bool | np.bool_):
+        return "true" if cell else "false"
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     return str(cell).strip() or None

@@ -62,7 +62,11 @@ class Family:
     """Without a network, a_m = 0, and the family is a plain mixture that ignores x."""
 
     def __init__(
-        self, spec: FamilySpec, parameters: Parameters, network: Outputs | None, epsilon: float = 1.0
+        self,
+        spec: FamilySpec,
+        parameters: Parameters,
+        network: Outputs | None,
+        epsilon: float = 1.0,
     ) -> None:
         self.spec = spec
         self.parameters = parameters

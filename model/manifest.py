@@ -37,8 +37,8 @@ class Manifest(Record):
     radius: PositiveFloat
     distribution: MixtureSpec
     # How it was trained and how well it scored. Neither is needed to use the model.
-    options: dict[str, JsonValue] = {}
-    report: dict[str, JsonValue] = {}
+    options: dict[str, JsonValue] = Field({})
+    report: dict[str, JsonValue] = Field({})
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:

@@ -49,7 +49,9 @@ class MixtureConditional(Conditional):
         order = chosen.argsort(kind="stable")
         draws = np.empty((len(order), len(self.decoder.columns)))
         end = 0
-        for (family, member), count in zip(self.ensemble.members, np.bincount(chosen), strict=False):
+        for (family, member), count in zip(
+            self.ensemble.members, np.bincount(chosen), strict=False
+        ):
             end += count
             for start in range(end - count, end, family.max_rows):
                 some = order[start : min(start + family.max_rows, end)]

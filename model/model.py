@@ -83,14 +83,20 @@ class Model:
         parameters = Parameters(
             **{key: self.archive.array(f"{folder}/{key}.npy", shapes[key]) for key in shapes}
         )
-        if parameters.variances.min() <= 0 or not np.linalg.slogdet(parameters.rotations).sign.all():
+        if (
+            parameters.variances.min() <= 0
+            or not np.linalg.slogdet(parameters.rotations).sign.all()
+        ):
             raise ModelFileError(f"its {folder} has a covariance that is not positive definite")
         network = None
         if folder != MARGINAL:
             network = Network(
                 self.archive.entry(f"{folder}/{_NETWORK}"),
                 {"features": (None, self._encoder.features.count), "members": (members,)},
-                {"gates": (members, None, spec.gates), "slopes": (members, None, spec.gates * width)},
+                {
+                    "gates": (members, None, spec.gates),
+                    "slopes": (members, None, spec.gates * width),
+                },
                 self.device,
             )
         return Family(spec, parameters, network, self.manifest.distribution.epsilon)

@@ -60,7 +60,9 @@ def read_data(selection: Selection, options: Options) -> Data:
     groups, empty_rows, partial_y_rows = [], 0, 0
     for index, block in enumerate(blocks):
         start = 0
-        for x_cells, y_cells in zip(x.chunks(block.x, block), y.chunks(block.y, block), strict=True):
+        for x_cells, y_cells in zip(
+            x.chunks(block.x, block), y.chunks(block.y, block), strict=True
+        ):
             has_x = ~np.isnan(x_cells).all(axis=1)
             some_y, has_y = ~np.isnan(y_cells).all(axis=1), ~np.isnan(y_cells).any(axis=1)
             paired = has_x & has_y

@@ -56,5 +56,7 @@ class Graph:
             onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)
             for name in outputs
         ]
-        graph = onnx.helper.make_graph(self._nodes, "fewpair", self._inputs, results, self._constants)
+        graph = onnx.helper.make_graph(
+            self._nodes, "fewpair", self._inputs, results, self._constants
+        )
         return serialise(graph)

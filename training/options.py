@@ -18,7 +18,9 @@ class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     method: Literal["mixture"] = "mixture"
-    preset: Preset = Field("default", description="`quick` is one setting; `published` the paper's.")
+    preset: Preset = Field(
+        "default", description="`quick` is one setting; `published` the paper's."
+    )
     objective: Objective = Field("auto", description="`auto` weighs both by held-out pairs.")
     device: Device = Field("auto", description="Where to train. `cuda` fails without a GPU.")
     seed: int = Field(0, ge=0, le=2**32 - 1)

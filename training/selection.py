@@ -107,7 +107,9 @@ def require_columns(table: Table, names: Sequence[str]) -> None:
     present = set(names_of(table))
     for name in names:
         if name not in present:
-            hint = nearest(name, [other for other in names_of(table) if other not in names] or present)
+            hint = nearest(
+                name, [other for other in names_of(table) if other not in names] or present
+            )
             raise InputError(f"{table.name} has no column {name!r}; {hint}", column=name)
 
 

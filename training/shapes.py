@@ -77,7 +77,9 @@ def _bent(ordered: Floats, straight: Transform) -> Transform:
     for end, away in ((low, -1), (high, 1)):
         reach = abs(middle - end)
         # Centred beyond the end, asinh is a logarithm of the distance from there.
-        bends += [(end + away * reach * gap, reach * gap / 2) for gap in (2, 1, 0.5, 0.25, 0.1, 0.03)]
+        bends += [
+            (end + away * reach * gap, reach * gap / 2) for gap in (2, 1, 0.5, 0.25, 0.1, 0.03)
+        ]
     candidates = [Transform(centre=centre, scale=scale, bent=True) for centre, scale in bends]
     misfits, before = np.array(list(map(misfit, candidates))), misfit(straight)
     if misfits.min() > min(_BEND_RATIO * before, before - _BEND_GAIN):

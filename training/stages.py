@@ -22,7 +22,9 @@ class Stage:
 
     def restore(self) -> dict[str, Any] | None:
         content = self._monitor.load(self._name)
-        return None if content is None else torch.load(io.BytesIO(content), "cpu", weights_only=True)
+        return (
+            None if content is None else torch.load(io.BytesIO(content), "cpu", weights_only=True)
+        )
 
     def checkpoint(self, state: Callable[[], dict[str, Any]], *, final: bool = False) -> None:
         """Save the state if a checkpoint is due."""

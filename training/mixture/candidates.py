@@ -60,7 +60,9 @@ def scored_pairs(problem: Problem) -> Integers:
 
 def parameters_of(potential: Potential, centres: Floats, rotations: Floats) -> Parameters:
     arrays = potential.log_weights, potential.means, potential.variances
-    return Parameters(centres, rotations, *(each.detach().double().cpu().numpy() for each in arrays))
+    return Parameters(
+        centres, rotations, *(each.detach().double().cpu().numpy() for each in arrays)
+    )
 
 
 def assess(

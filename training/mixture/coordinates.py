@@ -28,7 +28,9 @@ def fit_coordinates(targets: Floats, residuals: Floats, folds: Integers) -> Coor
     members = range(int(folds.max()) + 1)
     targets = targets[: len(folds) + _MAX_ROWS]
     every_fold = np.r_[folds, np.full(len(targets) - len(folds), -1)]
-    floor = _variance_floor(targets, np.r_[folds, np.arange(len(targets) - len(folds)) % len(members)])
+    floor = _variance_floor(
+        targets, np.r_[folds, np.arange(len(targets) - len(folds)) % len(members)]
+    )
     centres, whiteners, sources = [], [], []
     for member in members:
         own = targets[every_fold != member]
@@ -64,7 +66,7 @@ def _variance_floor(targets: Floats, folds: Integers) -> float:
 def _sources(residuals: Floats, marginal: Floats, whitener: Floats, floor: float) -> Floats:
     """Four estimates of the residuals' covariance, whitened: the sample's, then three to shrink to.
 
-    They are its diagonal, its variances with y's own correlations, and a multiple of y's covariance.
+    They are its diagonal, its variances with y's correlations, and a multiple of y's covariance.
     """
     sample = _moments(residuals) + floor * np.eye(len(marginal))
     ratios = np.sqrt(np.diag(sample) / np.diag(marginal))

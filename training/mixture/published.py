@@ -84,7 +84,9 @@ def fit_published(
             rows = batch(pairs)
             paired, unpaired = trained.cost(x[rows]), trained.cost(other_x[batch(len(other_x))])
             marginal_y = other_y[batch(len(other_y))]
-            adam.descend(inverse_ot_loss(trained.potential(), paired, y[rows], unpaired, marginal_y))
+            adam.descend(
+                inverse_ot_loss(trained.potential(), paired, y[rows], unpaired, marginal_y)
+            )
         if not adam.weights.isfinite().all():
             raise InputError(
                 f"the published loss diverged by step {adam.steps}: use fewer steps, a lower "

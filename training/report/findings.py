@@ -112,7 +112,9 @@ def _warnings(
         yield "No pairs were held out, so nothing here says how good the fit is."
     elif rows.pairs < _FEW_PAIRS:
         yield f"Only {rows.pairs} pairs: the held-out scores and the intervals are rough guesses."
-    lacking = [side for side, count in (("x", rows.unpaired_x), ("y", rows.unpaired_y)) if not count]
+    lacking = [
+        side for side, count in (("x", rows.unpaired_x), ("y", rows.unpaired_y)) if not count
+    ]
     if lacking:
         sides = " or ".join(lacking)
         yield f"No unpaired {sides} rows: nothing checks that the pairs are typical of {sides}."
@@ -120,7 +122,7 @@ def _warnings(
         yield f"{rows.partial_y} rows have only part of y: their x is used, and their y is not."
     if wild:
         cells = _some([f"{cell.place}, column {cell.column!r}" for cell in wild])
-        yield f"Wild values were read as empty, and their row's y set aside if in y: {cells}."
+        yield f"Wild values were read as empty; one in y sets its row's y aside: {cells}."
     if shifts:
         yield (
             f"The pairs differ from the unpaired rows in {_some([each.column for each in shifts])}. "

@@ -85,7 +85,11 @@ class ProcessFitter:
     def __call__(self, features: Floats, targets: Floats) -> Process:
         rows = self._rng.permutation(len(features))[:_MAX_ROWS]
         outputs = targets[rows] @ self._axes.T
-        middle, mean, scale = features.mean(axis=0), outputs.mean(axis=0), outputs.std(axis=0) + 1e-9
+        middle, mean, scale = (
+            features.mean(axis=0),
+            outputs.mean(axis=0),
+            outputs.std(axis=0) + 1e-9,
+        )
         x, y = torch.tensor(features[rows] - middle), torch.tensor(((outputs - mean) / scale).T)
         if self._kernel is None or not self._tune_once:
             self._kernel = _tune(x[:_TUNING_ROWS], y[:, :_TUNING_ROWS])

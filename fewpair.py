@@ -1,0 +1,1 @@
+"""fewpair for Python programs and notebooks."""
