@@ -1,14 +1,17 @@
 """The JSON manifest of a model file."""
 
+import math
 from typing import Literal, Self
 
-from pydantic import Field, JsonValue, PositiveFloat, model_validator
+from pydantic import Field, JsonValue, PositiveFloat, PositiveInt, model_validator
 
 from model.columns import Record, XColumn, YColumn
 from model.family import FamilySpec
 
 FORMAT = 1
 MAX_GAUSSIANS = 200_000
+
+ImageShape = tuple[PositiveInt, PositiveInt, PositiveInt]  # channel, height, width
 
 
 class MixtureSpec(Record):
@@ -34,6 +37,9 @@ class Manifest(Record):
     format: int = FORMAT
     x_columns: list[XColumn] = Field(min_length=1)
     y_columns: list[YColumn] = Field(min_length=1)
+    # Set where a side's columns are an image's pixels, in C order.
+    x_shape: ImageShape | None = None
+    y_shape: ImageShape | None = None
     radius: PositiveFloat
     distribution: MixtureSpec
     # How it was trained and how well it scored. Neither is needed to use the model.
@@ -41,8 +47,10 @@ class Manifest(Record):
     report: dict[str, JsonValue] = Field({})
 
     @model_validator(mode="after")
-    def _names_differ(self) -> Self:
-        for columns in (self.x_columns, self.y_columns):
+    def _columns_fit(self) -> Self:
+        for columns, shape in ((self.x_columns, self.x_shape), (self.y_columns, self.y_shape)):
+            if shape and math.prod(shape) != len(columns):
+                raise ValueError("an image's shape does not fit its columns")
             if len({column.name for column in columns}) < len(columns):
                 raise ValueError("two columns have one name")
         return self

@@ -12,8 +12,9 @@ import numpy as np
 from model.archive import Archive, array_bytes, replacing, unpack
 from model.cells import CellReader
 from model.conditional import Conditional
+from model.cost import CELL, PRODUCT, mixture_rates
 from model.encoding import Encoder, Features
-from model.errors import InputError, ModelFileError
+from model.errors import InputError, ModelFileError, UnsupportedError
 from model.family import Family, FamilySpec, Parameters
 from model.mixture import Ensemble, MixtureConditional
 from model.network import Device, Network
@@ -33,6 +34,8 @@ class Model:
         self._x_reader = CellReader(manifest.x_columns, "x")
         self._y_reader = CellReader(manifest.y_columns, "y")
         self.x_columns, self.y_columns = self._x_reader.names, self._y_reader.names
+        self.x_shape, self.y_shape = manifest.x_shape, manifest.y_shape
+        self.method = manifest.distribution.method
         factors = archive.array(FACTORS, (Features(manifest.x_columns).count, None))
         if factors.shape[1] > 64 or (factors.size and np.linalg.norm(factors, 2) >= 1):
             raise ModelFileError(f"its {FACTORS} is not a valid set of factors")
@@ -45,13 +48,24 @@ class Model:
             [self._family(family_folder(index), spec) for index, spec in families],
             self._family(MARGINAL, manifest.distribution.marginal),
         )
-        self.capabilities = ["sample", "predict", "log-prob", "mixture"]
+        x_row = CELL * (len(self.x_columns) + len(factors)) + PRODUCT * factors.size
+        self._rates = mixture_rates(self.ensemble, x_row, len(self.y_columns))
+        self.capabilities = list(self._rates)
         self._probe()
 
     @property
     def report(self) -> dict[str, Any]:
         """The totals of the training report."""
         return self.manifest.report
+
+    def cost(self, operation: str, rows: int, n: int = 1) -> float:
+        """Roughly the seconds of one CPU core that one of `capabilities` takes for `rows` of x.
+
+        `n` is the number of draws a row, and counts only for "sample".
+        """
+        if operation not in self._rates:
+            raise UnsupportedError(f"a {self.method} model has no density, so no {operation}")
+        return self._rates[operation].seconds(rows, n)
 
     def conditional(self, x: Any, columns: Sequence[str] | None = None) -> Conditional:
         """The distribution of y for each row of x: a list of rows, an array or a DataFrame.

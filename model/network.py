@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 # Read when onnxruntime is imported; without it the Linux wheels send telemetry.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -26,7 +26,15 @@ _MAX_NODES = 2000
 _MAX_ROWS = 2048
 _CHUNK_NUMBERS = 2**22
 _MAX_NUMBERS = 2**28
+_MAX_SECONDS = 5.0
+# Rough seconds of one core: for a node, for a number that it reads or writes, for a multiply-add.
+_NODE, _NUMBER, _PRODUCT = 1e-6, 3e-10, 5e-11
 _CUDA = "CUDAExecutionProvider"
+
+
+class _Work(NamedTuple):
+    numbers: int
+    seconds: float
 
 
 class Network:
@@ -36,11 +44,16 @@ class Network:
         try:
             graph = onnx.load_model_from_string(content, format="protobuf")
             _check_contents(graph)
-            fixed = _numbers(graph, inputs, outputs, rows=1)
-            per_row = max(1, _numbers(graph, inputs, outputs, rows=2) - fixed)
+            one = _work(graph, inputs, outputs, rows=1)
+            per_row = max(1, _work(graph, inputs, outputs, rows=2).numbers - one.numbers)
             self.max_rows = min(max(_CHUNK_NUMBERS // per_row, 1), _MAX_ROWS)
-            if _numbers(graph, inputs, outputs, self.max_rows) > _MAX_NUMBERS:
+            full = _work(graph, inputs, outputs, self.max_rows)
+            if full.numbers > _MAX_NUMBERS:
                 raise ModelFileError("its network needs too much memory")
+            if full.seconds > _MAX_SECONDS:
+                raise ModelFileError("its network needs too much time")
+            # For a call, and for each row: above the true work even if that grows as rows².
+            self.seconds = one.seconds, full.seconds / self.max_rows
             self._session = _session(content, device)
         except InputError:
             raise
@@ -112,8 +125,8 @@ def _check_contents(model: onnx.ModelProto) -> None:
             raise ModelFileError("its network has weights that are not finite")
 
 
-def _numbers(model: onnx.ModelProto, inputs: Shapes, outputs: Shapes, rows: int) -> int:
-    """How many numbers a run computes, by shape inference that trusts no declared shape."""
+def _work(model: onnx.ModelProto, inputs: Shapes, outputs: Shapes, rows: int) -> _Work:
+    """What a run computes, by shape inference that trusts no declared shape."""
     graph = model.graph
     del graph.value_info[:]
     if {each.name for each in graph.input} != set(inputs):
@@ -126,13 +139,21 @@ def _numbers(model: onnx.ModelProto, inputs: Shapes, outputs: Shapes, rows: int)
     inferred = onnx.shape_inference.infer_shapes(model, strict_mode=True).graph
     shapes = {
         value.name: tuple(dim.dim_value for dim in value.type.tensor_type.shape.dim)
-        for value in [*inferred.value_info, *inferred.output]
+        for value in [*inferred.input, *inferred.value_info, *inferred.output]
         if value.type.tensor_type.HasField("shape")
-    }
+    } | {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
     for name, shape in outputs.items():
         if shapes.get(name) != tuple(rows if size is None else size for size in shape):
             raise ModelFileError(f"its network's output {name!r} does not fit the manifest")
     sizes = [math.prod(shapes.get(name, (0,))) for node in graph.node for name in node.output]
     if min(sizes) <= 0:
         raise ModelFileError("its network has values of unknown size")
-    return sum(sizes)
+    return _Work(sum(sizes), sum(_seconds(node, shapes) for node in graph.node))
+
+
+def _seconds(node: onnx.NodeProto, shapes: Mapping[str, tuple[int, ...]]) -> float:
+    operands = [shapes[name] for name in node.input]
+    written = math.prod(shapes[node.output[0]])
+    read = written if node.op_type == "Gather" else sum(map(math.prod, operands))
+    products = written * operands[0][-1] if node.op_type == "MatMul" else 0
+    return _NODE + _NUMBER * (read + written) + _PRODUCT * products

@@ -13,6 +13,7 @@ from model.model import FACTORS, Model
 from model.network import Device
 from training.data import Data
 from training.export import HeldOut
+from training.limits import image_shape
 from training.mixture.published import fit_published
 from training.mixture.stacked import fit_stacked
 from training.monitor import Monitor, Progress
@@ -62,6 +63,8 @@ def _fit(data: Data, options: Options, device: torch.device, monitor: Monitor) -
     manifest = Manifest(
         x_columns=problem.x_columns,
         y_columns=problem.y_columns,
+        x_shape=image_shape(data.x.tables, data.x.names),
+        y_shape=image_shape(data.y.tables, data.y.names),
         radius=problem.encoder.radius,
         distribution=solution.distribution,
         options=options.model_dump(mode="json") | {"device": device.type},
