@@ -63,8 +63,8 @@ def read_data(selection: Selection, options: Options) -> Data:
         for x_cells, y_cells in zip(
             x.chunks(block.x, block), y.chunks(block.y, block), strict=True
         ):
-            has_x = ~np.isnan(x_cells).all(axis=1)
-            some_y, has_y = ~np.isnan(y_cells).all(axis=1), ~np.isnan(y_cells).any(axis=1)
+            x_filled, y_filled = (np.isfinite(each).sum(axis=1) for each in (x_cells, y_cells))
+            has_x, some_y, has_y = x_filled > 0, y_filled > 0, y_filled == len(y.names)
             paired = has_x & has_y
             empty_rows += int((~has_x & ~some_y).sum())
             partial_y_rows += int((some_y & ~has_y).sum())
@@ -181,7 +181,7 @@ def _text_columns(names: Sequence[str], tables: Sequence[Table]) -> Iterator[str
         texts = sum(columns[name].texts for columns in described)
         numbers = sum(columns[name].numbers for columns in described)
         if texts and numbers > texts / 10:
-            heads = [next(table.chunks([name], text=[name]), [[]])[0] for table in tables]
+            heads = [next(each.chunks([name], text=[name]))[0] for each in tables if each.rows]
             labels = {label for head in heads for label in head if label}
             numeric = [label for label in labels if not label.strip("+-0123456789.,eE")]
             fractions = any(set(label) & set(".,") for label in numeric)

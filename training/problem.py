@@ -51,10 +51,10 @@ def set_aside_wild(data: Data) -> list[WildCell]:
         for index, name in enumerate(side.names):
             if index not in side.labels:
                 values = side.cells[:, index]
-                rows = np.flatnonzero(wild_cells(values))
+                rows = np.flatnonzero(wild_cells(values)).tolist()
                 found += [WildCell(place=side.place(row), column=name) for row in rows]
                 values[rows] = np.nan
-    whole = ~np.isnan(data.y.cells).any(axis=1)
+    whole = np.isnan(data.y.cells).sum(axis=1) == 0
     if not whole.all():
         kept = whole[: data.pairs]
         if kept.sum() < MIN_PAIRS:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from model.arrays import Flags, Floats
+from model.arrays import Flags, Floats, Integers
 from model.columns import Transform, YColumn
 from model.transforms import Transforms
 
@@ -158,7 +158,7 @@ def _bounds(
     return low, high
 
 
-def _latent_normal(edges: Floats, shares: Floats, weights: Floats) -> tuple[float, float]:
+def _latent_normal(edges: Floats, shares: Floats, weights: Integers) -> tuple[float, float]:
     """The normal whose CDF comes nearest to `shares` at `edges`."""
     if not len(edges):
         return 0.0, 1.0

@@ -4,6 +4,8 @@ The potential is a mixture (π_n, μ_n, P_n⁻¹) times exp(−zᵀΛz/2), and t
 target t_m, with a_m = Λ t_m. So a gate's density is the mixture times a Gaussian window at t_m.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -149,7 +151,7 @@ class _LogSumExpOfProducts(torch.autograd.Function):
         return (totals.log() + peak)[..., 0]
 
     @staticmethod
-    def backward(ctx: torch.autograd.function.BackwardCFunction, *grads: Tensor) -> tuple:  # type: ignore
+    def backward(ctx: Any, *grads: Tensor) -> tuple[None, Tensor, Tensor]:
         z, terms, totals = ctx.saved_tensors
         weights = grads[0][..., None] / totals
         both = (torch.cat([z * weights, weights], dim=2).mT @ terms).mT

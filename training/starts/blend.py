@@ -34,7 +34,7 @@ def blend(starts: Sequence[Start], targets: Floats) -> Start:
     # A column's own weights are noisy, so they count for more as the pairs grow in number.
     trust = len(targets) / (len(targets) + 100)
     weights = trust * own + (1 - trust) * overall
-    kept = np.flatnonzero(weights.mean(axis=0) >= _LEAST_WEIGHT)
+    kept = np.flatnonzero(weights.mean(axis=0) >= _LEAST_WEIGHT).tolist()
     weights = weights[:, kept] + 1e-9
     weights /= weights.sum(axis=1, keepdims=True)
     chosen = [(starts[index], weight) for index, weight in zip(kept, weights.T, strict=True)]
