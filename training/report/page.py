@@ -1,5 +1,7 @@
 """The report as one self-contained HTML page, with no scripts and no external resources."""
 
+import base64
+import hashlib
 from dataclasses import dataclass, replace
 from importlib.resources import files
 
@@ -36,9 +38,12 @@ def render(fit: Fit) -> str:
     joint = []
     if draws is not None and data.shape[1] > 1:
         rows = min(_JOINT_ROWS, len(data))
-        joint = plots.joint(data[:rows], draws[:rows])
+        joint = plots.joint(fit.model.y_columns, data[:rows], draws[:rows])
     score = "out-of-fold NLL" if fit.report.held_out and fit.report.held_out.nll else "loss"
+    style = _resource("page.css")
     return _template().render(
+        style=style,
+        style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         report=fit.report,
         model=fit.model,
         options=fit.model.manifest.options,
@@ -58,7 +63,11 @@ def _template() -> jinja2.Template:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["figure"] = lambda value, form: "–" if value is None else f"{value:{form}}"
-    return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+    return environment.from_string(_resource("page.html"))
+
+
+def _resource(name: str) -> str:
+    return files(__package__).joinpath(name).read_text("utf-8")
 
 
 def _marginal_draws(fit: Fit, rng: np.random.Generator) -> Floats | None:
@@ -97,7 +106,7 @@ def _columns(
             column.name,
             scores.get(column.name),
             predicted[index],
-            None if draws is None else plots.marginal(column, data[:, index], draws[:, index]),
+            None if draws is None else plots.marginal(data[:, index], draws[:, index]),
         )
         for index, column in enumerate(plotted)
     ]

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from model.arrays import Floats
-from model.columns import YColumn
 
 # The plotting area, within the template's 300 × 200 view box.
 LEFT, RIGHT, TOP, BOTTOM = 52, 288, 8, 164
@@ -92,14 +91,20 @@ def predicted_against_observed(mean: Floats, low: Floats, high: Floats, observed
     return Chart(across, up, [("bars", bars), ("guide", diagonal), ("dots", _dots(at, up(mean)))])
 
 
-def marginal(column: YColumn, data: Floats, draws: Floats) -> Chart:
-    """Histograms of the data and of the model's draws, on the same bins."""
+def _edges(data: Floats) -> Floats:
     low, high = _range(data, 0.002)
-    edges = np.linspace(low, high, _BINS + 1)
-    if column.whole:
-        # Bins that hold unequal numbers of whole values would show a comb.
-        step = math.ceil((high - low) / _BINS)
-        edges = math.floor(low) - 0.5 + float(step) * np.arange((high - low + 1.5) // step + 2)
+    gaps = np.diff(np.unique(data[(data >= low) & (data <= high)]))
+    if not len(gaps) or gaps.min() < (high - low) / (10 * _BINS):
+        return np.linspace(low, high, _BINS + 1)
+    # Counts and rounded readings: bins that hold unequal numbers of their values would be a comb.
+    width = gaps.min() * math.ceil((high - low) / _BINS / gaps.min())
+    first = data[data >= low].min() - gaps.min() / 2
+    return first + width * np.arange(math.ceil((high - first) / width) + 1)
+
+
+def marginal(data: Floats, draws: Floats) -> Chart:
+    """Histograms of the data and of the model's draws, on the same bins."""
+    edges = _edges(data)
     shares = [np.histogram(values, edges)[0] / len(values) for values in (data, draws)]
     across = Axis("value", edges[0], edges[-1], LEFT, RIGHT)
     up = Axis("share of rows", 0.0, 1.05 * float(np.max(shares)), BOTTOM, TOP)
@@ -108,10 +113,10 @@ def marginal(column: YColumn, data: Floats, draws: Floats) -> Chart:
     return Chart(across, up, list(zip(("data", "fitted"), outlines, strict=True)))
 
 
-def joint(data: Floats, draws: Floats) -> list[Chart]:
+def joint(names: Sequence[str], data: Floats, draws: Floats) -> list[Chart]:
     """Two y columns against each other: the data, and the draws on the same axes."""
-    across = Axis("first column", *_range(data[:, 0], 0.001), LEFT, RIGHT)
-    up = Axis("second column", *_range(data[:, 1], 0.001), BOTTOM, TOP)
+    across = Axis(names[0][:40], *_range(data[:, 0], 0.001), LEFT, RIGHT)
+    up = Axis(names[1][:28], *_range(data[:, 1], 0.001), BOTTOM, TOP)
     return [
         Chart(across, up, [(style, _dots(across(rows[:, 0]), up(rows[:, 1])))])
         for style, rows in (("specks seen", data), ("specks", draws))
