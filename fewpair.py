@@ -1,1 +1,99 @@
-"""fewpair for Python programs and notebooks."""
+"""fewpair for Python programs and notebooks.
+
+    model = fewpair.fit(table, x="x_*", y="y_*")
+    model.conditional(new_rows).sample(100, seed=0)
+
+Only `fit` loads torch.
+"""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+try:
+    from model.archive import replacing
+    from model.conditional import Conditional
+    from model.errors import InputError
+    from model.model import Model, load
+except ModuleNotFoundError as error:
+    if (error.name or "").startswith("model."):
+        error.add_note("Another module named `model` hides fewpair's own: rename that one.")
+    raise
+
+__all__ = ["Conditional", "InputError", "Model", "fit", "load"]
+
+
+def fit(
+    *tables: Any,
+    x: str | Sequence[str] = (),
+    y: str | Sequence[str] = (),
+    paired_x: Any = None,
+    paired_y: Any = None,
+    unpaired_x: Any = None,
+    unpaired_y: Any = None,
+    report: str | PathLike[str] | None = None,
+    **options: Any,
+) -> Model:
+    """Learn the distribution of y given x.
+
+    Give `tables` with the names or globs of their `x` and `y` columns: a row with both sides is a
+    pair, and a row with one side is unpaired. Or give the sides apart, as `paired_x`, `paired_y`
+    and any unpaired ones. Each is a DataFrame, an array, a mapping of name to column or a path.
+
+    `report` is where to write the HTML report. `options` are those of `fewpair train`, such as
+    `seed`, `preset`, `group` and `missing`. Input that can't be used raises `InputError`.
+    """
+    # Imported here, so that a program that only loads models pays for none of this.
+    from training.data import read_data
+    from training.limits import check
+    from training.options import options_from
+    from training.selection import from_sides, from_tables
+    from training.tables import Table, open_table, table_from
+
+    listed = {name: _names(options[name]) for name in ("missing", "categories") if name in options}
+    chosen = options_from(options | listed)
+    sides = {
+        "paired_x": paired_x,
+        "paired_y": paired_y,
+        "unpaired_x": unpaired_x,
+        "unpaired_y": unpaired_y,
+    }
+    given = {name: side for name, side in sides.items() if side is not None}
+    x, y = _names(x), _names(y)
+    if not ((x and y and not given) if tables else given.keys() >= {"paired_x", "paired_y"}):
+        raise InputError(
+            "give either tables and their columns, as in fit(table, x='x_*', y='y_*'), "
+            "or the sides apart, as in fit(paired_x=a, paired_y=b, unpaired_y=c)"
+        )
+    if report is not None and (Path(report).is_dir() or not Path(report).parent.is_dir()):
+        raise InputError(f"can't write {report}: name a file in a folder that exists")
+
+    def opened(source: Any, name: str) -> Table:
+        if isinstance(source, str | PathLike):
+            return open_table(Path(source), missing=chosen.missing)
+        return table_from(source, name=name, missing=chosen.missing)
+
+    if tables:
+        stacked = [opened(table, f"table {number}") for number, table in enumerate(tables, 1)]
+        selection = from_tables(stacked, x, y, chosen.group)
+    else:
+        apart = {name: opened(side, name) for name, side in given.items()}
+        selection = from_sides(**apart, x=x, y=y, group=chosen.group)
+    check(selection, chosen)
+    data = read_data(selection, chosen)
+
+    # Only now, so that bad input is refused without the wait for torch.
+    from training.fit import fit as fit_data
+    from training.report.page import render
+
+    result = fit_data(data, chosen)
+    if report is not None:
+        with replacing(Path(report)) as file:
+            file.write(render(result).encode())
+    return result.model
+
+
+def _names(names: Any) -> list[str]:
+    """One name or several. An array's columns, and values that mean empty, may be numbers."""
+    return [str(names)] if isinstance(names, str | int | float) else list(map(str, names))
