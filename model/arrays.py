@@ -1,5 +1,6 @@
 """Array types, and the log-space arithmetic that the mixture is written in."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,18 @@ def log_softmax(values: Floats, axis: int = -1) -> Floats:
 
 
 def choose(logits: Floats, uniform: Floats) -> Integers:
-    """One index per draw, with probability ∝ exp(logits[:, draw]), by inverting the CDF."""
+    """One index per draw, with probability ∝ exp(logits[:, draw]). Overwrites `logits`."""
     if len(logits) == 1:
         return np.zeros(len(uniform), np.intp)
-    totals = np.exp(logits - logits.max(axis=0)).cumsum(axis=0)
-    return (totals[:-1] <= uniform * totals[-1]).sum(axis=0)
+    logits -= logits.max(axis=0)
+    # The floor keeps exp out of denormal numbers, which are many times slower.
+    totals = np.maximum(logits, -60.0, out=logits).astype(np.float32)
+    np.exp(totals, out=totals)
+    if len(uniform) < 256:
+        totals = totals.cumsum(axis=0)
+    else:
+        # cumsum goes down one column at a time, which takes ten times as long.
+        for before, row in itertools.pairwise(totals):
+            row += before
+    below = totals[:-1] < (uniform * totals[-1]).astype(np.float32)
+    return below.view(np.uint8).sum(axis=0, dtype=np.uint16).astype(np.intp)

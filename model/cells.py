@@ -1,5 +1,6 @@
 """The door for rows from outside: checks cells and column names, and gives plain arrays."""
 
+import itertools
 import math
 import numbers
 from collections import Counter
@@ -41,17 +42,32 @@ class CellReader:
         self._ignored = {i for i, column in enumerate(columns) if isinstance(column, IgnoredColumn)}
 
     def __call__(self, rows: Rows, names: Sequence[str] | None = None) -> Floats:
-        order = None if names is None or names == self.names else self._order(names)
+        if hasattr(rows, "columns"):
+            rows, names = self._frame(rows)
+        elif not (isinstance(rows, list | tuple) or (isinstance(rows, np.ndarray) and rows.ndim)):
+            message = f"{self._field} must be a list of rows, an array or a DataFrame"
+            raise InputError(message, field=self._field)
+        order = None if names is None or list(names) == self.names else self._order(names)
         table = self._numeric(rows)
         if table is None:
             table = self._cell_by_cell(rows, order or range(len(self.names)))
         elif order:
             table = table[:, order]
-        if not np.isfinite(table).all():
+        if np.count_nonzero(np.isfinite(table)) < table.size:
             faults = np.isinf(table) if self._field == "x" else ~np.isfinite(table)
             for row, column in np.argwhere(faults)[:1].tolist():
                 raise self._fault("must be a finite number", row, column)
         return table
+
+    def _frame(self, frame: Any) -> tuple[np.ndarray, list[str]]:
+        """The cells and names of a DataFrame's columns that the model has."""
+        known = set(self.names)
+        labels = list(dict.fromkeys(each for each in frame.columns if str(each) in known))
+        frame = frame[labels]
+        cells = frame.to_numpy()
+        if cells.dtype.kind != "f" and hasattr(frame, "isna"):
+            cells = np.where(frame.isna(), np.array(None), frame.astype(object))
+        return cells, list(map(str, frame.columns))
 
     def _order(self, names: Sequence[str]) -> list[int]:
         """Where each of the model's columns is among `names`."""
@@ -71,15 +87,20 @@ class CellReader:
         """The common case of a rectangle of numbers, in one call."""
         if self._codes or not len(rows):
             return None
-        if not isinstance(rows, np.ndarray):
-            kinds = {type(cell) for row in rows if type(row) is list for cell in row}
-            if not kinds <= {float, int}:
-                return None
-        try:
-            table = np.asarray(rows, np.float64)
-        except (ValueError, TypeError, OverflowError):
+        if isinstance(rows, np.ndarray):
+            if hasattr(rows, "mask") and rows.dtype.kind in "biuf":
+                rows = np.ma.filled(rows.astype(np.float64), np.nan)
+            fits = rows.dtype.kind in "biuf" and rows.shape[1:] == (len(self.names),)
+            return np.asarray(rows, np.float64) if fits else None
+        if set(map(type, rows)) != {list} or set(map(len, rows)) != {len(self.names)}:
             return None
-        return table if table.ndim == 2 and table.shape[1] == len(self.names) else None
+        cells = list(itertools.chain.from_iterable(rows))
+        if not set(map(type, cells)) <= {float, int}:
+            return None
+        try:
+            return np.array(cells, np.float64).reshape(len(rows), -1)
+        except OverflowError:
+            return None
 
     def _cell_by_cell(self, rows: Rows, order: Sequence[int]) -> Floats:
         if not len(rows):

@@ -42,8 +42,8 @@ class Features:
 
     def __call__(self, cells: Floats) -> Floats:
         """[row, feature], NaN where a value is unknown."""
-        numbers = self._transforms.forward(cells[:, self.numeric_at])
-        blocks = [numbers.clip(-FEATURE_LIMIT, FEATURE_LIMIT)]
+        numbers = self._transforms.forward(cells.take(self.numeric_at, axis=1))
+        blocks = [np.minimum(np.maximum(numbers, -FEATURE_LIMIT), FEATURE_LIMIT)]
         for index, shares in self.categories.items():
             codes = cells[:, index, None]
             indicators = (codes == np.arange(len(shares))) - shares
@@ -66,12 +66,16 @@ class Encoder:
         self.radius = radius
         low, high = np.reshape([(c.low, c.high) for c in self.features.numeric], (-1, 2)).T
         self._middle, self._width = (low + high) / 2, np.where(high > low, high - low, 1.0)
+        self._reach = (0.5 + UNFAMILIAR) * self._width
         self._never_empty = np.array([not each.had_empty for each in self.features.numeric], bool)
         self._used = [*self.features.numeric_at, *self.features.categories]
 
     def __call__(self, cells: Floats) -> Encoded:
         features = self.features(cells)
-        numbers = cells[:, self.features.numeric_at]
+        numbers = cells.take(self.features.numeric_at, axis=1)
+        if self._all_familiar(numbers, features):
+            no = np.zeros(len(cells), bool)
+            return Encoded(features.astype(np.float32), np.zeros(len(cells)), no, no)
         gaps = np.isnan(features)
         has_gaps = gaps.any()
         if has_gaps:
@@ -88,6 +92,13 @@ class Encoder:
             fade[blank] = 1.0
             unfamiliar |= unseen | blank | np.isnan(numbers[:, self._never_empty]).any(axis=1)
         return Encoded(features.astype(np.float32), fade, unfamiliar, unseen)
+
+    def _all_familiar(self, numbers: Floats, features: Floats) -> bool:
+        """The common case, in few calls. A gap fails both comparisons."""
+        if np.count_nonzero(abs(numbers - self._middle) <= self._reach) < numbers.size:
+            return False
+        near = self.distance(features) <= (1 + 2 * UNFAMILIAR) * self.radius
+        return bool(np.count_nonzero(near) == len(near))
 
     def distance(self, features: Floats) -> Floats:
         along = features @ self.factors

@@ -8,6 +8,7 @@ A member lives in its own coordinates z = (u − centre) · rotation, where u is
 Axes are named member, row, gate (m), component (n), spread and y.
 """
 
+import bisect
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from model.arrays import Floats, Integers, choose, log_softmax, log_sum_exp
 from model.columns import Record
 
 _CHUNK_NUMBERS = 2**20
+_ONE = np.ones(1)
 
 
 class Spread(Record):
@@ -81,10 +83,15 @@ class Family:
         self.variances = parameters.variances * epsilon
         self.inverse_rotations = np.linalg.inv(parameters.rotations)
         self._tilt = np.concatenate([self.variances / 2, parameters.means], axis=2)
-        self._deviations = np.sqrt(self.variances)
+        # For drawing: component logits are logit_table · [a², a, 1], and a draw of u is
+        # (moment_table's three rows · [1, a, noise]) · inverse rotation.
+        self.logit_table = np.concatenate([self._tilt, parameters.log_weights[..., None]], axis=2)
+        offsets = parameters.means + parameters.centres[:, None] @ parameters.rotations
+        self.moment_table = np.stack([offsets, self.variances, np.sqrt(self.variances)], axis=2)
         self._ids = np.arange(self.members, dtype=np.int64)
         self.factors = np.array([spread.factor for spread in spec.spreads])
         self.log_spread_weights = log_softmax(np.log([spread.weight for spread in spec.spreads]))
+        self._spread_thresholds = np.exp(self.log_spread_weights[:-1]).cumsum().tolist()
 
     def _outputs(self, member: int, features: Floats) -> tuple[Floats, Floats]:
         """Gate logits [row, gate] and slopes [row, gate, y], in float64."""
@@ -151,16 +158,59 @@ class Family:
         self, member: int, features: Floats, rows: Integers, rng: np.random.Generator
     ) -> Floats:
         """One draw of u for each entry of `rows`, which indexes at most `max_rows` features."""
+        gates, slopes = self._gate_logits(member, features)
+        uniform, width = rng.random((3, len(rows))), self.width
+        gate = choose(gates.T.take(rows, axis=1), uniform[0])
+        # Draws run along the last axis from here, where NumPy's loops are long.
+        powers = np.ones((2 * width + 1, len(rows)))
+        slope = powers[width:-1]
+        slope[:] = slopes.reshape(-1, width).take(rows * self.spec.gates + gate, axis=0).T
+        np.square(slope, out=powers[:width])
+        component = choose(self.logit_table[member] @ powers, uniform[1])
+        offsets, variances, z = self.moment_table[member].transpose(1, 2, 0).take(component, axis=2)
+        z *= rng.standard_normal(z.shape)
+        z *= np.sqrt(self.factors).take(np.searchsorted(self._spread_thresholds, uniform[2]))
+        z += offsets
+        z += variances * slope
+        return z.T @ self.inverse_rotations[member]
+
+    def sample_one(self, member: int, features: Floats, rng: np.random.Generator) -> Floats:
+        """One draw of u [y] for a single row. The greatest logit plus Gumbel noise is a draw."""
+        gates, slopes = self._gate_logits(member, features)
+        gumbel = rng.gumbel(size=self.spec.gates + self.spec.components)
+        slope = slopes[0, (gates[0] + gumbel[: self.spec.gates]).argmax()]
+        logits = self.logit_table[member].dot(np.concatenate([slope * slope, slope, _ONE]))
+        moments = self.moment_table[member, (logits + gumbel[self.spec.gates :]).argmax()]
+        factor = self.spec.spreads[bisect.bisect(self._spread_thresholds, rng.random())].factor
+        noise = rng.normal(0.0, math.sqrt(factor), self.width)
+        z = moments[0] + moments[1] * slope + moments[2] * noise
+        return z.dot(self.inverse_rotations[member])
+
+    def draw_slopes(self, members: Integers, features: Floats, rng: np.random.Generator) -> Floats:
+        """A gate's slope [row, y] for each row and its entry in the sorted `members`.
+
+        One call of the network serves all the members, which suits only a few rows.
+        """
+        if self.network is None:
+            return np.zeros((len(members), self.width))
+        first, rows = members[0], np.arange(len(members))
+        feeds = {"features": features, "members": self._ids[first : members[-1] + 1]}
+        gates, slopes = self.network(feeds)
+        own = members - first, rows
+        slopes = slopes[own].reshape(len(rows), -1, self.width)
+        slopes = np.divide(slopes, self.epsilon, dtype=np.float64)
+        if self.spec.gates == 1:
+            return slopes[:, 0]
+        logits = gates[own] + rng.gumbel(size=gates.shape[1:])
+        if self.spec.gate_output == "log_v":
+            table = self.logit_table[members].mT
+            powers = np.concatenate([slopes * slopes, slopes], axis=2)
+            logits += log_sum_exp(powers @ table[:, :-1] + table[:, -1:])
+        return slopes[rows, logits.argmax(axis=1)]
+
+    def _gate_logits(self, member: int, features: Floats) -> tuple[Floats, Floats]:
+        """log Σ_n z_mn up to a constant [row, gate], and the slopes."""
         gates, slopes = self._outputs(member, features)
         if self.spec.gate_output == "log_v":
             gates = log_sum_exp(self._log_z(member, gates, self._tilts(member, slopes)))
-        uniform = rng.random((3, len(rows)))
-        slope = slopes[rows, choose(gates.T.take(rows, axis=1), uniform[0])]
-        logits = self._tilt[member] @ np.concatenate([slope * slope, slope], axis=1).T
-        component = choose(logits + self.parameters.log_weights[member, :, None], uniform[1])
-        noise = rng.standard_normal(slope.shape) * self._deviations[member].take(component, axis=0)
-        spread = np.exp(self.log_spread_weights[:-1]).cumsum().searchsorted(uniform[2])
-        noise *= np.sqrt(self.factors)[spread, None]
-        z = self.variances[member].take(component, axis=0) * slope + noise
-        z += self.parameters.means[member].take(component, axis=0)
-        return z @ self.inverse_rotations[member] + self.parameters.centres[member]
+        return gates, slopes

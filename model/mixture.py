@@ -9,6 +9,7 @@ from model.arrays import Floats, log_sum_exp
 from model.conditional import Conditional, Gaussians, Summary
 from model.family import Family
 from model.marginals import Marginal
+from model.sampler import Sampler
 from model.transforms import Decoder
 
 _CHUNK_NUMBERS = 2**22
@@ -23,7 +24,7 @@ class Ensemble:
         self.members = [(each, index) for each in self.families for index in range(each.members)]
         weights = np.concatenate([family.spec.weights for family in families])
         self.weights = weights / weights.sum()
-        self.thresholds = self.weights.cumsum()[:-1]
+        self.sampler = Sampler(self.families, self.weights)
         self.size = sum(family.size for family, _ in self.members)
 
 
@@ -41,25 +42,7 @@ class MixtureConditional(Conditional):
                 yield family, member, weight
 
     def _sample(self, n: int, rng: np.random.Generator) -> Floats:
-        features, fade = self.encoded.features, self.encoded.fade
-        chosen = self.ensemble.thresholds.searchsorted(rng.random(len(self) * n)).astype(np.int16)
-        if fade.any():
-            chosen[rng.random(len(chosen)) < fade.repeat(n)] = len(self.ensemble.members) - 1
-        # Sorted by member, so that each network sees only the rows that drew it.
-        order = chosen.argsort(kind="stable")
-        draws = np.empty((len(order), len(self.decoder.columns)))
-        end = 0
-        for (family, member), count in zip(
-            self.ensemble.members, np.bincount(chosen), strict=False
-        ):
-            end += count
-            for start in range(end - count, end, family.max_rows):
-                some = order[start : min(start + family.max_rows, end)]
-                if n == 1:
-                    needed, rows = some, np.arange(len(some))
-                else:
-                    needed, rows = np.unique(some // n, return_inverse=True)
-                draws[some] = family.sample(member, features.take(needed, axis=0), rows, rng)
+        draws = self.ensemble.sampler(self.encoded.features, self.encoded.fade, n, rng)
         return self.decoder(draws).reshape(len(self), n, -1)
 
     def _log_prob(self, y: Floats) -> Floats:

@@ -73,10 +73,6 @@ class Model:
         `columns` names the cells of a row; by default they are in the order of `x_columns`.
         A DataFrame's columns are found by name, and its other columns are left alone.
         """
-        if hasattr(x, "columns"):
-            x = x.rename(columns=str)
-            columns = [name for name in x.columns if name in self.x_columns]
-            x = x[columns].astype(object).where(x[columns].notna(), None).to_numpy()
         encoded = self._encoder(self._x_reader(x, columns))
         return MixtureConditional(encoded, self._y_reader, self.ensemble, self._decoder)
 
