@@ -6,15 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from model.arrays import Flags, Floats, Integers
-from model.errors import InputError, TooLargeError, nearest
+from model.errors import InputError, nearest
+from training.limits import MIN_PAIRS, check
 from training.options import Options
 from training.selection import Block, Selection, match, names_of
 from training.tables import Table
 
-MIN_PAIRS = 3
-MAX_X_COLUMNS = 5000
-MAX_Y_COLUMNS = 1000
-MAX_CELLS = 500_000_000
 MAX_MAGNITUDE = 1e100
 _CHUNK_CELLS = 2_000_000
 _FEW_NUMBERS = 12
@@ -52,7 +49,7 @@ class Data:
 
 
 def read_data(selection: Selection, options: Options) -> Data:
-    _check_size(selection)
+    check(selection, options)
     blocks = selection.blocks
     forced = match(options.categories, selection.x_names, "categories")
     x = _Collector(selection.x_names, [block.x for block in blocks], forced)
@@ -88,21 +85,6 @@ def read_data(selection: Selection, options: Options) -> Data:
     tables = dict.fromkeys(table for block in blocks for table in (block.x, block.y) if table)
     notes = [f"{table.name}: {note}" for table in tables for note in table.notes]
     return Data(x.side(), y.side(), pairs, codes, empty_rows, partial_y_rows, notes)
-
-
-def _check_size(selection: Selection) -> None:
-    cells = 0
-    for side, names, limit in (
-        ("x", selection.x_names, MAX_X_COLUMNS),
-        ("y", selection.y_names, MAX_Y_COLUMNS),
-    ):
-        if len(names) > limit:
-            message = f"{side} has {len(names):,} columns, and the limit is {limit:,}"
-            raise TooLargeError(message, field=side)
-        tables = [getattr(block, side) for block in selection.blocks]
-        cells += len(names) * sum(table.rows for table in tables if table)
-    if cells > MAX_CELLS:
-        raise TooLargeError(f"the data has {cells:,} cells, and the limit is {MAX_CELLS:,}")
 
 
 def _group_labels(block: Block, group: str, rows: Integers) -> np.ndarray:

@@ -2,9 +2,16 @@
 
 from collections.abc import Sequence
 
+from model.errors import InputError, TooLargeError, nearest
 from training.options import Options
-from training.selection import Selection, names_of
+from training.selection import Selection, match, names_of
 from training.tables import Table
+
+MIN_PAIRS = 3
+MAX_CELLS = 500_000_000
+# Of a side that is not an image to the method. To a mixture, pixels are columns like any others.
+MAX_COLUMNS = {"mixture": {"x": 5000, "y": 1000}, "neural": {"x": 5000, "y": 256}}
+MAX_IMAGE_SIDE, MAX_CHANNELS = 128, 4
 
 
 def image_shape(
@@ -17,4 +24,59 @@ def image_shape(
 
 
 def check(selection: Selection, options: Options) -> None:
-    """Refuse what can't work, without reading a row."""
+    """Refuse what can't work, from what the tables' surveys already know."""
+    cells = 0
+    for side, names in (("x", selection.x_names), ("y", selection.y_names)):
+        tables = [getattr(block, side) for block in selection.blocks]
+        shape = image_shape(tables, names)
+        if shape and options.method == "neural":
+            _check_image(side, shape)
+        else:
+            _check_columns(side, len(names), options.method, is_image=bool(shape))
+        if shape and side == "x" and options.categories:
+            raise InputError("categories: x is an image, so it has none", field="categories")
+        cells += len(names) * sum(table.rows for table in tables if table)
+    if cells > MAX_CELLS:
+        raise TooLargeError(f"the data has {cells:,} cells, and the limit is {MAX_CELLS:,}")
+    match(options.categories, selection.x_names, "categories")
+    paired = [(block.x, block.y) for block in selection.blocks if block.x and block.y]
+    if options.group and paired:
+        known = [name for tables in paired for table in tables for name in names_of(table)]
+        if options.group not in known:
+            hint = nearest(options.group, known)
+            message = f"{paired[0][0].name} has no column {options.group!r}; {hint}"
+            raise InputError(message, field="group")
+    if (most := sum(x.rows for x, _ in paired)) < MIN_PAIRS:
+        raise InputError(
+            f"there are {most or 'no'} pairs, and at least {MIN_PAIRS} are needed: a pair is a "
+            "row with some x cell and every y cell filled",
+            field="y",
+        )
+
+
+def _check_image(side: str, shape: tuple[int, int, int]) -> None:
+    channels, height, width = shape
+    if max(height, width) > MAX_IMAGE_SIDE:
+        raise TooLargeError(
+            f"{side} images are {width} × {height} pixels, and the limit is {MAX_IMAGE_SIDE} a "
+            "side: make them smaller",
+            field=side,
+        )
+    if channels > MAX_CHANNELS:
+        message = f"{side} images have {channels} channels, and the limit is {MAX_CHANNELS}"
+        raise TooLargeError(message, field=side)
+
+
+def _check_columns(side: str, count: int, method: str, *, is_image: bool) -> None:
+    limit = MAX_COLUMNS[method][side]
+    if count <= limit:
+        return
+    hint = "choose fewer"
+    if is_image:
+        hint = "for images, use the neural method"
+    elif count <= MAX_COLUMNS["mixture"][side]:
+        hint = "use the mixture method, or give images as [row, channel, height, width]"
+    raise TooLargeError(
+        f"{side} has {count:,} columns, and the {method} method's limit is {limit:,}: {hint}",
+        field=side,
+    )

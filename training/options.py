@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from model.errors import InputError
 from model.network import Device
 
+Method = Literal["mixture", "neural"]
 Objective = Literal["auto", "inverse-ot", "likelihood"]
 Preset = Literal["default", "quick", "published"]
 Name = Annotated[str, Field(min_length=1, max_length=500)]
@@ -17,7 +18,7 @@ class Options(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    method: Literal["mixture"] = "mixture"
+    method: Method = Field("mixture", description="`neural` is for images; it has no density.")
     preset: Preset = Field(
         "default", description="`quick` is one setting; `published` the paper's."
     )
@@ -31,7 +32,7 @@ class Options(BaseModel):
     )
     gates: int | None = Field(None, ge=1, le=64, description="M, the number of terms in the cost.")
     components: int | None = Field(
-        None, ge=1, le=256, description="N, the number of Gaussians in the potential."
+        None, ge=1, le=256, description="N, the Gaussians in the potential, or in a neural start."
     )
     epsilon: float = Field(1.0, ge=1e-3, le=1e3, description="ε, the entropic regularisation.")
     hidden: list[Annotated[int, Field(ge=1, le=512)]] | None = Field(
@@ -42,9 +43,27 @@ class Options(BaseModel):
     potential_learning_rate: float | None = Field(
         None, gt=0, le=1, description="Adam's, for the potential."
     )
+    langevin_steps: int | None = Field(
+        None, ge=1, le=100, description="The steps of each draw of a neural model."
+    )
+    batch_size: int | None = Field(
+        None, ge=4, le=1024, description="The rows of each training step of a neural model."
+    )
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        foreign = {
+            "mixture": {"langevin_steps": self.langevin_steps, "batch_size": self.batch_size},
+            "neural": {
+                "gates": self.gates,
+                "epsilon": self.epsilon != 1,
+                "the published preset": self.preset == "published",
+                "the likelihood objective": self.objective == "likelihood",
+            },
+        }
+        for name, given in foreign[self.method].items():
+            if given:
+                raise ValueError(f"{name} does not apply to the {self.method} method")
         if self.preset == "published" and self.objective == "likelihood":
             raise ValueError("the published preset has only the inverse-ot objective")
         if (self.gates or 4) * (self.components or 64) > 2048:

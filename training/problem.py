@@ -8,7 +8,8 @@ from model.arrays import Floats, Integers
 from model.columns import CategoryColumn, IgnoredColumn, NumberColumn, XColumn, YColumn
 from model.encoding import Encoder, Features
 from model.errors import InputError, TooLargeError
-from training.data import MIN_PAIRS, Data, Side
+from training.data import Data, Side
+from training.limits import MIN_PAIRS
 from training.report.contents import WildCell
 from training.shapes import Shaped, fit_transform, plain_y, shape_y, truncated_normal, wild_cells
 

@@ -1,7 +1,17 @@
 """Users' tables, from files or memory, behind one streaming interface. Never imports torch."""
 
+from training.tables.images import write_images
 from training.tables.opening import open_table, table_from
+from training.tables.pairing import require_same_files
 from training.tables.table import ColumnInfo, Table
 from training.tables.writing import write_csv
 
-__all__ = ["ColumnInfo", "Table", "open_table", "table_from", "write_csv"]
+__all__ = [
+    "ColumnInfo",
+    "Table",
+    "open_table",
+    "require_same_files",
+    "table_from",
+    "write_csv",
+    "write_images",
+]

@@ -2,7 +2,8 @@
 
 import math
 import tokenize
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from training.tables.cells import objects, spell
 from training.tables.source import MAX_COLUMNS, Cells, Source, batch_rows, check_size, quoted
 
 MAX_PIXELS = 3 * 256 * 256
-_BATCH_CELLS = 4_000_000
+BLOCK_CELLS = 4_000_000
 
 
 def npy_source(path: Path, name: str) -> Source:
@@ -110,20 +111,28 @@ def _array_source(array: np.ndarray, name: str) -> Source:
         )
     scaled = images and array.dtype == np.uint8
 
-    def batches(positions: Sequence[int]) -> Iterator[Sequence[Cells]]:
-        step = _BATCH_CELLS // width
+    def blocks() -> Iterator[np.ndarray]:
+        step = BLOCK_CELLS // width
         for start in range(0, len(array), step):
-            block = array[start : start + step].reshape(-1, width).T[list(positions)]
+            block = array[start : start + step].reshape(-1, width)
             if block.dtype == bool:
                 block = block.astype(np.uint8)
-            yield list(map(_cells, block / 255 if scaled else block))
+            yield block / 255 if scaled else block
 
     channels = array.shape[1] if array.ndim == 4 else 1
-    return Source(
-        [str(position) for position in range(width)],
-        batches,
-        first_row=0,
-        named=False,
+    return replace(
+        block_source(width, blocks),
         image_shape=(channels, array.shape[-2], array.shape[-1]) if images else None,
         notes=["divided the uint8 pixels by 255"] if scaled else [],
+        blocks=blocks if images and array.dtype.kind in "biuf" else None,
     )
+
+
+def block_source(width: int, blocks: Callable[[], Iterator[np.ndarray]]) -> Source:
+    """Columns named by position, from arrays [row, column]."""
+
+    def batches(positions: Sequence[int]) -> Iterator[Sequence[Cells]]:
+        for block in blocks():
+            yield list(map(_cells, block.T[list(positions)]))
+
+    return Source(list(map(str, range(width))), batches, first_row=0, named=False, blocks=blocks)

@@ -30,6 +30,9 @@ class Source:
     # Worth spooling. Its batches must then break at the same rows whichever columns are asked.
     slow: bool = False
     notes: list[str] = field(default_factory=list)
+    row_names: list[str] | None = None
+    # Of images: the same cells as arrays [row, column], which spare the work done per column.
+    blocks: Callable[[], Iterator[np.ndarray]] | None = None
 
 
 def batch_rows(width: int) -> int:

@@ -1,5 +1,6 @@
 """One pass over a table, to count each column's kinds of cell and find its decimal mark."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -108,6 +109,22 @@ def survey(
     }
     notes = [f"{what} in {_some(names)}" for what, names in decisions.items() if names]
     return rows, columns, notes
+
+
+def survey_blocks(
+    blocks: Iterable[np.ndarray], width: int
+) -> tuple[int, list[ColumnSurvey]] | None:
+    """The same for numeric arrays [row, column], all at once. None if a cell is infinite."""
+    rows, counts = 0, np.zeros(width, int)
+    for block in blocks:
+        if np.isinf(block).any():
+            return None
+        rows += len(block)
+        counts += np.isfinite(block).sum(axis=0)
+    columns = [ColumnSurvey() for _ in range(width)]
+    for column, count in zip(columns, counts.tolist(), strict=True):
+        column.tally.numbers = count
+    return rows, columns
 
 
 def _has_marks(cells: Cells) -> bool:

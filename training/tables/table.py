@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ from model.errors import InputError, nearest
 from training.tables.cells import CellReader, spell
 from training.tables.source import Cells, Source, check_names, quoted
 from training.tables.spool import Spool
-from training.tables.survey import Tally, survey
+from training.tables.survey import Tally, survey, survey_blocks
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,18 @@ class Table:
         self.name = name
         self.named = source.named
         self.image_shape = source.image_shape
+        # The file that each row came from, for a folder of images.
+        self.row_names = source.row_names
         self._source = source
         self._reader = CellReader(missing)
         self._positions = {column: position for position, column in enumerate(source.names)}
         self._spool = Spool() if source.slow else None
-        self.rows, self._surveys, notes = survey(source, self._reader, self._spool)
+        blocks = None if missing else source.blocks
+        quick = survey_blocks(blocks(), len(source.names)) if blocks else None
+        self._blocks = blocks if quick else None
+        self.rows, self._surveys, notes = (
+            (*quick, []) if quick else survey(source, self._reader, self._spool)
+        )
         self.notes = source.notes + notes
         self.columns = [
             _describe(column, found.tally, self.rows)
@@ -47,6 +54,8 @@ class Table:
 
     def place(self, row: int) -> str:
         """How a user finds the 0-based data row `row`."""
+        if self.row_names:
+            return f"{self.name}, {quoted(self.row_names[row])}"
         word = "index" if self._source.first_row == 0 else "row"
         return f"{self.name}, {word} {row + self._source.first_row}"
 
@@ -66,6 +75,9 @@ class Table:
         as_typed = {self._position(name) for name in names if name in verbatim}
         strings = as_typed | {self._position(name) for name in names if name in text}
         positions = [self._position(name) for name in names]
+        if self._blocks and not strings:
+            yield from self._block_chunks(self._blocks(), positions, size)
+            return
         batches = self._batches(positions, strings, as_typed)
         pending: list[np.ndarray] = []
         for start in range(0, self.rows, size):
@@ -86,6 +98,17 @@ class Table:
                 pending = [values[count:] for values in pending]
                 filled += count
             yield chunk
+
+    def _block_chunks(
+        self, blocks: Iterator[np.ndarray], positions: list[int], size: int
+    ) -> Iterator[list[np.ndarray]]:
+        rows = (row for block in blocks for row in block[:, positions])
+        for start in range(0, self.rows, size):
+            length = min(size, self.rows - start)
+            chunk = np.array(list(islice(rows, length)), float)
+            if len(chunk) < length:
+                raise self._changed()
+            yield list(chunk.T)
 
     def _batches(
         self, positions: list[int], strings: set[int], verbatim: set[int]

@@ -1,0 +1,192 @@
+"""Folders of PNG and JPEG files, and zip files of such folders. An image is a row."""
+
+import io
+import math
+import struct
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+from PIL import Image, ImageOps, JpegImagePlugin, PngImagePlugin
+
+from model.archive import replacing
+from model.errors import InputError, TooLargeError
+from training.tables.arrays import BLOCK_CELLS, MAX_PIXELS, block_source
+from training.tables.source import Source, check_size, quoted
+
+MAX_FILES = 200_000
+MAX_FILE_BYTES = 16_000_000
+MAX_UNPACKED = 2_000_000_000
+SUFFIXES = (".png", ".jpg", ".jpeg")
+_GREY = ("1", "L", "LA", "I", "I;16")
+_DAMAGE = (SyntaxError, ValueError, OSError, EOFError, RuntimeError, struct.error, zlib.error)
+
+# Opens the container, and gives a function from a file's name to its content.
+Opener = Callable[[], AbstractContextManager[Callable[[str], bytes]]]
+
+
+def folder_source(path: Path, name: str) -> Source:
+    @contextmanager
+    def opener() -> Iterator[Callable[[str], bytes]]:
+        yield lambda file: (path / file).read_bytes()
+
+    sizes = {each.name: each.stat().st_size for each in path.iterdir() if each.is_file()}
+    return _source(name, sizes, opener)
+
+
+def holds_images(path: Path) -> bool:
+    """Whether a zip file is one of images. A workbook may have pictures in it too."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+    except (zipfile.BadZipFile, *_DAMAGE):
+        return False
+    return "[Content_Types].xml" not in names and any(map(_is_image, names))
+
+
+def zip_source(path: Path, name: str) -> Source:
+    with zipfile.ZipFile(path) as archive:
+        listed = [each for each in archive.infolist() if _is_image(each.filename)]
+    folders = sorted({str(PurePosixPath(each.filename).parent) for each in listed})
+    if len(folders) > 1:
+        raise InputError(
+            f"{name} has images in several folders, such as {quoted(folders[0])} and "
+            f"{quoted(folders[1])}: zip each folder by itself"
+        )
+    if any(each.compress_type > zipfile.ZIP_DEFLATED for each in listed):
+        raise InputError(f"{name} is compressed by another method than deflate: zip it again")
+    if sum(each.file_size for each in listed) > MAX_UNPACKED:
+        raise TooLargeError(f"{name} unpacks to over {MAX_UNPACKED // 10**9} GB: use fewer images")
+    members = {PurePosixPath(each.filename).name: each for each in listed}
+
+    def read(archive: zipfile.ZipFile, file: str) -> bytes:
+        # Reading just the declared size bounds the memory that a false size can take.
+        with archive.open(members[file]) as content:
+            return content.read(members[file].file_size)
+
+    @contextmanager
+    def opener() -> Iterator[Callable[[str], bytes]]:
+        with zipfile.ZipFile(path) as archive:
+            yield partial(read, archive)
+
+    return _source(name, {file: each.file_size for file, each in members.items()}, opener)
+
+
+def stem(file: str) -> str:
+    """A file's name without its image suffix: what pairs it with another."""
+    return file.rpartition(".")[0] if file.lower().endswith(SUFFIXES) else file
+
+
+def write_images(folder: Path, names: Sequence[str], pixels: np.ndarray) -> None:
+    """Write pixels [row, channel, height, width] in [0, 1] as NAME.png, each whole or not at all.
+
+    A name's own .png or .jpg is dropped. The folder is made if it is missing.
+    """
+    if pixels.shape[1] > 4:
+        raise InputError(f"a PNG can't hold {pixels.shape[1]} channels: write a table instead")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, image in zip(names, pixels, strict=True):
+        with replacing(folder / Path(stem(name).replace("\\", "/") + ".png").name) as file:
+            file.write(png(image))
+
+
+def png(pixels: np.ndarray) -> bytes:
+    """[channel, height, width] in [0, 1] as a PNG file."""
+    levels = np.rint(pixels.clip(0, 1) * 255).astype(np.uint8)
+    buffer = io.BytesIO()
+    Image.fromarray(levels[0] if len(levels) == 1 else levels.transpose(1, 2, 0)).save(
+        buffer, "PNG"
+    )
+    return buffer.getvalue()
+
+
+def _is_image(file: str) -> bool:
+    # Dot files are hidden, and macOS adds one beside every file that it zips.
+    return file.lower().endswith(SUFFIXES) and not PurePosixPath(file).name.startswith(".")
+
+
+def _listing(name: str, sizes: dict[str, int]) -> list[str]:
+    files = sorted(filter(_is_image, sizes), key=stem)
+    if not files:
+        raise InputError(f"{name} has no PNG or JPEG files: name the folder that holds them")
+    if len(files) > MAX_FILES:
+        raise TooLargeError(f"{name} has {len(files):,} images, and the limit is {MAX_FILES:,}")
+    for before, file in zip([None, *files], files, strict=False):
+        if before and stem(before) == stem(file):
+            raise InputError(f"{name} has both {quoted(before)} and {quoted(file)}: keep one")
+        if sizes[file] > MAX_FILE_BYTES:
+            limit = MAX_FILE_BYTES // 10**6
+            raise TooLargeError(f"{name}, {quoted(file)} is over {limit} MB: make it smaller")
+    return files
+
+
+def _source(name: str, sizes: dict[str, int], opener: Opener) -> Source:
+    files = _listing(name, sizes)
+    colour = transparent = False
+    with opener() as read:
+        with _opened(name, files[0], read) as image:
+            width, height = ImageOps.exif_transpose(image).size
+        check_size(name, width * height, len(files), MAX_PIXELS)
+        for file in files:
+            with _opened(name, file, read) as image:
+                colour |= image.mode not in _GREY
+                transparent |= image.has_transparency_data
+    shape = (3 if colour else 1, height, width)
+    check_size(name, math.prod(shape), len(files), MAX_PIXELS)
+
+    def row(file: str, read: Callable[[str], bytes]) -> np.ndarray:
+        with _opened(name, file, read) as image:
+            pixels = _pixels(image)
+        if pixels.shape[1:] != shape[1:]:
+            raise InputError(
+                f"{name}, {quoted(file)} is {pixels.shape[2]} × {pixels.shape[1]} pixels, but "
+                f"{quoted(files[0])} is {width} × {height}: resize them all to one size"
+            )
+        return np.broadcast_to(pixels[: shape[0]], shape).ravel()
+
+    def blocks() -> Iterator[np.ndarray]:
+        step = BLOCK_CELLS // math.prod(shape)
+        with opener() as read:
+            for start in range(0, len(files), step):
+                yield np.array([row(file, read) for file in files[start : start + step]])
+
+    others = sum(not _is_image(file) and not file.startswith(".") for file in sizes)
+    notes = [f"left out {others} files that are not PNG or JPEG"] if others else []
+    notes += ["laid any transparent pixels over white"] if transparent else []
+    source = block_source(math.prod(shape), blocks)
+    return replace(source, image_shape=shape, row_names=files, notes=notes)
+
+
+@contextmanager
+def _opened(name: str, file: str, read: Callable[[str], bytes]) -> Iterator[Image.Image]:
+    """The image with only its header read, so that its size is known before it is unpacked."""
+    try:
+        content = read(file)
+        is_png = content.startswith(b"\x89PNG")
+        kind = PngImagePlugin.PngImageFile if is_png else JpegImagePlugin.JpegImageFile
+        image = kind(io.BytesIO(content))
+        if image.width * image.height * (1 if image.mode in _GREY else 3) > MAX_PIXELS:
+            raise TooLargeError(
+                f"{name}, {quoted(file)} is {image.width} × {image.height} pixels, and the limit "
+                f"is {MAX_PIXELS:,} values (256 × 256 in colour): make the images smaller"
+            )
+        yield image
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, *_DAMAGE) as error:
+        message = f"{name}, {quoted(file)} is damaged, or not a PNG or JPEG: replace or remove it"
+        raise InputError(message) from error
+
+
+def _pixels(image: Image.Image) -> np.ndarray:
+    """[channel, height, width] in [0, 1], the way up that a viewer shows it."""
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):
+        return np.asarray(image)[None] / 65535
+    pixels = np.asarray(image.convert("RGBA")).transpose(2, 0, 1) / 255
+    return pixels[:3] * pixels[3] + (1 - pixels[3])
