@@ -1,0 +1,49 @@
+"""Child processes that take one message on stdin, and never outlive their parent."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+
+
+@contextlib.contextmanager
+def child(module: str, message: str, *, answers: bool = True) -> Iterator[subprocess.Popen[bytes]]:
+    """Run `module` for the length of the block. The message is one line."""
+    # -P: a user's own model.py in the working folder must not shadow ours.
+    command = [sys.executable, "-P", "-m", module]
+    stdout = subprocess.PIPE if answers else None
+    # In a group of its own, Ctrl-C reaches only the parent, which then stops it in good order.
+    with subprocess.Popen(
+        command, bufsize=0, stdin=subprocess.PIPE, stdout=stdout, process_group=0
+    ) as process:
+        assert process.stdin is not None
+        try:
+            with contextlib.suppress(BrokenPipeError):
+                process.stdin.write(message.encode() + b"\n")
+            yield process
+        finally:
+            process.kill()
+
+
+def receive(orphaned: Callable[[], object] = lambda: os._exit(1)) -> bytes:
+    """The parent's message. `orphaned` is called when the parent is gone, however it went."""
+    message = sys.stdin.buffer.readline()
+    if not message.endswith(b"\n"):
+        os._exit(1)
+
+    def watch() -> None:
+        os.read(0, 1)
+        orphaned()
+
+    threading.Thread(target=watch, daemon=True).start()
+    return message
+
+
+def yield_cpu() -> None:
+    """Run only on cores that nothing else wants. Threads started later inherit this."""
+    os.nice(19)
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))

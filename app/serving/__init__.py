@@ -1,0 +1,1 @@
+"""The hot path: finding a model, admitting a request, and answering it."""

@@ -1,0 +1,53 @@
+"""Bounds the memory and the waiting work of a process. What doesn't fit is refused at once."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+from app.errors import BusyError
+from app.settings import Settings
+
+T = TypeVar("T")
+
+
+@dataclass
+class _Lane:
+    turns: asyncio.Semaphore
+    requests: int = 0
+    seconds: float = 0.0
+
+
+class Admission:
+    def __init__(self, settings: Settings) -> None:
+        self._budget, self._reserved = settings.backlog_mb * 2**20, 0
+        self._backlog = settings.backlog_seconds
+        self._width = max(1, (os.cpu_count() or 1) // settings.workers - 1)
+        self._lanes: dict[str, _Lane] = {}
+        self._threads = ThreadPoolExecutor(self._width + 16, "answer")
+
+    def reserve(self, size: int, held: int) -> None:
+        """Take `size` more bytes for a request that holds `held`. One that is alone always fits."""
+        if self._reserved + size > self._budget and self._reserved > held:
+            raise BusyError("the service's memory is taken by other requests: try again shortly")
+        self._reserved += size
+
+    def release(self, size: int) -> None:
+        self._reserved -= size
+
+    async def run(self, model: str, seconds: float, work: Callable[[], T]) -> T:
+        """Work on a thread. Each model has a line of its own, so a slow one holds up no other."""
+        lane = self._lanes.get(model) or _Lane(asyncio.Semaphore(self._width))
+        if lane.requests >= self._width and lane.seconds > self._backlog * self._width:
+            raise BusyError(f"model {model!r} has too much work waiting: try again shortly")
+        self._lanes[model] = lane
+        lane.requests, lane.seconds = lane.requests + 1, lane.seconds + seconds
+        try:
+            async with lane.turns:
+                return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+        finally:
+            lane.requests, lane.seconds = lane.requests - 1, lane.seconds - seconds
+            if not lane.requests:
+                del self._lanes[model]

@@ -1,0 +1,1 @@
+"""What the service keeps: records in a database, and immutable files in a storage."""

@@ -1,0 +1,54 @@
+"""What the API says about a model, taken from its file once, when the version is added."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from model.columns import CategoryColumn, NumberColumn, XColumn
+from model.model import Model
+from training.report.contents import Report
+
+
+class InputColumn(BaseModel):
+    name: str
+    type: Literal["number", "category", "ignored"]
+    low: float | None = Field(None, description="The least number seen in training.")
+    high: float | None = None
+    categories: list[str] | None = None
+
+
+class Description(BaseModel):
+    method: str
+    capabilities: list[str] = Field(description="The inference routes that it answers.")
+    x_columns: list[str]
+    y_columns: list[str]
+    inputs: list[InputColumn] = Field(description="The x columns in detail; not for images.")
+    x_shape: list[int] | None = Field(description="Channels, height and width of an image.")
+    y_shape: list[int] | None
+    report: Report | None
+
+
+def describe(model: Model) -> Description:
+    try:
+        report = Report.model_validate(model.report)
+    except ValidationError:
+        report = None  # The format lets another program write a model with no report.
+    return Description(
+        method=model.method,
+        capabilities=model.capabilities,
+        x_columns=model.x_columns,
+        y_columns=model.y_columns,
+        inputs=[] if model.x_shape else [_input(column) for column in model.manifest.x_columns],
+        x_shape=list(model.x_shape) if model.x_shape else None,
+        y_shape=list(model.y_shape) if model.y_shape else None,
+        report=report,
+    )
+
+
+def _input(column: XColumn) -> InputColumn:
+    if isinstance(column, NumberColumn):
+        return InputColumn(name=column.name, type="number", low=column.low, high=column.high)
+    if isinstance(column, CategoryColumn):
+        categories = [category for category in column.categories if category is not None]
+        return InputColumn(name=column.name, type="category", categories=categories)
+    return InputColumn(name=column.name, type="ignored")

@@ -1,0 +1,8 @@
+"""Alembic's entry point. `Database.migrate` hands it an open transaction."""
+
+from alembic import context
+
+context.configure(
+    connection=context.config.attributes["connection"], version_table="fewpair_schema"
+)
+context.run_migrations()

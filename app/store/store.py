@@ -1,0 +1,71 @@
+"""Everything that is kept, opened from the settings."""
+
+import secrets
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from app.errors import DiskFullError, is_disk_full
+from app.settings import Settings
+from app.store.database import Database
+from app.store.datasets import Datasets
+from app.store.files import Files
+from app.store.jobs import Jobs
+from app.store.models import Models
+from app.store.schema import service
+from app.store.workers import Workers
+from model.errors import InputError
+
+_SCRATCH_SECONDS = 24 * 3600
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        self._scratch = settings.data_dir.resolve() / "scratch"
+        try:
+            settings.data_dir.mkdir(0o700, parents=True, exist_ok=True)
+            self._scratch.mkdir(exist_ok=True)
+        except OSError as error:
+            message = f"can't use {settings.data_dir} as the data folder: {error.strerror}"
+            raise InputError(message) from error
+        self.database = Database(settings)
+        self.files = Files(settings, self.database)
+        self.datasets = Datasets(self.database, self.files)
+        self.models = Models(self.database, self.files)
+        self.jobs = Jobs(self.database, self.files, settings.max_queued_jobs)
+        self.workers = Workers(self.database)
+
+    def prepare(self) -> None:
+        """Once at a process's start: migrate, and clear away what a crash left."""
+        self.database.migrate()
+        self.files.check()
+        self.files.sweep()
+        for folder in self._scratch.iterdir():
+            with suppress(OSError):
+                if folder.stat().st_mtime < time.time() - _SCRATCH_SECONDS:
+                    shutil.rmtree(folder)
+
+    @contextmanager
+    def scratch(self, parent: Path | None = None) -> Iterator[Path]:
+        """A local folder for the length of the block."""
+        try:
+            with tempfile.TemporaryDirectory(dir=parent or self._scratch) as folder:
+                yield Path(folder)
+        except OSError as error:
+            if is_disk_full(error):
+                raise DiskFullError from error
+            raise
+
+    def made_key(self, *, renew: bool = False) -> str:
+        """The API key for when none is given. It is in the database, so replicas share it."""
+        with self.database.writing() as connection:
+            key = connection.scalar(sa.select(service.c.api_key))
+            if renew or key is None:
+                key = "fp_" + secrets.token_urlsafe(32)
+                connection.execute(service.update().values(api_key=key))
+            return key
