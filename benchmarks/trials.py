@@ -1,0 +1,135 @@
+"""What the accuracy benchmarks share: a split, its scores, and a cache of one result a file."""
+
+import argparse
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from model.arrays import Floats
+
+DRAWS = 200
+FEWPAIR = ("default", "pairs alone")
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Training:
+    """All that a method sees before it is scored."""
+
+    x: Floats
+    y: Floats
+    unpaired_x: Floats
+    unpaired_y: Floats
+
+
+@dataclass(frozen=True)
+class Split:
+    training: Training
+    test_x: Floats
+    test_y: Floats
+
+
+@dataclass(frozen=True)
+class Fitted:
+    sample: Callable[[Floats, int, np.random.Generator], Floats]  # [row, draw, y]
+    log_prob: Callable[[Floats, Floats], Floats] | None = None
+
+
+Method = Callable[[Training], Fitted]
+
+
+def read_split(folder: Path) -> Split:
+    train, test = (pd.read_csv(folder / name) for name in ("train.csv", "test.csv"))
+    names = [list(train.filter(regex=f"^{side}_")) for side in "xy"]
+    x, y = (train[side].to_numpy(float) for side in names)
+    has_x, has_y = (~np.isnan(side).any(axis=1) for side in (x, y))
+    paired = has_x & has_y
+    training = Training(x[paired], y[paired], x[has_x & ~paired], y[has_y & ~paired])
+    return Split(training, *(test[side].to_numpy(float) for side in names))
+
+
+def energy(draws: Floats, y: Floats) -> float:
+    """E|Y − y| − ½ E|Y − Y'|, with each column divided by its deviation in y."""
+    errors = (draws - y[:, None]) / np.where(y.std(axis=0) > 0, y.std(axis=0), 1.0)
+    errors = np.random.default_rng(0).permutation(errors, axis=1)
+    spread = np.linalg.norm(errors - np.roll(errors, 1, axis=1), axis=2).mean()
+    return float(np.linalg.norm(errors, axis=2).mean() - spread / 2)
+
+
+def trial(
+    method: Method, split: Split, more: Callable[[Fitted], Result] = lambda fitted: {}
+) -> Result:
+    """Fit on one core, and score on the test pairs."""
+    with threadpool_limits(1):
+        start = time.process_time()
+        fitted = method(split.training)
+        seconds = time.process_time() - start
+        x, y = split.test_x, split.test_y
+        draws = fitted.sample(x, DRAWS, np.random.default_rng(0))
+        low, high = np.quantile(draws, [0.05, 0.95], axis=1, method="weibull")
+        return {
+            "nll": -float(fitted.log_prob(x, y).mean()) if fitted.log_prob else None,
+            "energy": energy(draws, y),
+            "coverage90": float(((y >= low) & (y <= high)).mean()),
+            "seconds": seconds,
+        } | more(fitted)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A benchmark's command line, and its cache."""
+
+    data: Path
+    results: Path
+    refit: Sequence[str]
+    skip: Sequence[str]
+    figures: Path
+
+    @classmethod
+    def from_command_line(cls, description: str | None) -> "Run":
+        parser = argparse.ArgumentParser(description=description)
+        parser.add_argument("data", type=Path, help="the folder of benchmark tables")
+        parser.add_argument("results", type=Path, help="where each result is kept and reused")
+        parser.add_argument(
+            "--refit", nargs="*", metavar="METHOD", help=f"fit these again (none named: {FEWPAIR})"
+        )
+        parser.add_argument(
+            "--skip", nargs="+", default=[], metavar="METHOD", help="fit none of these"
+        )
+        parser.add_argument("--figures", type=Path, default=Path("docs"))
+        values = vars(parser.parse_args())
+        values["refit"] = FEWPAIR if values["refit"] == [] else values["refit"] or ()
+        return cls(**values)
+
+    def cell(self, case: str, method: str, compute: Callable[[], Result]) -> Result:
+        """The kept result, or else a new one. That of a skipped method may be empty."""
+        path = self.results / case / f"{method.replace(' ', '_')}.json"
+        if method not in self.skip and (method in self.refit or not path.exists()):
+            print(f"fitting {method} on {case}", file=sys.stderr)
+            result = compute()
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(json.dumps(result))
+        return json.loads(path.read_text()) if path.exists() else {}
+
+
+def figures(values: Sequence[float | None], form: str, *, bold_least: bool = False) -> list[str]:
+    least = min((value for value in values if value is not None), default=None)
+    shown = ["–" if value is None else f"{value:{form}}".replace("-", "−") for value in values]
+    return [
+        f"**{text}**" if bold_least and value is not None and value == least else text
+        for text, value in zip(shown, values, strict=True)
+    ]
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    for row in (header, ["---", *["---:"] * (len(header) - 1)], *rows):
+        print("| " + " | ".join(row) + " |")
+    print()
