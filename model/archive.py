@@ -15,7 +15,7 @@ import numpy as np
 import orjson
 from pydantic import ValidationError
 
-from model.arrays import Floats
+from model.arrays import MAX_MAGNITUDE, Floats
 from model.errors import ModelFileError
 from model.manifest import FORMAT, Manifest
 
@@ -49,6 +49,8 @@ class Archive:
             raise ModelFileError(f"its {name} does not fit the manifest")
         if not np.isfinite(array).all():
             raise ModelFileError(f"its {name} is not finite")
+        if abs(array).max(initial=0.0) > MAX_MAGNITUDE:
+            raise ModelFileError(f"its {name} has numbers that are too large")
         return array
 
     def pack(self) -> bytes:
@@ -71,7 +73,9 @@ def unpack(source: BinaryIO) -> Archive:
     try:
         with zipfile.ZipFile(source) as archive:
             listed = archive.infolist()
-            if len(listed) > _MAX_ENTRIES or sum(each.file_size for each in listed) > MAX_BYTES:
+            if len(listed) > _MAX_ENTRIES:
+                raise ModelFileError(f"it has more than {_MAX_ENTRIES} entries")
+            if sum(each.file_size for each in listed) > MAX_BYTES:
                 raise ModelFileError(f"it unpacks to more than {MAX_BYTES >> 20} MiB")
             if any(each.compress_type > zipfile.ZIP_DEFLATED for each in listed):
                 raise ModelFileError("it is compressed by another method than deflate")

@@ -10,6 +10,9 @@ Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 
+# The limit on a model's parameters, so that products of several stay finite.
+MAX_MAGNITUDE = 1e40
+
 
 def log_sum_exp(values: Floats, axis: int | tuple[int, ...] = -1) -> Floats:
     """log Σ exp. SciPy's spends 100 µs a call on generality, more than a whole request."""

@@ -56,8 +56,10 @@ class Conditional(ABC):
 
     def sample(self, n: int = 1, seed: int | np.random.Generator | None = None) -> Floats:
         """Independent draws [row, draw, y]. The same rows, n and seed give the same draws."""
-        if n < 1:
-            raise InputError("n must be at least 1", field="n")
+        if not isinstance(n, int | np.integer) or n < 1:
+            raise InputError("n must be a whole number, at least 1", field="n")
+        if isinstance(seed, int | np.integer) and seed < 0:
+            raise InputError("seed must not be negative", field="seed")
         return self._sample(n, _unseeded if seed is None else np.random.default_rng(seed))
 
     def log_prob(self, y: Rows) -> Floats:

@@ -12,30 +12,33 @@ import bisect
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Annotated, Literal, Protocol
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field
 
-from model.arrays import Floats, Integers, choose, log_softmax, log_sum_exp
+from model.arrays import MAX_MAGNITUDE, Floats, Integers, choose, log_softmax, log_sum_exp
 from model.columns import Record
+from model.errors import ModelFileError
 
 _CHUNK_NUMBERS = 2**20
 _ONE = np.ones(1)
+
+Weight = Annotated[float, Field(gt=0, le=MAX_MAGNITUDE)]
 
 
 class Spread(Record):
     """With probability `weight`, every variance is multiplied by `factor`."""
 
     factor: float = Field(ge=1e-6, le=1e6)
-    weight: PositiveFloat
+    weight: Weight
 
 
 class FamilySpec(Record):
     """A family's entry in the manifest."""
 
     name: str
-    weights: list[PositiveFloat] = Field(min_length=1, max_length=64)
+    weights: list[Weight] = Field(min_length=1, max_length=64)
     gates: int = Field(ge=1, le=256)
     components: int = Field(ge=1, le=1024)
     # "log_v": the network gives log v_m. "shares": it gives log Σ_n z_mn, up to a constant.
@@ -82,6 +85,8 @@ class Family:
         self.epsilon = epsilon
         self.variances = parameters.variances * epsilon
         self.inverse_rotations = np.linalg.inv(parameters.rotations)
+        if not abs(self.inverse_rotations).max() <= MAX_MAGNITUDE:
+            raise ModelFileError("it has a rotation that can't be inverted")
         self._tilt = np.concatenate([self.variances / 2, parameters.means], axis=2)
         # For drawing: component logits are logit_table · [a², a, 1], and a draw of u is
         # (moment_table's three rows · [1, a, noise]) · inverse rotation.

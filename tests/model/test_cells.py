@@ -1,0 +1,107 @@
+"""Rows from outside: every spelling of a row gives one answer, and a fault names its cell."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from model.cells import UNSEEN, CellReader
+from model.columns import CategoryColumn, IgnoredColumn
+from model.errors import InputError
+from tests.model.handmade import model_of, number, varied
+
+NUMBERS = CellReader([number("a"), number("b"), number("c")], "x")
+KIND = CategoryColumn(name="kind", categories=["red", "3", "true", None], shares=[0.4, 0.3])
+MIXED = CellReader([number("a"), KIND, IgnoredColumn(name="id")], "x")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[1, 2.5, None]],
+        [(1, 2.5, np.nan)],
+        [["1", " 2.5", ""]],
+        [np.array([1, 2.5, np.nan])],
+        np.array([[1, 2.5, np.nan]], np.float32),
+        np.array([[True, 2.5, None]], object),
+        np.ma.masked_equal([[1, 2.5, -200]], -200),
+        pd.DataFrame({"c": [np.nan], "other": ["text"], "b": [2.5], "a": [1]}),
+        pd.DataFrame({"a": [1], "b": [2.5], "c": pd.array([None], "Int64")}),
+    ],
+)
+def test_spellings_of_one_row(rows):
+    np.testing.assert_array_equal(NUMBERS(rows), [[1, 2.5, np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("reader", "row"), [(NUMBERS, [1.0, 2.0, 3.0]), (MIXED, [1.0, "red", "no. 7"])]
+)
+def test_columns_may_come_in_any_order(reader, row):
+    for order in itertools.permutations(range(3)):
+        found = reader([[row[i] for i in order]], [reader.names[i] for i in order])
+        np.testing.assert_array_equal(found, reader([row]))
+
+
+def test_categories_are_matched_by_their_text():
+    cells = ["red", " red ", 3, 3.0, "3", True, None, "", "blue"]
+    codes = MIXED([[0, cell, None] for cell in cells])[:, 1]
+    assert codes.tolist() == [0, 0, 1, 1, 1, 2, 3, 3, UNSEEN]
+
+
+@pytest.mark.parametrize(
+    "cell", [np.inf, -np.inf, "1e999", "NaN", "Infinity", 10**400, "tall", [1.0], {}, 1j]
+)
+def test_a_bad_cell_is_named(cell):
+    with pytest.raises(InputError, match="x row 1, column 'b' must be") as caught:
+        NUMBERS([[1, 2, 3], [1, cell, 3]], ["c", "b", "a"])
+    assert (caught.value.field, caught.value.row, caught.value.column) == ("x", 1, "b")
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([], "x has no rows"),
+        (np.empty((0, 3)), "x has no rows"),
+        ([[1, 2, 3], [1, 2]], "row 1 has 2 cells, but the model takes rows of 3 cells: a, b, c"),
+        (np.zeros((2, 4)), "row 0 has 4 cells"),
+        ([1, 2, 3], "row 0 is not a list"),
+        (np.zeros((1, 3, 2)), "column 'a' must be a number"),
+        (np.ones((1, 3), complex), "column 'a' must be a number"),
+        (3.0, "must be a list of rows"),
+        ({"a": [1], "b": [2], "c": [3]}, "must be a list of rows"),
+        (pd.DataFrame({"a": [1], "b": [2]}), "column 'c' is missing"),
+        (pd.DataFrame([[1, 2, 3, 4]], columns=[*"abca"]), "'a' is named twice"),
+    ],
+)
+def test_a_bad_shape_is_explained(rows, message):
+    with pytest.raises(InputError, match=message):
+        NUMBERS(rows)
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["a", "kinds", "id"], "did you mean 'kind'"),
+        (["a", "a", "id"], "'a' is named twice"),
+        (["a", "id"], "column 'kind' is missing"),
+    ],
+)
+def test_bad_names_are_explained(names, message):
+    with pytest.raises(InputError, match=message):
+        MIXED([[1, "red", 3]], names)
+
+
+def test_a_frame_of_y_is_read_by_name():
+    conditional = model_of(varied()).conditional([[0.0, 1.0]])
+    frame = pd.DataFrame({"y1": [2.0], "x0": [9.0], "y0": [-1.0]})
+    assert conditional.log_prob(frame) == conditional.log_prob([[-1.0, 2.0]])
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [([[1.0, None]], "y row 0, column 'y1'"), ([[1, 2], [3, 4]], "y has 2 rows, but x has 1")],
+)
+def test_y_must_be_whole_and_match_x(y, message):
+    with pytest.raises(InputError, match=message):
+        model_of(varied()).conditional([[0.0, 1.0]]).log_prob(y)
