@@ -3,6 +3,14 @@
 from model.errors import InputError
 
 
+class UnauthorisedError(InputError):
+    """The request has no valid key."""
+
+
+class ForbiddenError(InputError):
+    """The key, the Host or the Origin may not do this."""
+
+
 class NotFoundError(InputError):
     """No model, version, dataset or job has that name."""
 

@@ -105,7 +105,9 @@ class Worker:
         shared = self._settings.database_url
         config: DBOSConfig = {
             "name": "fewpair",
-            "system_database_url": f"postgresql://{shared.partition('://')[2]}" if shared else local,
+            "system_database_url": f"postgresql://{shared.partition('://')[2]}"
+            if shared
+            else local,
             # By default this is a hash of the code, and an upgrade would strand waiting jobs.
             "application_version": "1",
             "executor_id": self._id,

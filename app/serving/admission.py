@@ -11,6 +11,10 @@ from app.errors import BusyError
 from app.settings import Settings
 
 T = TypeVar("T")
+# Work this short costs less on the event loop than on a thread, up to a total for each turn.
+INLINE_SECONDS = 0.002
+_TURN_SECONDS = 0.05
+_MAX_WAITING = 512
 
 
 @dataclass
@@ -24,9 +28,18 @@ class Admission:
     def __init__(self, settings: Settings) -> None:
         self._budget, self._reserved = settings.backlog_mb * 2**20, 0
         self._backlog = settings.backlog_seconds
-        self._width = max(1, (os.cpu_count() or 1) // settings.workers - 1)
+        self._width = max(2, (os.cpu_count() or 1) // settings.workers)
         self._lanes: dict[str, _Lane] = {}
         self._threads = ThreadPoolExecutor(self._width + 16, "answer")
+        self._turn = 0.0
+
+    def fits_inline(self, seconds: float) -> bool:
+        if seconds > INLINE_SECONDS or self._turn > _TURN_SECONDS:
+            return False
+        if not self._turn:
+            asyncio.get_running_loop().call_soon(setattr, self, "_turn", 0.0)
+        self._turn += seconds
+        return True
 
     def reserve(self, size: int, held: int) -> None:
         """Take `size` more bytes for a request that holds `held`. One that is alone always fits."""
@@ -40,8 +53,9 @@ class Admission:
     async def run(self, model: str, seconds: float, work: Callable[[], T]) -> T:
         """Work on a thread. Each model has a line of its own, so a slow one holds up no other."""
         lane = self._lanes.get(model) or _Lane(asyncio.Semaphore(self._width))
-        if lane.requests >= self._width and lane.seconds > self._backlog * self._width:
-            raise BusyError(f"model {model!r} has too much work waiting: try again shortly")
+        behind = lane.requests >= self._width and lane.seconds > self._backlog * self._width
+        if behind or lane.requests >= _MAX_WAITING:
+            raise BusyError("too much work is waiting: try again shortly")
         self._lanes[model] = lane
         lane.requests, lane.seconds = lane.requests + 1, lane.seconds + seconds
         try:

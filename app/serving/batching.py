@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from model.arrays import Flags, Floats
 from model.errors import InputError
 from model.model import Model
@@ -48,8 +46,7 @@ class Batcher:
 def _answer(model: Model, waiting: _Waiting, columns: list[str] | None, n: int) -> None:
     waiting = [each for each in waiting if not each[1].done()]
     try:
-        with np.errstate(all="ignore"):
-            drawn = draw(model, [row for x, _ in waiting for row in x], columns, n, None)
+        drawn = draw(model, [row for x, _ in waiting for row in x], columns, n, None)
     except Exception as error:
         for each in waiting:
             # Alone, each gets its own answer, or an error that counts its own rows.

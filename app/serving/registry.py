@@ -4,7 +4,6 @@ import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
@@ -24,17 +23,18 @@ _OUTAGE_SECONDS = 2.0
 _MAX_MODELS = 64
 
 
-@dataclass(frozen=True)
 class Served:
-    name: str
-    version: int
-    model: Model
-    batcher: Batcher = field(default_factory=Batcher)
+    def __init__(self, name: str, version: int, model: Model) -> None:
+        self.name, self.version, self.model = name, version, model
+        self.batcher = Batcher()
+        self.fixed_seconds = model.cost("sample", 0)
 
 
 class Registry:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._device = store, settings.device
+        # CUDA that was asked for is proven at the start; with `auto`, each model chooses.
+        self.device = "cuda" if settings.device == "cuda" else "cpu"
         budget = settings.cache_mb * 2**20
 
         def size(served: Served) -> int:
@@ -42,7 +42,7 @@ class Registry:
             unpacked = sum(map(len, served.model.archive.entries.values()))
             return min(max(3 * unpacked, budget // _MAX_MODELS), budget)
 
-        self.cache: LRUCache[str, Served] = LRUCache(budget, size)
+        self._cache: LRUCache[str, Served] = LRUCache(budget, size)
         self._loading: dict[str, asyncio.Task[Served]] = {}
         self._loaders = ThreadPoolExecutor(2, "load")
         self._poller = ThreadPoolExecutor(1, "poll")
@@ -75,7 +75,7 @@ class Registry:
         if (key := entry.files.get(number)) is None:
             raise no_version(name, number)
         try:
-            return self.cache[key]
+            return self._cache[key]
         except KeyError:
             if key not in self._loading:
                 self._loading[key] = asyncio.create_task(self._load(name, number, key))
@@ -98,7 +98,9 @@ class Registry:
 
         try:
             model = await asyncio.get_running_loop().run_in_executor(self._loaders, load)
-            self.cache[key] = served = Served(name, version, model)
+            self._cache[key] = served = Served(name, version, model)
+            if model.device == "cuda":
+                self.device = "cuda"
             return served
         finally:
             del self._loading[key]
@@ -116,8 +118,8 @@ class Registry:
             if entries is not None:
                 self._revision, self._entries = revision, entries
                 kept = {key for entry in entries.values() for key in entry.files.values()}
-                for key in self.cache.keys() - kept:
-                    del self.cache[key]
+                for key in self._cache.keys() - kept:
+                    del self._cache[key]
             self._expires = started + LEASE_SECONDS
             return
         # Until the next try has surely ended, so that no request waits for it.

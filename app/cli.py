@@ -1,0 +1,63 @@
+"""The `fewpair` command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app import VERSION
+from app.commands import evaluate, predict, serve, train
+from model.errors import InputError
+
+cli = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (train.train, evaluate.evaluate, predict.predict, serve.serve, serve.worker):
+    cli.command()(command)
+cli.command()(serve.key)
+
+_LISTS = {"--x", "--y", "--keep", "--categories", "--quantiles", "--hidden"}
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"fewpair {VERSION}")
+        raise typer.Exit
+
+
+@cli.callback()
+def _about(
+    version: Annotated[bool, typer.Option("--version", callback=_version, is_eager=True)] = False,
+) -> None:
+    """Learn the distribution of y given x from a few pairs and many unpaired rows, and serve it."""
+
+
+def spread_lists(arguments: list[str]) -> list[str]:
+    """`--x a b` as `--x a --x b`, up to the next option or the name of a file."""
+    spread: list[str] = []
+    option = None
+    for argument in arguments:
+        if argument.startswith("-"):
+            option = argument if argument in _LISTS else None
+        elif option and spread[-1] != option:
+            option = None if "." in argument and Path(argument).exists() else option
+            spread += [option] if option else []
+        spread.append(argument)
+    return spread
+
+
+def main() -> None:
+    try:
+        cli(spread_lists(sys.argv[1:]), prog_name="fewpair")
+    except InputError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(f"error: {error.strerror or error}{f': {error.filename}' * bool(error.filename)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The subcommands of `fewpair`. Each imports what is heavy only when it runs."""

@@ -1,0 +1,45 @@
+"""What the commands show while they work, and after."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from training.report.contents import Report, Scores
+
+
+@contextmanager
+def progress_bar(stage: str) -> Iterator[Callable[[str, float], None]]:
+    """Yields a function that takes the stage and the fraction done. Only a terminal shows it."""
+    console = Console(stderr=True)
+    columns = (
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),
+    )
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(stage, total=1.0)
+        yield lambda name, fraction: bar.update(task, description=name, completed=fraction)
+
+
+def score_line(scores: Scores) -> str:
+    nll = "" if scores.nll is None else f"NLL {scores.nll:.3f}, "
+    return f"{nll}energy score {scores.energy:.3f}, 90% intervals cover {scores.coverage90:.1%}"
+
+
+def summary(report: Report) -> Iterator[str]:
+    rows = report.rows
+    yield f"Rows: {rows.pairs:,} pairs, {rows.unpaired_x:,} unpaired x, {rows.unpaired_y:,} unpaired y"
+    if report.held_out:
+        yield f"Out of fold: {score_line(report.held_out)}"
+    if gain := report.unpaired_gain:
+        yield (
+            f"Gain from the unpaired rows: {gain.nll:.2f} ± {gain.nll_error:.2f} nats a pair, "
+            f"{gain.energy:.1%} of the energy score"
+        )
+    yield from (f"Note: {note}" for note in report.notes)
+    yield from (f"Warning: {warning}" for warning in report.warnings)

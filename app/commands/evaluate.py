@@ -1,0 +1,80 @@
+"""`fewpair evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from typer import Argument, Option
+
+from app.commands.display import progress_bar, score_line
+from app.commands.files import Missing, open_for, side_names, x_chunks
+from model.errors import InputError
+from model.model import load
+from model.network import Device
+from training.report.contents import Scores
+from training.scores import column_scale, covered, energy_by_row
+from training.tables import require_same_files
+
+_CHUNK_NUMBERS = 2_000_000
+
+
+def evaluate(
+    model_file: Annotated[Path, Argument(metavar="MODEL")],
+    table: Annotated[Path, Argument(help="Pairs that the model was not trained on.")],
+    paired_y: Annotated[Path | None, Option(help="y, if TABLE holds only x.")] = None,
+    missing: Missing = None,
+    draws: Annotated[int, Option(min=20, max=10_000, help="For each pair.")] = 200,
+    seed: Annotated[int, Option(min=0)] = 0,
+    device: Device = "auto",
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Score a model on held-out pairs."""
+    model = load(model_file, device)
+    x_table = open_for(model, table, missing)
+    y_table = open_for(model, paired_y, missing) if paired_y else x_table
+    if y_table is x_table and not set(model.x_columns).isdisjoint(model.y_columns):
+        raise InputError("this model's x and y share column names: give y with --paired-y")
+    require_same_files(x_table, y_table)
+    if x_table.rows != y_table.rows:
+        raise InputError(f"{table} has {x_table.rows} rows, but {paired_y} has {y_table.rows}")
+    names = side_names(y_table, model.y_columns, model.y_shape)
+    y = np.concatenate([np.stack(columns, axis=1) for columns in y_table.chunks(names)])
+    size = max(1, _CHUNK_NUMBERS // max(draws * len(names), len(model.x_columns)))
+    has_x = np.concatenate([_filled(x).any(axis=1) for x in x_chunks(model, x_table, size)])
+    paired = has_x & ~np.isnan(y).any(axis=1)
+    if not paired.any():
+        raise InputError(f"{x_table.name} has no pairs: rows with some x and every y cell filled")
+
+    scale, rng = column_scale(y[paired]), np.random.default_rng(seed)
+    energy, coverage, log_prob, unfamiliar = [], [], [], 0
+    with progress_bar("scoring") as show:
+        for start, x in zip(range(0, len(y), size), x_chunks(model, x_table, size), strict=True):
+            show("scoring", start / len(y))
+            if (rows := np.flatnonzero(paired[start : start + size])).size:
+                conditional, truth = model.conditional(x[rows]), y[start + rows]
+                samples = conditional.sample(draws, rng)
+                energy.append(energy_by_row(samples, truth, scale))
+                coverage.append(covered(samples, truth).mean(axis=1))
+                unfamiliar += int(conditional.unfamiliar.sum())
+                if "log-prob" in model.capabilities:
+                    log_prob.append(conditional.log_prob(truth))
+    scores = Scores(
+        nll=-np.concatenate(log_prob).mean() if log_prob else None,
+        energy=np.concatenate(energy).mean(),
+        coverage90=np.concatenate(coverage).mean(),
+    )
+    pairs, others = int(paired.sum()), int((~paired).sum())
+    if as_json:
+        counts = {"pairs": pairs, "other_rows": others, "unfamiliar_rows": unfamiliar}
+        print(json.dumps(scores.model_dump() | counts))
+        return
+    print(f"On {pairs:,} pairs: {score_line(scores)}")
+    if others:
+        print(f"Rows that are not pairs, and were left out: {others:,}")
+    if unfamiliar:
+        print(f"Pairs whose x is unlike the training data: {unfamiliar:,}")
+
+
+def _filled(cells: np.ndarray) -> np.ndarray:
+    return (cells == cells) & np.not_equal(cells, np.array(None))

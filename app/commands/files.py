@@ -1,0 +1,67 @@
+"""The commands' files: where they may write, and a table as a model's rows."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from model.columns import CategoryColumn, IgnoredColumn
+from model.errors import InputError
+from model.model import Model
+from training.selection import names_of, require_columns
+from training.tables import Table, open_table
+
+Missing = Annotated[
+    list[str] | None, typer.Option(metavar="VALUE", help="A cell value that means empty.")
+]
+
+
+def require_writable(out: Path, inputs: Iterable[Path]) -> None:
+    """Find out before the work, not after it."""
+    if out.is_dir():
+        raise InputError(f"can't write {out}: it is a folder")
+    if out.exists() and not out.is_file():
+        raise InputError(f"can't write {out}: name an ordinary file")
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise InputError(f"{out} is an input: choose another name for --out")
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out.parent).close()
+    except OSError as error:
+        raise InputError(f"can't write {out}: {error.strerror}") from error
+
+
+def open_for(model: Model, path: Path, missing: Sequence[str] | None) -> Table:
+    """What meant empty in training means empty here too."""
+    trained = model.manifest.options.get("missing")
+    markers = [str(each) for each in trained] if isinstance(trained, list) else []
+    return open_table(path, missing=[*markers, *(missing or [])])
+
+
+def side_names(table: Table, names: list[str], shape: tuple[int, int, int] | None) -> list[str]:
+    """The table's names for a side's columns. An array's go by position."""
+    if shape and table.image_shape and shape != table.image_shape:
+        raise InputError(f"{table.name} has images of {table.image_shape}, and the model {shape}")
+    if table.named:
+        require_columns(table, names)
+        return names
+    if len(table.columns) == len(names):
+        return names if set(names) == set(names_of(table)) else names_of(table)
+    if shape or not set(names) <= set(names_of(table)):
+        message = f"{table.name} has {len(table.columns)} columns, and the model has {len(names)}"
+        raise InputError(message)
+    return names
+
+
+def x_chunks(model: Model, table: Table, size: int) -> Iterator[np.ndarray]:
+    """[row, cell], for `model.conditional`."""
+    names = side_names(table, model.x_columns, model.x_shape)
+    text = {
+        name
+        for name, column in zip(names, model.manifest.x_columns, strict=True)
+        if isinstance(column, CategoryColumn | IgnoredColumn)
+    }
+    return (np.stack(columns, axis=1) for columns in table.chunks(names, text=text, size=size))

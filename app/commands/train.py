@@ -1,0 +1,119 @@
+"""`fewpair train`."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from app.commands.display import progress_bar, summary
+from app.commands.files import Missing, require_writable
+from model.archive import replacing
+from model.errors import InputError
+from model.network import Device
+from training import limits
+from training.data import read_data
+from training.monitor import Monitor, Progress
+from training.options import Method, Objective, Options, Preset, options_from
+from training.selection import Selection, from_sides, from_tables
+from training.tables import open_table
+
+Columns = Annotated[list[str] | None, Option(metavar="COLUMNS", help="Names or globs.")]
+Side = Annotated[Path | None, Option(help="One side, in a file or a folder of images.")]
+
+
+def _help(name: str) -> str | None:
+    return Options.model_fields[name].description
+
+
+class _Bar(Monitor):
+    def __init__(self, show: Callable[[str, float], None]) -> None:
+        self._show = show
+
+    def progress(self, progress: Progress) -> None:
+        self._show(progress.stage, progress.fraction)
+
+
+def train(
+    out: Annotated[Path, Option(help="The model file. The reports go beside it.")],
+    tables: Annotated[list[Path] | None, Argument(help="Stacked by column name.")] = None,
+    x: Columns = None,
+    y: Columns = None,
+    paired_x: Side = None,
+    paired_y: Side = None,
+    unpaired_x: Side = None,
+    unpaired_y: Side = None,
+    missing: Missing = None,
+    group: Annotated[str | None, Option(metavar="COLUMN", help=_help("group"))] = None,
+    categories: Annotated[list[str] | None, Option(help=_help("categories"))] = None,
+    seed: int = 0,
+    method: Annotated[Method, Option(help=_help("method"))] = "mixture",
+    preset: Annotated[Preset, Option(help=_help("preset"))] = "default",
+    objective: Annotated[Objective, Option(help=_help("objective"))] = "auto",
+    device: Annotated[Device, Option(help=_help("device"))] = "auto",
+    gates: Annotated[int | None, Option(help=_help("gates"))] = None,
+    components: Annotated[int | None, Option(help=_help("components"))] = None,
+    epsilon: Annotated[float | None, Option(help=_help("epsilon"))] = None,
+    hidden: Annotated[
+        list[str] | None, Option(metavar="WIDTHS", help="Hidden layers, as in 64,64; or none.")
+    ] = None,
+    steps: Annotated[int | None, Option(help=_help("steps"))] = None,
+    learning_rate: Annotated[float | None, Option(help=_help("learning_rate"))] = None,
+    potential_learning_rate: Annotated[
+        float | None, Option(help=_help("potential_learning_rate"))
+    ] = None,
+    langevin_steps: Annotated[int | None, Option(help=_help("langevin_steps"))] = None,
+    batch_size: Annotated[int | None, Option(help=_help("batch_size"))] = None,
+) -> None:
+    """Learn y given x from tables, or from sides kept in separate files.
+
+    In a table, a row with both x and y is a pair, and a row with only one is unpaired.
+    """
+    given = dict(locals())
+    if hidden:
+        widths = ",".join(hidden).split(",")
+        given["hidden"] = [width for width in widths if width.strip() not in ("", "none")]
+    options = options_from({k: given[k] for k in Options.model_fields if given[k] is not None})
+    sides = [paired_x, paired_y, unpaired_x, unpaired_y]
+    stem = out.name.removesuffix(".fewpair")
+    totals, page = (out.parent / f"{stem}.report.{kind}" for kind in ("json", "html"))
+    if out.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".npy"):
+        raise InputError(f"--out names the model file, as in --out {out.stem}.fewpair")
+    for path in (out, totals, page):
+        require_writable(path, filter(None, [*(tables or []), *sides]))
+    started = time.monotonic()
+    with progress_bar("reading") as show:
+        selection = _select(tables or [], sides, x or [], y or [], options)
+        limits.check(selection, options)
+        data = read_data(selection, options)
+        # Only now, so that bad input is refused without the wait for torch.
+        from training.fit import fit
+        from training.report.page import render
+
+        fitted = fit(data, options, _Bar(show))
+        fitted.model.save(out)
+        show("writing the report", 1.0)
+        with replacing(totals) as file:
+            file.write(fitted.report.model_dump_json(indent=2).encode())
+        with replacing(page) as file:
+            file.write(render(fitted).encode())
+    print(*summary(fitted.report), sep="\n")
+    print(f"Wrote {out} and {page} in {time.monotonic() - started:.0f} s on {fitted.device}")
+
+
+def _select(
+    tables: list[Path], sides: list[Path | None], x: list[str], y: list[str], options: Options
+) -> Selection:
+    if len({path.resolve() for path in tables}) < len(tables):
+        raise InputError("a table is named twice")
+    if tables and x and y and not any(sides):
+        opened = [open_table(path, missing=options.missing) for path in tables]
+        return from_tables(opened, x, y, options.group)
+    if tables or not (sides[0] and sides[1]):
+        raise InputError("give either tables with --x and --y, or --paired-x and --paired-y")
+    paired_x, paired_y, unpaired_x, unpaired_y = (
+        None if path is None else open_table(path, missing=options.missing) for path in sides
+    )
+    assert paired_x and paired_y
+    return from_sides(paired_x, paired_y, unpaired_x, unpaired_y, x, y, options.group)

@@ -1,0 +1,1 @@
+"""The HTTP service. Routes only translate to and from the model and the store."""

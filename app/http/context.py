@@ -1,0 +1,33 @@
+"""The parts of one serving process, as routes get them."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import Depends, Path, Query, Request
+
+from app.serving.engine import Engine
+from app.serving.registry import Registry
+from app.settings import Settings
+from app.store.datasets import ID_PATTERN
+from app.store.store import Store
+
+
+class Context:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = Store(settings)
+        self.registry = Registry(self.store, settings)
+        self.engine = Engine(settings)
+        self.closing = asyncio.Event()
+
+
+async def _context(request: Request) -> Context:
+    return request.scope["fewpair.context"]
+
+
+Service = Annotated[Context, Depends(_context)]
+Identifier = Annotated[str, Path(pattern=ID_PATTERN)]
+DEMO = {"demo": {"summary": "What `fewpair serve --demo` makes", "value": "swiss_roll"}}
+ExampleName = Annotated[str, Path(pattern=ID_PATTERN, openapi_examples=DEMO)]  # type: ignore[arg-type]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Offset = Annotated[int, Query(ge=0, le=2**31 - 1)]

@@ -1,0 +1,53 @@
+"""Routes for datasets."""
+
+import shutil
+from pathlib import PureWindowsPath
+from typing import Annotated
+
+from fastapi import APIRouter, File, UploadFile
+from pydantic import BaseModel
+
+from app.http.context import ExampleName, Identifier, Limit, Offset, Service
+from app.http.errors import documented
+from app.jobs.reader import survey
+from app.store.datasets import Dataset
+
+router = APIRouter(prefix="/v1/datasets", tags=["datasets"], responses=documented())
+Upload = File(
+    description="CSV, TSV, .xlsx, Parquet, .npy, or a zip of images.",
+    json_schema_extra={"format": "binary"},
+)
+
+
+class DatasetList(BaseModel):
+    datasets: list[Dataset]
+
+
+@router.post("", status_code=201, responses=documented(413))
+def upload_dataset(service: Service, file: Annotated[UploadFile, Upload]) -> Dataset:
+    """The reply shows what was read."""
+    # Only a label: some clients send a whole path, with either kind of slash.
+    label = "".join(filter(str.isprintable, PureWindowsPath(file.filename or "").name))
+    with service.store.scratch() as folder:
+        path = folder / "data"
+        with path.open("wb") as copy:
+            shutil.copyfileobj(file.file, copy)
+        file.file.close()
+        return service.store.datasets.add(path, survey(path, label[:200] or "the file"))
+
+
+@router.get("")
+def list_datasets(service: Service, limit: Limit = 100, offset: Offset = 0) -> DatasetList:
+    """Newest first."""
+    return DatasetList(datasets=service.store.datasets.newest(limit, offset))
+
+
+@router.get("/{id}", responses=documented(404))
+def get_dataset(service: Service, id: ExampleName) -> Dataset:
+    return service.store.datasets.get(id)
+
+
+@router.delete("/{id}", status_code=204, responses=documented(404, 409))
+def delete_dataset(service: Service, id: Identifier) -> None:
+    """Refused while a job waits for it or uses it."""
+    service.store.datasets.delete(id)

@@ -1,0 +1,105 @@
+"""One request and its reply in plain ASGI, with the memory that it holds."""
+
+import asyncio
+import random
+import re
+from collections.abc import Iterable, Sequence
+
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive, Scope, Send
+
+from app.serving.admission import Admission
+from model.errors import TooLargeError
+
+# Bodies and replies up to this size are not worth counting or timing.
+SMALL_BYTES = 16 * 1024
+_PIECE_BYTES = 2**20
+# A client that stalls must not keep its share of memory for ever.
+_TRANSFER_SECONDS = 300
+_REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
+JSON = [(b"content-type", b"application/json")]
+
+
+class Exchange:
+    __slots__ = ("_admission", "_held", "_send", "headers", "id", "receive", "route", "status")
+
+    def __init__(self, scope: Scope, receive: Receive, send: Send, admission: Admission) -> None:
+        self.receive, self._send, self._admission = receive, send, admission
+        self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        given = self.headers.get(b"x-request-id")
+        self.id = given if given and _REQUEST_ID.fullmatch(given) else _new_id()
+        self.route, self.status, self._held = "other", 0, 0
+
+    def reserve(self, size: int) -> None:
+        if size > SMALL_BYTES:
+            self._admission.reserve(size, self._held)
+            self._held += size
+
+    def close(self) -> None:
+        self._admission.release(self._held)
+
+    def declared_size(self, limit: int) -> int:
+        size = int(self.headers.get(b"content-length", 0))
+        if size > limit:
+            raise _too_large(limit)
+        return size
+
+    async def body(self, limit: int) -> bytes:
+        declared = self.declared_size(limit)
+        # Twice, for the pieces and the whole.
+        self.reserve(2 * declared)
+        message = await self.receive() if declared <= SMALL_BYTES else {"more_body": True}
+        if "body" in message and not message.get("more_body"):
+            return message["body"]
+        pieces, size, counted = [message.get("body", b"")], 0, declared
+        try:
+            async with asyncio.timeout(_TRANSFER_SECONDS):
+                while message.get("more_body"):
+                    message = await self.receive()
+                    pieces.append(message.get("body", b""))
+                    size += len(pieces[-1])
+                    if size > limit:
+                        raise _too_large(limit)
+                    if size > counted + SMALL_BYTES:
+                        self.reserve(2 * (size - counted))
+                        counted = size
+        except TimeoutError:
+            raise HTTPException(408, "the body took too long to arrive") from None
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        return b"".join(pieces)
+
+    async def send(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self.status = message["status"]
+            marks = [(b"x-request-id", self.id), (b"x-content-type-options", b"nosniff")]
+            message["headers"] = [*message.get("headers", ()), *marks]
+        await self._send(message)
+
+    async def reply(
+        self, pieces: Sequence[bytes], headers: Iterable[tuple[bytes, bytes]] = JSON
+    ) -> None:
+        size = sum(map(len, pieces))
+        sized = [(b"content-length", b"%d" % size), *headers]
+        await self.send({"type": "http.response.start", "status": 200, "headers": sized})
+        if size <= _PIECE_BYTES:
+            await self._send({"type": "http.response.body", "body": b"".join(pieces)})
+            return
+        # In parts, so that the socket's pace holds back the next one.
+        async with asyncio.timeout(_TRANSFER_SECONDS):
+            for piece in pieces:
+                for start in range(0, len(piece), _PIECE_BYTES):
+                    part = piece[start : start + _PIECE_BYTES]
+                    await self._send(
+                        {"type": "http.response.body", "body": part, "more_body": True}
+                    )
+            await self._send({"type": "http.response.body"})
+
+
+def _new_id() -> bytes:
+    return b"%016x" % random.getrandbits(64)
+
+
+def _too_large(limit: int) -> TooLargeError:
+    return TooLargeError(f"the body is larger than this route's limit of {limit >> 20:,} MiB")

@@ -1,0 +1,181 @@
+"""The four inference routes. They run in plain ASGI, since FastAPI's own work on a request costs
+more than a draw does; `router` only describes them."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from fastapi import APIRouter
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from app.http import schemas
+from app.http.context import Context, ExampleName
+from app.http.encoding import encode
+from app.http.errors import documented, invalid
+from app.http.exchange import SMALL_BYTES, Exchange
+from app.http.metrics import count_rows
+from app.serving.batching import Drawn
+from app.serving.registry import Served
+from model.conditional import Conditional
+from model.errors import TooLargeError
+
+T = TypeVar("T")
+# To parse a cell, and to hold it as Python objects.
+_CELL_SECONDS, _CELL_BYTES = 2e-7, 160
+
+
+async def parsed(context: Context, exchange: Exchange, text: bytes, parse: Callable[[], T]) -> T:
+    """The result of `parse`, which reads the JSON `text`, once that is known to fit in memory."""
+    if len(text) <= SMALL_BYTES:
+        return parse()
+    cells, limit = text.count(b","), context.settings.max_numbers
+    # The slack is for the request's other fields.
+    if max(cells, text.count(b"[") // 2) > limit + 200_000:
+        raise TooLargeError(f"the request has more than {limit:,} cells: split it", field="x")
+    exchange.reserve(cells * _CELL_BYTES)
+    return await context.engine.admission.run("", cells * _CELL_SECONDS, parse)
+
+
+async def answer(context: Context, exchange: Exchange, name: str, route: str) -> None:
+    operation = OPERATIONS[route]
+    body = await exchange.body(context.settings.max_request_mb << 20)
+    try:
+        question = await parsed(
+            context, exchange, body, lambda: operation.request.model_validate_json(body)
+        )
+    except ValidationError as error:
+        raise invalid(error, await _column_names(context, name, body, error)) from None
+    served = await context.registry.resolve(name, question.version)
+    await exchange.reply(await operation.work(context, exchange, served, question))
+
+
+async def _column_names(
+    context: Context, name: str, body: bytes, error: ValidationError
+) -> dict[str, list[str]]:
+    """What the cells of x and y are called, if the fault is in one."""
+    if len(error.errors(include_input=False)[0]["loc"]) < 3:
+        return {"x": [], "y": []}
+    fields = await context.engine.admission.run("", 0, lambda: from_json(body))
+    version, columns = fields.get("version"), fields.get("columns")
+    model = (await context.registry.resolve(name, version if type(version) is int else None)).model
+    named = [str(column)[:80] for column in columns] if type(columns) is list else model.x_columns
+    return {"x": named, "y": model.y_columns}
+
+
+def _written(served: Served, rows: Conditional | Drawn, **fields: Any) -> list[bytes]:
+    pieces = encode(
+        {
+            **fields,
+            "version": served.version,
+            "y_columns": served.model.y_columns,
+            "unfamiliar_rows": rows.unfamiliar.nonzero()[0].tolist(),
+            "unseen_category_rows": rows.unseen.nonzero()[0].tolist(),
+        }
+    )
+    count_rows(served.name, rows.unfamiliar)
+    return pieces
+
+
+def _sample(
+    context: Context, exchange: Exchange, served: Served, asked: schemas.SampleRequest
+) -> Awaitable[list[bytes]]:
+    def write(drawn: Drawn) -> list[bytes]:
+        return _written(served, drawn, samples=drawn.samples)
+
+    return context.engine.sample(
+        served, asked.x, asked.columns, asked.n, asked.seed, exchange.reserve, write
+    )
+
+
+def _log_prob(
+    context: Context, exchange: Exchange, served: Served, asked: schemas.LogProbRequest
+) -> Awaitable[list[bytes]]:
+    def work() -> list[bytes]:
+        conditional = served.model.conditional(asked.x, asked.columns)
+        return _written(served, conditional, log_prob=conditional.log_prob(asked.y))
+
+    seconds = served.model.cost("log-prob", len(asked.x))
+    return context.engine.run(served, seconds, len(asked.x), exchange.reserve, work)
+
+
+def _predict(
+    context: Context, exchange: Exchange, served: Served, asked: schemas.PredictRequest
+) -> Awaitable[list[bytes]]:
+    def work() -> list[bytes]:
+        conditional = served.model.conditional(asked.x, asked.columns)
+        summary = conditional.summary(asked.quantiles)
+        return _written(served, conditional, **vars(summary), levels=asked.quantiles)
+
+    rows, levels = len(asked.x), len(asked.quantiles)
+    # The model's estimate is for three quantiles, each of which is a search of its own.
+    searches = max(1, levels / 3) if "mixture" in served.model.capabilities else 1
+    seconds = served.model.cost("predict", rows) * searches
+    numbers = rows * (2 + levels) * len(served.model.y_columns)
+    return context.engine.run(served, seconds, numbers, exchange.reserve, work)
+
+
+def _mixture(
+    context: Context, exchange: Exchange, served: Served, asked: schemas.MixtureRequest
+) -> Awaitable[list[bytes]]:
+    model = served.model
+
+    def work() -> list[bytes]:
+        conditional = model.conditional(asked.x, asked.columns)
+        members = conditional.mixture()
+        return _written(
+            served,
+            conditional,
+            weights=np.concatenate([member.weights for member in members], axis=1),
+            means=np.concatenate([member.means for member in members], axis=1),
+            variances=np.concatenate([member.variances for member in members]),
+            members=np.repeat(np.arange(len(members)), [len(each.variances) for each in members]),
+            rotations=np.stack([member.rotation for member in members]),
+            transforms=[column.model_dump() for column in model.manifest.y_columns],
+        )
+
+    seconds = model.cost("mixture", len(asked.x))
+    numbers = len(asked.x) * model.ensemble.size * (len(model.y_columns) + 1)
+    return context.engine.run(served, seconds, numbers, exchange.reserve, work)
+
+
+class Operation(NamedTuple):
+    request: type[schemas.Question]
+    reply: type[schemas.Answer]
+    work: Callable[[Context, Exchange, Served, Any], Awaitable[list[bytes]]]
+    summary: str
+
+
+OPERATIONS = {
+    "sample": Operation(schemas.SampleRequest, schemas.SampleReply, _sample, "Draw y given x"),
+    "log-prob": Operation(
+        schemas.LogProbRequest, schemas.LogProbReply, _log_prob, "The log-density of y given x"
+    ),
+    "predict": Operation(
+        schemas.PredictRequest, schemas.PredictReply, _predict, "Means, deviations and quantiles"
+    ),
+    "mixture": Operation(
+        schemas.MixtureRequest, schemas.MixtureReply, _mixture, "The Gaussian mixture itself"
+    ),
+}
+
+
+def _described() -> APIRouter:
+    described = APIRouter(tags=["inference"], responses=documented(404, 409, 413))
+    for route, operation in OPERATIONS.items():
+
+        def signature(name: ExampleName, body: operation.request) -> None: ...  # type: ignore[name-defined]
+
+        described.add_api_route(
+            f"/v1/models/{{name}}/{route}",
+            signature,
+            methods=["POST"],
+            name=route.replace("-", "_"),
+            operation_id=route.replace("-", "_"),
+            summary=operation.summary,
+            response_model=operation.reply,
+        )
+    return described
+
+
+router = _described()

@@ -1,0 +1,118 @@
+"""The Open Inference Protocol v2 over HTTP, with Triton's binary tensors."""
+
+from typing import Any
+
+import numpy as np
+from fastapi import APIRouter
+
+from app import VERSION
+from app.http.context import Context, Identifier, Service
+from app.http.encoding import encode, require_finite
+from app.http.exchange import JSON, SMALL_BYTES, Exchange
+from app.http.inference import parsed
+from app.http.metrics import count_rows
+from app.http.tensors import InferRequest, Output, require_size, rows_of
+from app.serving.batching import Drawn
+from model.columns import CategoryColumn
+from model.errors import InputError
+
+_HEADER = b"inference-header-content-length"
+_DATATYPES = {"samples": "FP64", "unfamiliar": "BOOL"}
+_Reply = tuple[list[bytes], list[tuple[bytes, bytes]]]
+
+router = APIRouter(prefix="/v2", include_in_schema=False)
+
+
+@router.get("")
+async def v2_server() -> dict[str, Any]:
+    return {"name": "fewpair", "version": VERSION, "extensions": ["binary_tensor_data"]}
+
+
+@router.get("/health/live")
+async def v2_live() -> dict[str, bool]:
+    return {"live": True}
+
+
+@router.get("/health/ready")
+def v2_ready(service: Service) -> dict[str, bool]:
+    """This protocol does not train, so it does not ask for a worker."""
+    service.store.models.revision()
+    return {"ready": True}
+
+
+@router.get("/models/{name}/ready")
+@router.get("/models/{name}/versions/{version}/ready")
+async def v2_model_ready(
+    service: Service, name: Identifier, version: int | None = None
+) -> dict[str, Any]:
+    await service.registry.resolve(name, version)
+    return {"name": name, "ready": True}
+
+
+@router.get("/models/{name}")
+@router.get("/models/{name}/versions/{version}")
+async def v2_model(
+    service: Service, name: Identifier, version: int | None = None
+) -> dict[str, Any]:
+    model = (await service.registry.resolve(name, version)).model
+    has_text = any(isinstance(column, CategoryColumn) for column in model.manifest.x_columns)
+    x = {"datatype": "BYTES" if has_text else "FP64", "shape": [-1, len(model.x_columns)]}
+    shapes = {"samples": [-1, -1, len(model.y_columns)], "unfamiliar": [-1]}
+    return {
+        "name": name,
+        "versions": list(map(str, (await service.registry.entry(name)).files)),
+        "platform": "fewpair",
+        "inputs": [{"name": "x", **x}],
+        "outputs": [{"name": o, "datatype": _DATATYPES[o], "shape": shapes[o]} for o in shapes],
+        "parameters": {"x_columns": model.x_columns, "y_columns": model.y_columns},
+    }
+
+
+async def infer(context: Context, exchange: Exchange, name: str, version: int | None) -> None:
+    if exchange.headers.get(b"content-encoding", b"identity") != b"identity":
+        raise InputError("compressed requests are not read: send it uncompressed")
+    body = await exchange.body(context.settings.max_request_mb << 20)
+    given = exchange.headers.get(_HEADER, b"%d" % len(body))
+    if not (given.isdigit() and len(given) < 12 and int(given) <= len(body)):
+        raise InputError("Inference-Header-Content-Length is not a length within the body")
+    text, raw = body[: int(given)], memoryview(body)[int(given) :]
+    asked = await parsed(context, exchange, text, lambda: InferRequest.model_validate_json(text))
+    served = await context.registry.resolve(name, version)
+    tensor = asked.inputs[0]
+    cells = require_size(tensor, context.settings.max_numbers)
+    exchange.reserve(cells * (100 if tensor.datatype == "BYTES" else 32))
+    if len(body) <= SMALL_BYTES:
+        x: Any = rows_of(tensor, raw, served.model).tolist()
+    else:
+        x = await context.engine.admission.run("", 0, lambda: rows_of(tensor, raw, served.model))
+
+    def write(drawn: Drawn) -> _Reply:
+        reply = _reply(asked, {"model_name": name, "model_version": str(served.version)}, drawn)
+        count_rows(name, drawn.unfamiliar)
+        return reply
+
+    n, seed = asked.parameters.n, asked.parameters.seed
+    await exchange.reply(
+        *await context.engine.sample(served, x, None, n, seed, exchange.reserve, write)
+    )
+
+
+def _reply(asked: InferRequest, head: dict[str, Any], drawn: Drawn) -> _Reply:
+    require_finite(drawn.samples)
+    head |= {} if asked.id is None else {"id": asked.id}
+    pieces, tensors = [encode(head)[0][:-1], b',"outputs":['], []
+    for index, output in enumerate(asked.outputs or [Output(name="samples")]):
+        array = getattr(drawn, output.name)
+        fields = {"name": output.name, "datatype": _DATATYPES[output.name], "shape": array.shape}
+        binary = output.parameters.binary_data
+        if asked.parameters.binary_data_output if binary is None else binary:
+            tensors.append(array.tobytes())
+            fields["parameters"] = {"binary_data_size": array.nbytes}
+        else:
+            fields["data"] = np.ravel(array)
+        pieces += [b"," if index else b"", *encode(fields)]
+    pieces.append(b"]}")
+    if not tensors:
+        return pieces, JSON
+    length = b"%d" % sum(map(len, pieces))
+    return pieces + tensors, [(b"content-type", b"application/octet-stream"), (_HEADER, length)]

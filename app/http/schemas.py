@@ -1,0 +1,86 @@
+"""The bodies of the four inference routes. Requests are parsed by these; replies are written
+straight from arrays, and a test holds them to these."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, FailFast, Field
+
+from app.store.models import MAX_VERSION
+from model.columns import YColumn
+
+MAX_SEED = 2**63 - 1
+Cell = Annotated[float | str | bool, Field(union_mode="left_to_right")] | None
+Rows = Annotated[list[Annotated[list[Cell], FailFast()]], FailFast(), Field(min_length=1)]
+Level = Annotated[float, Field(gt=0, lt=1)]
+_X = [[0.5, -1.0], [0.0, 0.3]]
+
+
+def _example(**more: object) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [{"x": _X, **more}]})  # type: ignore[typeddict-item]
+
+
+class Question(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, strict=True)
+
+    x: Rows = Field(description="Rows of cells. An image is one flat row, in C order.")
+    columns: Annotated[list[str], FailFast()] | None = Field(
+        None, description="The names of x's cells, in any order. By default, the model's order."
+    )
+    version: int | None = Field(None, ge=1, le=MAX_VERSION)
+
+
+class SampleRequest(Question):
+    model_config = _example(n=3, seed=0)
+
+    n: int = Field(1, ge=1, le=10**9, description="Draws for each row.")
+    seed: int | None = Field(None, ge=0, le=MAX_SEED)
+
+
+class LogProbRequest(Question):
+    model_config = _example(y=[[0.9, 0.4], [-0.2, 1.1]])
+
+    y: Rows = Field(description="A row for each row of x, in the order of `y_columns`.")
+
+
+class PredictRequest(Question):
+    model_config = _example(quantiles=[0.05, 0.95])
+
+    quantiles: Annotated[list[Level], FailFast()] = Field([0.05, 0.5, 0.95], max_length=1000)
+
+
+class MixtureRequest(Question):
+    model_config = _example(x=_X[:1])
+
+
+class Answer(BaseModel):
+    version: int
+    y_columns: list[str] = Field(description="The order of y everywhere.")
+    unfamiliar_rows: list[int] = Field(description="Rows unlike the training data, from 0.")
+    unseen_category_rows: list[int] = Field(description="Rows with a category new to the model.")
+
+
+class SampleReply(Answer):
+    samples: list[list[list[float]]] = Field(description="[row][draw][y]")
+
+
+class LogProbReply(Answer):
+    log_prob: list[float] = Field(description="[row], in nats, in y's own units.")
+
+
+class PredictReply(Answer):
+    mean: list[list[float]] = Field(description="[row][y]")
+    std: list[list[float]] = Field(description="[row][y]")
+    levels: list[float]
+    quantiles: list[list[list[float]]] = Field(description="[row][level][y]")
+
+
+class MixtureReply(Answer):
+    """A Gaussian mixture over u, the transformed y. Under component c,
+    (u − means[row][c]) · rotations[members[c]] is normal with variances[c]."""
+
+    weights: list[list[float]] = Field(description="[row][component]")
+    means: list[list[list[float]]] = Field(description="[row][component][y]")
+    variances: list[list[float]] = Field(description="[component][y]")
+    members: list[int] = Field(description="[component]: which rotation it has.")
+    rotations: list[list[list[float]]] = Field(description="[member][y][y]")
+    transforms: list[YColumn] = Field(description="[y]: between y and u.")

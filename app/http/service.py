@@ -1,0 +1,75 @@
+"""One serving process's application, from its start to its end."""
+
+import asyncio
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
+from threadpoolctl import threadpool_limits
+
+from app.http.api import create_api
+from app.http.context import Context
+from app.http.gate import Gate
+from app.logs import start_logging
+from app.settings import Settings
+
+
+def create_service(settings: Settings) -> ASGIApp:
+    start_logging()
+    _tune_process()
+    _stop_with_parent()
+    context = Context(settings)
+
+    @asynccontextmanager
+    async def lifespan(api: FastAPI) -> AsyncIterator[None]:
+        _tell_of_signals(context.closing)
+        watching = asyncio.create_task(context.registry.watch())
+        # What is loaded by now lives as long as the process, so no collection need visit it.
+        gc.freeze()
+        yield
+        watching.cancel()
+
+    gate = Gate(context, create_api(lifespan))
+    if not settings.allowed_origins:
+        return gate
+    return CORSMiddleware(
+        gate,
+        allow_origins=settings.allowed_origins,
+        allow_methods=["*"],
+        allow_headers=["*"],
+        expose_headers=["Retry-After", "X-Request-ID"],
+    )
+
+
+def _tune_process() -> None:
+    # Requests run side by side, so BLAS threads would only take their cores.
+    threadpool_limits(1)
+    # The longest that the event loop waits for a busy thread.
+    sys.setswitchinterval(0.0005)
+
+
+def _stop_with_parent() -> None:
+    """uvicorn's extra processes would keep the port after their parent was killed."""
+    if parent := multiprocessing.parent_process():
+
+        def wait() -> None:
+            parent.join()
+            os.kill(os.getpid(), signal.SIGTERM)
+
+        threading.Thread(target=wait, daemon=True).start()
+
+
+def _tell_of_signals(closing: asyncio.Event) -> None:
+    """uvicorn waits for open replies before it shuts down, so streams must learn to end."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        handler = signal.getsignal(number)
+        if callable(handler):
+            signal.signal(number, lambda *given, then=handler: (closing.set(), then(*given)))  # type: ignore[misc]

@@ -1,0 +1,100 @@
+"""Starts and stops everything that `fewpair serve` runs."""
+
+import os
+import shlex
+import signal
+import socket
+import sys
+from contextlib import ExitStack
+from functools import partial
+from tempfile import TemporaryDirectory
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from app import demo as swiss_roll_demo
+from app.http.metrics import SHARED_FOLDER
+from app.http.service import create_service
+from app.jobs.supervisor import supervised_worker
+from app.logs import start_logging
+from app.settings import Settings
+from app.store.store import Store
+from model.errors import InputError
+from model.network import require_cuda
+
+_GRACE_SECONDS = 6
+_BACKLOG = 4096
+
+
+def run(settings: Settings, *, demo: bool = False) -> None:
+    start_logging()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # uvicorn raises the signal again once it has stopped; this lets the worker stop too.
+        signal.signal(number, lambda *_: sys.exit(0))
+    if settings.device == "cuda":
+        require_cuda()
+    if demo and not settings.train:
+        raise InputError("--demo trains a model, so it does not go with --no-train")
+    with ExitStack() as stack:
+        listener = stack.enter_context(_bind(settings))
+        store = Store(settings)
+        store.prepare()
+        lines = _greeting(settings, listener.getsockname()[1], demo=demo)
+        if settings.needs_key and not settings.api_key:
+            settings = settings.model_copy(update={"api_key": store.made_key()})
+        if settings.train:
+            stack.enter_context(supervised_worker(settings, store))
+        if demo:
+            swiss_roll_demo.ensure(store)
+        if settings.workers > 1:
+            os.environ[SHARED_FOLDER] = stack.enter_context(TemporaryDirectory(prefix="fewpair-"))
+        listener.listen(_BACKLOG)
+        print(*lines, sep="\n", flush=True)
+        _serve(settings, listener)
+
+
+def _bind(settings: Settings) -> socket.socket:
+    """Early, so that a port in use is found before any wait."""
+    listener = socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((settings.host, settings.port))
+    except OSError as error:
+        listener.close()
+        place = f"{settings.host} port {settings.port}"
+        raise InputError(f"can't listen on {place}: {error.strerror}; see --port") from error
+    return listener
+
+
+def _greeting(settings: Settings, port: int, *, demo: bool) -> list[str]:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    lines = [f"fewpair is at {url} and its API at {url}/docs"]
+    if settings.needs_key and not settings.api_key:
+        folder = shlex.quote(str(settings.data_dir))
+        lines.append(f"Requests need the key that this prints: fewpair key --data-dir {folder}")
+    if demo:
+        lines += ["Try:", "  " + swiss_roll_demo.curl_line(url, keyed=settings.needs_key)]
+    return lines
+
+
+def _serve(settings: Settings, listener: socket.socket) -> None:
+    config = uvicorn.Config(
+        partial(create_service, settings),
+        factory=True,
+        workers=settings.workers,
+        backlog=_BACKLOG,
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+        timeout_worker_healthcheck=60,
+    )
+    if settings.workers > 1:
+        Multiprocess(config, [listener]).run()
+    else:
+        uvicorn.Server(config).run([listener])

@@ -1,0 +1,65 @@
+"""Runs a request's work where it belongs: merged with others, on the loop, or on a thread."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from app.serving.admission import INLINE_SECONDS, Admission
+from app.serving.batching import Drawn, draw
+from app.serving.registry import Served
+from app.settings import Settings
+from model.errors import TooLargeError
+
+T = TypeVar("T")
+Reserve = Callable[[int], None]
+# To write one number of an answer, and to hold it as arrays and as text.
+_NUMBER_SECONDS, _NUMBER_BYTES = 6e-8, 48
+_REQUEST_SECONDS = 4e-5
+
+
+class Engine:
+    def __init__(self, settings: Settings) -> None:
+        self.admission = Admission(settings)
+        self._max_numbers, self._max_seconds = settings.max_numbers, settings.max_request_seconds
+
+    async def run(
+        self, served: Served, seconds: float, numbers: int, reserve: Reserve, work: Callable[[], T]
+    ) -> T:
+        """`work` takes about `seconds`, and gives an answer of `numbers`."""
+        if numbers > self._max_numbers:
+            raise TooLargeError(
+                f"the answer would hold {numbers:,} numbers, and the limit is "
+                f"{self._max_numbers:,}: split the request",
+                field="x",
+            )
+        if seconds > self._max_seconds:
+            raise TooLargeError(
+                f"the answer would take about {seconds:,.0f} s, and the limit is "
+                f"{self._max_seconds:g} s: split the request",
+                field="x",
+            )
+        seconds += _REQUEST_SECONDS + numbers * _NUMBER_SECONDS
+        reserve(numbers * _NUMBER_BYTES)
+        if self.admission.fits_inline(seconds):
+            return work()
+        return await self.admission.run(served.name, seconds, work)
+
+    async def sample(
+        self,
+        served: Served,
+        x: Any,
+        columns: list[str] | None,
+        n: int,
+        seed: int | None,
+        reserve: Reserve,
+        write: Callable[[Drawn], T],
+    ) -> T:
+        model = served.model
+        seconds, numbers = model.cost("sample", len(x), n), len(x) * n * len(model.y_columns)
+        if seed is None and type(x) is list and numbers <= self._max_numbers:
+            # Merged requests share the fixed part of the cost.
+            own = seconds - served.fixed_seconds + _REQUEST_SECONDS + numbers * _NUMBER_SECONDS
+            if seconds < INLINE_SECONDS and self.admission.fits_inline(own):
+                return write(await served.batcher.draw(model, x, columns, n))
+        return await self.run(
+            served, seconds, numbers, reserve, lambda: write(draw(model, x, columns, n, seed))
+        )
