@@ -33,7 +33,8 @@ def score_line(scores: Scores) -> str:
 
 def summary(report: Report) -> Iterator[str]:
     rows = report.rows
-    yield f"Rows: {rows.pairs:,} pairs, {rows.unpaired_x:,} unpaired x, {rows.unpaired_y:,} unpaired y"
+    unpaired = f"{rows.unpaired_x:,} unpaired x, {rows.unpaired_y:,} unpaired y"
+    yield f"Rows: {rows.pairs:,} pairs, {unpaired}"
     if report.held_out:
         yield f"Out of fold: {score_line(report.held_out)}"
     if gain := report.unpaired_gain:

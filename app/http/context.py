@@ -28,6 +28,6 @@ async def _context(request: Request) -> Context:
 Service = Annotated[Context, Depends(_context)]
 Identifier = Annotated[str, Path(pattern=ID_PATTERN)]
 DEMO = {"demo": {"summary": "What `fewpair serve --demo` makes", "value": "swiss_roll"}}
-ExampleName = Annotated[str, Path(pattern=ID_PATTERN, openapi_examples=DEMO)]  # type: ignore[arg-type]
+ExampleName = Annotated[str, Path(pattern=ID_PATTERN, openapi_examples=DEMO)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, le=2**31 - 1)]

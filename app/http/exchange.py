@@ -49,7 +49,7 @@ class Exchange:
         declared = self.declared_size(limit)
         # Twice, for the pieces and the whole.
         self.reserve(2 * declared)
-        message = await self.receive() if declared <= SMALL_BYTES else {"more_body": True}
+        message: Message = await self.receive() if declared <= SMALL_BYTES else {"more_body": True}
         if "body" in message and not message.get("more_body"):
             return message["body"]
         pieces, size, counted = [message.get("body", b"")], 0, declared

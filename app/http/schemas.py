@@ -1,7 +1,7 @@
 """The bodies of the four inference routes. Requests are parsed by these; replies are written
 straight from arrays, and a test holds them to these."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, FailFast, Field
 
@@ -12,18 +12,18 @@ MAX_SEED = 2**63 - 1
 Cell = Annotated[float | str | bool, Field(union_mode="left_to_right")] | None
 Rows = Annotated[list[Annotated[list[Cell], FailFast()]], FailFast(), Field(min_length=1)]
 Level = Annotated[float, Field(gt=0, lt=1)]
-_X = [[0.5, -1.0], [0.0, 0.3]]
+_X: list[Any] = [[0.5, -1.0], [0.0, 0.3]]
 
 
-def _example(**more: object) -> ConfigDict:
-    return ConfigDict(json_schema_extra={"examples": [{"x": _X, **more}]})  # type: ignore[typeddict-item]
+def _example(**more: Any) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [{"x": _X, **more}]})
 
 
 class Question(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, strict=True)
 
     x: Rows = Field(description="Rows of cells. An image is one flat row, in C order.")
-    columns: Annotated[list[str], FailFast()] | None = Field(
+    columns: Annotated[list[str], Field(fail_fast=True)] | None = Field(
         None, description="The names of x's cells, in any order. By default, the model's order."
     )
     version: int | None = Field(None, ge=1, le=MAX_VERSION)

@@ -72,6 +72,9 @@ class Database:
         config = Config()
         scripts = str(Path(__file__).with_name("migrations"))
         config.set_main_option("script_location", scripts.replace("%", "%%"))
+        if not self._postgres:
+            # It holds the API key, and the folder may be one that others can read.
+            (self._folder / "fewpair.sqlite").touch(0o600)
         try:
             with FileLock(self._folder / "migration.lock"), self._engine.begin() as connection:
                 if self._postgres:

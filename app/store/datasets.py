@@ -3,7 +3,7 @@
 import secrets
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
@@ -89,12 +89,12 @@ class Datasets:
         self._files.sweep()
 
 
-def dataset_row(connection: sa.Connection, dataset_id: str) -> sa.Row:
+def dataset_row(connection: sa.Connection, dataset_id: str) -> sa.Row[Any]:
     row = connection.execute(datasets.select().where(datasets.c.id == dataset_id)).first()
     if row is None:
         raise NotFoundError(f"there is no dataset {dataset_id!r}", field="datasets")
     return row
 
 
-def _dataset(row: sa.Row) -> Dataset:
+def _dataset(row: sa.Row[Any]) -> Dataset:
     return Dataset(**row.survey, id=row.id, size=row.size, created_at=row.created_at)

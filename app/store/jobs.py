@@ -179,5 +179,5 @@ def read_job(connection: sa.Connection, job_id: str) -> Job:
     raise NotFoundError(f"there is no job {job_id!r}", field="id")
 
 
-def _job(row: sa.Row) -> Job:
+def _job(row: sa.Row[Any]) -> Job:
     return Job.model_validate({**row._mapping, "model": row.request["model"], "failure": row.error})

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
@@ -176,12 +177,12 @@ def _next_version(connection: sa.Connection, name: str) -> int:
     return version or 1
 
 
-def _row(connection: sa.Connection, name: str, version: int) -> sa.Row:
+def _row(connection: sa.Connection, name: str, version: int) -> sa.Row[Any]:
     query = versions.select().where(versions.c.model == name, versions.c.version == version)
     if row := connection.execute(query).first():
         return row
     raise no_version(name, version)
 
 
-def _version(row: sa.Row) -> Version:
+def _version(row: sa.Row[Any]) -> Version:
     return Version.model_validate({**row._mapping, **row.description, "name": row.model})
