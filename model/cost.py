@@ -5,11 +5,15 @@ The rates were measured on a server core. They are meant to be right within a fe
 
 from typing import NamedTuple
 
+from model.langevin import Sampler
 from model.mixture import Ensemble
+from model.neural import summary_draws
 
 CELL = 3e-8  # to read or decode one cell
 PRODUCT = 5e-11  # one multiply-add of a matrix product
 _TERM = 1.5e-8  # one term of a log-sum-exp
+_NORMAL = 6e-9  # one normal random number
+_PASS = 3e-9  # a few passes of NumPy over one float32
 _CDF = 8e-7  # one Gaussian's part in a column's moments and three quantiles
 
 
@@ -43,4 +47,23 @@ def mixture_rates(ensemble: Ensemble, x_row: float, width: int) -> dict[str, Rat
         ),
         "log-prob": Rate(sum(calls), every),
         "mixture": Rate(sum(calls), every + ensemble.size * y_row / 3),
+    }
+
+
+def neural_rates(sampler: Sampler, x_row: float) -> dict[str, Rate]:
+    spec, chain, width = sampler.spec, sampler.chain, sampler.width
+    context, key, gradient = (
+        network.seconds
+        for network in (sampler.context_network, sampler.key_network, sampler.gradient_network)
+    )
+    call = 3e-4 + 1e-5 * spec.components + context[0] + key[0] + chain.steps * (gradient[0] + 2e-5)
+    candidate = key[1] + spec.axes * (_NORMAL + (spec.axes + width) * PRODUCT)
+    candidate += (width / 4 + spec.components + spec.embedding + 30) * _PASS
+    tilt = spec.components * spec.targets * (spec.targets + spec.axes) * 4 * PRODUCT
+    step = gradient[1] + width * (_NORMAL + _PASS)
+    draw = (call + context[1]) / sampler.chunk + tilt + width * CELL
+    draw += chain.candidates * candidate + chain.steps * step
+    return {
+        "sample": Rate(call, x_row + context[1], draw),
+        "predict": Rate(call, x_row + context[1] + call + summary_draws(width) * draw),
     }

@@ -33,6 +33,26 @@ class MixtureSpec(Record):
         return self
 
 
+class Chain(Record):
+    """How a neural model draws. The run is short, so these are as much the model as its weights."""
+
+    candidates: int = Field(ge=1, le=1024)
+    sharpness: float = Field(1.0, gt=0, le=1e4)  # the factor on the cost in picking a candidate
+    steps: int = Field(ge=1, le=100)
+    step_size: float = Field(gt=0, le=1e3)
+    noise: float = Field(ge=0, le=1e3)
+    bound: float = Field(gt=0, le=1e6)  # y stays within ± this, in the transformed space
+
+
+class NeuralSpec(Record):
+    method: Literal["neural"] = "neural"
+    chain: Chain
+    components: int = Field(ge=1, le=256)
+    axes: int = Field(ge=1, le=256)
+    targets: int = Field(ge=1, le=64)
+    embedding: int = Field(ge=1, le=256)
+
+
 class Manifest(Record):
     format: int = FORMAT
     x_columns: list[XColumn] = Field(min_length=1)
@@ -41,7 +61,7 @@ class Manifest(Record):
     x_shape: ImageShape | None = None
     y_shape: ImageShape | None = None
     radius: PositiveFloat
-    distribution: MixtureSpec
+    distribution: MixtureSpec | NeuralSpec = Field(discriminator="method")
     # How it was trained and how well it scored. Neither is needed to use the model.
     options: dict[str, JsonValue] = Field({})
     report: dict[str, JsonValue] = Field({})

@@ -12,12 +12,15 @@ import numpy as np
 from model.archive import Archive, array_bytes, replacing, unpack
 from model.cells import CellReader
 from model.conditional import Conditional
-from model.cost import CELL, PRODUCT, mixture_rates
+from model.cost import CELL, PRODUCT, mixture_rates, neural_rates
 from model.encoding import Encoder, Features
-from model.errors import InputError, ModelFileError, UnsupportedError
+from model.errors import InputError, ModelFileError
 from model.family import Family, FamilySpec, Parameters
+from model.langevin import Sampler
+from model.manifest import NeuralSpec
 from model.mixture import Ensemble, MixtureConditional
 from model.network import Device, Network
+from model.neural import NeuralConditional, no_density
 from model.transforms import Decoder
 
 FACTORS = "factors.npy"
@@ -27,6 +30,9 @@ _NETWORK = "network.onnx"
 
 class Model:
     """Built from an archive, and checked in doing so, whether just trained or just uploaded."""
+
+    ensemble: Ensemble  # of a mixture model only
+    langevin: Sampler  # of a neural model only
 
     def __init__(self, archive: Archive, device: Device = "auto") -> None:
         self.archive = archive
@@ -41,15 +47,20 @@ class Model:
             raise ModelFileError(f"its {FACTORS} is not a valid set of factors")
         self._encoder = Encoder(manifest.x_columns, factors, manifest.radius)
         self._decoder = Decoder(manifest.y_columns)
-        # A mixture's networks are so small that a GPU's round trip costs more than they do.
+        # The networks are small, and each call to a GPU is a round trip, so auto means the CPU.
         self.device: Device = "cuda" if device == "cuda" else "cpu"
-        families = enumerate(manifest.distribution.families)
-        self.ensemble = Ensemble(
-            [self._family(family_folder(index), spec) for index, spec in families],
-            self._family(MARGINAL, manifest.distribution.marginal),
-        )
         x_row = CELL * (len(self.x_columns) + len(factors)) + PRODUCT * factors.size
-        self._rates = mixture_rates(self.ensemble, x_row, len(self.y_columns))
+        spec, width = manifest.distribution, len(self.y_columns)
+        if isinstance(spec, NeuralSpec):
+            self.langevin = Sampler(archive, spec, len(factors), width, self.device)
+            self._rates = neural_rates(self.langevin, x_row)
+        else:
+            families = enumerate(spec.families)
+            self.ensemble = Ensemble(
+                [self._family(family_folder(at), each, spec.epsilon) for at, each in families],
+                self._family(MARGINAL, spec.marginal, spec.epsilon),
+            )
+            self._rates = mixture_rates(self.ensemble, x_row, width)
         self.capabilities = list(self._rates)
         self._probe()
 
@@ -64,7 +75,7 @@ class Model:
         `n` is the number of draws a row, and counts only for "sample".
         """
         if operation not in self._rates:
-            raise UnsupportedError(f"a {self.method} model has no density, so no {operation}")
+            raise no_density(operation)
         return self._rates[operation].seconds(rows, n)
 
     def conditional(self, x: Any, columns: Sequence[str] | None = None) -> Conditional:
@@ -74,6 +85,8 @@ class Model:
         A DataFrame's columns are found by name, and its other columns are left alone.
         """
         encoded = self._encoder(self._x_reader(x, columns))
+        if self.method == "neural":
+            return NeuralConditional(encoded, self._y_reader, self.langevin, self._decoder)
         return MixtureConditional(encoded, self._y_reader, self.ensemble, self._decoder)
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -81,7 +94,7 @@ class Model:
         with replacing(Path(path)) as file:
             file.write(self.archive.pack())
 
-    def _family(self, folder: str, spec: FamilySpec) -> Family:
+    def _family(self, folder: str, spec: FamilySpec, epsilon: float) -> Family:
         members, width = len(spec.weights), len(self.y_columns)
         shapes = {
             "centres": (members, width),
@@ -109,18 +122,23 @@ class Model:
                 },
                 self.device,
             )
-        return Family(spec, parameters, network, self.manifest.distribution.epsilon)
+        return Family(spec, parameters, network, epsilon)
 
     def _probe(self) -> None:
-        """Run every member once, so that a broken file is refused now and not at a request."""
+        """Run every network once, so that a broken file is refused now and not at a request."""
         features = np.zeros((2, self._encoder.features.count), np.float32)
         transformed = np.zeros((2, len(self.y_columns)))
         try:
             with np.errstate(all="ignore"):
-                values = [
-                    family.log_prob(member, features, transformed).ravel()
-                    for family, member in self.ensemble.members
-                ]
+                if self.method == "neural":
+                    noise = self.langevin.noise(1, np.random.default_rng(0))
+                    drawn = self.langevin.run(*self.langevin.context(features[:1]), noise)
+                    values = [drawn.ravel(), self.langevin.marginal(noise).ravel()]
+                else:
+                    values = [
+                        family.log_prob(member, features, transformed).ravel()
+                        for family, member in self.ensemble.members
+                    ]
                 values.append(self._decoder(transformed).ravel())
         except Exception as error:  # onnxruntime's errors share no base class
             raise ModelFileError("its network does not run") from error

@@ -21,7 +21,10 @@ OPSET = 18
 OPERATORS = frozenset(
     {"Add", "Concat", "Exp", "Gather", "GatherElements", "Greater", "MatMul", "Mul", "Neg"}
     | {"ReduceMean", "Relu", "Reshape", "Sigmoid", "Sqrt", "Sub", "Transpose", "Where"}
+    | {"Conv", "ConvTranspose", "Div", "Log", "ReduceSum"}
 )
+_CONVOLUTIONS = ("Conv", "ConvTranspose")
+_GEOMETRY = frozenset({"strides", "pads", "output_padding"})
 _MAX_NODES = 2000
 _MAX_ROWS = 2048
 _CHUNK_NUMBERS = 2**22
@@ -66,6 +69,17 @@ class Network:
 
     def __call__(self, feeds: Mapping[str, np.ndarray]) -> list[Any]:
         return self._session.run(self._outputs, feeds)
+
+    def by_rows(self, feeds: Mapping[str, np.ndarray]) -> list[Any]:
+        """For any number of rows, where those are the first axis of every input and output."""
+        rows = len(next(iter(feeds.values())))
+        if rows <= self.max_rows:
+            return self(feeds)
+        parts = [
+            self({name: value[start : start + self.max_rows] for name, value in feeds.items()})
+            for start in range(0, rows, self.max_rows)
+        ]
+        return list(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def require_cuda() -> None:
@@ -114,6 +128,8 @@ def _check_contents(model: onnx.ModelProto) -> None:
     plain = {onnx.AttributeProto.INT, onnx.AttributeProto.INTS}
     for node in graph.node:
         simple = all(attribute.type in plain for attribute in node.attribute)
+        if node.op_type in _CONVOLUTIONS:
+            simple &= all(attribute.name in _GEOMETRY for attribute in node.attribute)
         if node.domain or node.op_type not in OPERATORS or not simple:
             raise ModelFileError(f"its network uses the operator {node.op_type[:40]!r}")
     for tensor in graph.initializer:
@@ -148,7 +164,16 @@ def _work(model: onnx.ModelProto, inputs: Shapes, outputs: Shapes, rows: int) ->
     sizes = [math.prod(shapes.get(name, (0,))) for node in graph.node for name in node.output]
     if min(sizes) <= 0:
         raise ModelFileError("its network has values of unknown size")
-    return _Work(sum(sizes), sum(_seconds(node, shapes) for node in graph.node))
+    numbers = sum(sizes) + sum(_patches(node, shapes) for node in graph.node)
+    return _Work(numbers, sum(_seconds(node, shapes) for node in graph.node))
+
+
+def _patches(node: onnx.NodeProto, shapes: Mapping[str, tuple[int, ...]]) -> int:
+    """The size of the matrix of patches that a convolution unfolds; 0 for any other node."""
+    if node.op_type not in _CONVOLUTIONS:
+        return 0
+    rows, _, *places = shapes[node.output[0] if node.op_type == "Conv" else node.input[0]]
+    return rows * math.prod(places) * math.prod(shapes[node.input[1]][1:])
 
 
 def _seconds(node: onnx.NodeProto, shapes: Mapping[str, tuple[int, ...]]) -> float:
@@ -156,4 +181,6 @@ def _seconds(node: onnx.NodeProto, shapes: Mapping[str, tuple[int, ...]]) -> flo
     written = math.prod(shapes[node.output[0]])
     read = written if node.op_type == "Gather" else sum(map(math.prod, operands))
     products = written * operands[0][-1] if node.op_type == "MatMul" else 0
+    if patches := _patches(node, shapes):
+        read, products = read + patches, patches * operands[1][0]
     return _NODE + _NUMBER * (read + written) + _PRODUCT * products

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from model.arrays import Floats, Integers
-from model.manifest import MixtureSpec
+from model.manifest import MixtureSpec, NeuralSpec
 from model.model import Model
 from training.report.contents import SettingReport
 
@@ -24,10 +24,11 @@ class HeldOut:
 
 @dataclass(frozen=True)
 class Solution:
-    distribution: MixtureSpec
+    distribution: MixtureSpec | NeuralSpec
     entries: dict[str, bytes]
     # Raises ExportError unless the model built from these agrees with the torch one.
     verify: Callable[[Model], None]
     settings: list[SettingReport] = field(default_factory=list)
     held_out: HeldOut | None = None
     held_out_pairs_alone: HeldOut | None = None
+    warnings: list[str] = field(default_factory=list)

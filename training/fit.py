@@ -12,15 +12,18 @@ from model.manifest import Manifest
 from model.model import FACTORS, Model
 from model.network import Device
 from training.data import Data
-from training.export import HeldOut
+from training.export import HeldOut, Solution
 from training.limits import image_shape
 from training.mixture.published import fit_published
 from training.mixture.stacked import fit_stacked
 from training.monitor import Monitor, Progress
+from training.neural.images import prepare_images
+from training.neural.solve import fit_neural
 from training.options import Options
 from training.problem import Problem, prepare, set_aside_wild
 from training.report.contents import Report
 from training.report.findings import build_report
+from training.report.grid import Grid, sample_grid
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Fit:
     problem: Problem
     held_out: HeldOut | None
     device: str
+    grid: Grid | None = None  # where y is an image
 
 
 def choose_device(device: Device) -> torch.device:
@@ -54,12 +58,10 @@ def fit(data: Data, options: Options, monitor: Monitor | None = None) -> Fit:
 
 def _fit(data: Data, options: Options, device: torch.device, monitor: Monitor) -> Fit:
     monitor.progress(Progress("preparing", 0.0))
-    published = options.preset == "published"
-    wild = [] if published else set_aside_wild(data)
-    problem = prepare(data, np.random.default_rng(options.seed), plain=published)
-    solution = (fit_published if published else fit_stacked)(problem, options, device, monitor)
+    method = _neural if options.method == "neural" else _mixture
+    problem, solution, report = method(data, options, device, monitor)
     monitor.progress(Progress("exporting", 1.0))
-    report = build_report(data, problem, solution, wild)
+    report = report.model_copy(update={"warnings": [*solution.warnings, *report.warnings]})
     manifest = Manifest(
         x_columns=problem.x_columns,
         y_columns=problem.y_columns,
@@ -73,4 +75,23 @@ def _fit(data: Data, options: Options, device: torch.device, monitor: Monitor) -
     entries = {FACTORS: array_bytes(problem.encoder.factors), **solution.entries}
     model = Model(Archive(manifest, entries), "cpu")
     solution.verify(model)
-    return Fit(model, report, problem, solution.held_out, device.type)
+    grid = sample_grid(data, manifest, solution.held_out)
+    return Fit(model, report, problem, solution.held_out, device.type, grid)
+
+
+def _mixture(
+    data: Data, options: Options, device: torch.device, monitor: Monitor
+) -> tuple[Problem, Solution, Report]:
+    published = options.preset == "published"
+    wild = [] if published else set_aside_wild(data)
+    problem = prepare(data, np.random.default_rng(options.seed), plain=published)
+    solution = (fit_published if published else fit_stacked)(problem, options, device, monitor)
+    return problem, solution, build_report(data, problem, solution, wild)
+
+
+def _neural(
+    data: Data, options: Options, device: torch.device, monitor: Monitor
+) -> tuple[Problem, Solution, Report]:
+    prepared = prepare_images(data, np.random.default_rng(options.seed))
+    solution = fit_neural(prepared, options, device, monitor)
+    return prepared.problem, solution, prepared.report(solution)

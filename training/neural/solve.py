@@ -1,0 +1,176 @@
+"""The neural fit from end to end: the start, the cost's warm-up, the descent and the export."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from model.arrays import Floats, Integers
+from model.manifest import Chain
+from model.model import Model
+from model.start import Start, StartParameters
+from model.transforms import Decoder
+from training.export import HeldOut, Solution
+from training.monitor import Monitor
+from training.neural.choice import Choice, Trial, choose_cost
+from training.neural.clusters import fit_clusters, principal_axes
+from training.neural.contrast import SCALE, WARM_RATE, Examples
+from training.neural.descent import descend
+from training.neural.export import compare, export
+from training.neural.images import Prepared
+from training.neural.networks import Domain, potential
+from training.neural.recipe import Recipe, recipe_for
+from training.neural.relation import fit_relations
+from training.neural.sampler import Sampler
+from training.options import Options
+from training.problem import Problem
+from training.report.contents import SettingReport
+from training.stages import stages
+
+_IMAGE_AXES = 100
+# Steps on images are far colder than Langevin dynamics proper: they sharpen the start.
+_IMAGE_STEP, _IMAGE_NOISE = 3.0, 0.005
+# A step on a table, as a share of the start's variance in its narrowest direction.
+_TABLE_STEP = 0.05
+# With fewer pairs, the descent would only teach the cost those pairs by heart.
+_PAIRS_TO_TRAIN_COST = 30
+_MAX_COST_RATE = 1e-4
+# Of the report's held-out draws: the most pairs, and the draws for each.
+_HELD_IMAGES, _HELD_ROWS = (60, 20), (400, 100)
+
+
+def fit_neural(
+    prepared: Prepared, options: Options, device: torch.device, monitor: Monitor
+) -> Solution:
+    # Layers take their first weights from torch's global generator.
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(options.seed)
+        return _fit(prepared, options, device, monitor)
+
+
+def _fit(prepared: Prepared, options: Options, device: torch.device, monitor: Monitor) -> Solution:
+    problem, image = prepared.problem, prepared.y_shape is not None
+    recipe, rng = recipe_for(options, image=image), np.random.default_rng([options.seed, 2])
+    x, y = (
+        Domain(torch.as_tensor(rows, dtype=torch.float32, device=device), shape)
+        for rows, shape in (
+            (problem.features, prepared.x_shape),
+            (problem.targets, prepared.y_shape),
+        )
+    )
+    examples = Examples(x, y, torch.arange(problem.pairs, device=device))
+    f = potential(y, recipe.potential_hidden)
+    shares = [("start", 100), ("cost", 500), ("langevin", recipe.steps), ("scoring", 100)]
+    bar = stages(monitor, shares)
+
+    next(bar)
+    untilted, z = _untilted(problem, recipe, image, rng)
+    trial = Trial.of(problem.folds, len(z), rng)
+    relations = fit_relations(problem.features, z, trial.folds, rng)
+    linear = trial.table(
+        lambda fold, rows, others: -relations[fold].costs(problem.features[rows], z[others])
+    )
+    choice = choose_cost(examples, trial, linear, recipe, options.seed, next(bar))
+    relations = [relation.scaled(choice.strength) for relation in relations]
+    starts = [replace(untilted, directions=relation.directions) for relation in relations]
+    chain = _chain(recipe, choice, Start(starts[-1]), problem, image)
+
+    def sampler(fold: int) -> Sampler:
+        """The last is the model itself; the others have the cost of one fold."""
+        terms = [(each.terms[fold], each.weight / chain.sharpness) for each in choice.chosen]
+        return Sampler(starts[fold], relations[fold], terms, f, chain, pull=not image)
+
+    trained, cost_rate = sampler(-1), _cost_rate(recipe, choice, problem.pairs)
+    history = descend(trained, examples, recipe, cost_rate, options.seed + 1, next(bar))
+
+    next(bar)
+    spec, entries = export(trained)
+
+    def verify(model: Model) -> None:
+        compare(trained, model.langevin, problem.features[:16])
+
+    views = [each.view for each in choice.chosen] + ["linear"] * bool(choice.strength)
+    setting = SettingReport(
+        name=f"neural ({', '.join(views)})",
+        objective="inverse-ot",
+        steps=recipe.steps,
+        curve=history.curve,
+    )
+    rolled_back = f"Training diverged and was rolled back {history.rollbacks} times."
+    return Solution(
+        spec,
+        entries,
+        verify,
+        [setting],
+        _held_out(sampler, trial.held, x, problem, *(_HELD_IMAGES if image else _HELD_ROWS)),
+        warnings=[f"{rolled_back} Look at the samples."] if history.rollbacks else [],
+    )
+
+
+def _untilted(
+    problem: Problem, recipe: Recipe, image: bool, rng: np.random.Generator
+) -> tuple[StartParameters, Floats]:
+    """The start without its tilt, and every y in its coordinates."""
+    centre = problem.targets.mean(axis=0)
+    centred = problem.targets - centre
+    if image:
+        # As many axes as images would let each one be rebuilt from the file.
+        axes = principal_axes(centred, min(_IMAGE_AXES, max(1, len(centred) // 3)), rng)
+    else:
+        axes = np.eye(len(centre))
+    z = (centred @ axes.T.astype(centred.dtype)).astype(float)
+    clusters = fit_clusters(z, recipe.components, rng)
+    return StartParameters(centre.astype(float), axes, *clusters, np.zeros((len(axes), 1))), z
+
+
+def _chain(recipe: Recipe, choice: Choice, start: Start, problem: Problem, image: bool) -> Chain:
+    steps, candidates = recipe.langevin_steps, recipe.candidates
+    if image:
+        # The pick takes the cost at its held-out weight; steps this long need it gentler.
+        sharpness = max(1.0, sum(each.weight for each in choice.chosen) / SCALE)
+        return Chain(
+            candidates=candidates,
+            sharpness=sharpness,
+            steps=steps,
+            step_size=_IMAGE_STEP,
+            noise=_IMAGE_NOISE,
+            bound=1.0,
+        )
+    narrowest = np.linalg.svd(start.factors, compute_uv=False)[:, -1] ** 2
+    step_size = _TABLE_STEP * float(np.median(narrowest))
+    return Chain(
+        candidates=candidates,
+        steps=steps,
+        step_size=step_size,
+        noise=np.sqrt(2 * step_size),
+        bound=abs(problem.targets).max() + 2,
+    )
+
+
+def _cost_rate(recipe: Recipe, choice: Choice, pairs: int) -> float:
+    """The descent moves the cost less than the warm-up did, which held-out pairs stopped."""
+    if recipe.learning_rate is not None:
+        return recipe.learning_rate
+    if pairs < _PAIRS_TO_TRAIN_COST:
+        return 0.0
+    warm_steps = min(each.steps for each in choice.chosen)
+    return min(_MAX_COST_RATE, 0.2 * WARM_RATE * warm_steps / recipe.steps)
+
+
+def _held_out(
+    sampler: Callable[[int], Sampler],
+    held: list[Integers],
+    x: Domain,
+    problem: Problem,
+    pairs: int,
+    draws: int,
+) -> HeldOut:
+    held = [rows[: pairs // len(held)] for rows in held]
+    generator = torch.Generator(x.rows.device).manual_seed(0)
+    parts = [
+        sampler(fold).sample(x.rows[rows.repeat(draws)], generator)
+        for fold, rows in enumerate(held)
+    ]
+    drawn = torch.cat(parts).unflatten(0, (-1, draws)).cpu().double().numpy()
+    return HeldOut(np.concatenate(held), Decoder(problem.y_columns)(drawn), None)
