@@ -1,5 +1,6 @@
 """The FastAPI application, and its OpenAPI document."""
 
+import json
 from importlib.resources import files
 from typing import Any
 
@@ -81,3 +82,7 @@ def _document(api: FastAPI) -> dict[str, Any]:
                         reply["content"] = {"application/json": reply["content"].popitem()[1]}
         api.openapi_schema = document
     return api.openapi_schema
+
+
+if __name__ == "__main__":
+    print(json.dumps(create_api().openapi(), indent=1))
