@@ -1,12 +1,11 @@
-"""Moments and quantiles of single y columns, each a one-dimensional Gaussian mixture in u."""
+"""Moments of single y columns, each a one-dimensional Gaussian mixture in u."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize.elementwise import find_root
-from scipy.special import log_ndtr, ndtr, ndtri
+from scipy.special import log_ndtr, ndtr
 
-from model.arrays import Floats, Integers
+from model.arrays import Floats
 from model.columns import YColumn
 from model.transforms import Transforms
 
@@ -16,30 +15,15 @@ _COUNTS_SUMMED = 24
 
 @dataclass(frozen=True)
 class Marginal:
-    """One column's mixture for each row. Every array is [row, component]."""
+    """One column's mixture for each row. Every array broadcasts to [row, component]."""
 
     weights: Floats
     means: Floats
     deviations: Floats
 
-    def cdf(self, u: Floats, rows: Integers | slice = slice(None)) -> Floats:
-        scores = (u[:, None] - self.means[rows]) / self.deviations[rows]
-        return np.vecdot(self.weights[rows], ndtr(scores))
-
-    def quantile(self, level: float) -> Floats:
-        """[row], in the transformed space."""
-        # The mixture's quantile lies among its components' own.
-        own = self.means + ndtri(level) * self.deviations
-        used = self.weights > 0
-        margin = 0.01 * self.deviations.max(axis=1)
-        low = own.min(axis=1, where=used, initial=np.inf) - margin
-        high = own.max(axis=1, where=used, initial=-np.inf) + margin
-        return find_root(
-            lambda u, rows: self.cdf(u, rows) - level,
-            (low, high),
-            args=(np.arange(len(low)),),
-            tolerances={"xatol": 1e-10, "fatol": 1e-9 * min(level, 1 - level)},
-        ).x
+    def cdf(self, u: Floats) -> Floats:
+        scores = (u[:, None] - self.means) / self.deviations
+        return np.vecdot(self.weights, ndtr(scores))
 
     def moments(self, column: YColumn) -> tuple[Floats, Floats]:
         """Mean and standard deviation [row] of the column's draws, in the user's units."""
@@ -98,6 +82,12 @@ def _partial_moments(
     mean: Floats, deviation: Floats, ends: Floats, bent: bool
 ) -> tuple[Floats, Floats, Floats]:
     """E[t^k; s between the ends] for k = 0, 1, 2, where s is normal and t is sinh s or s."""
+    if ends[0] < -200 and ends[1] > 200 and max(abs(mean).max(), deviation.max() ** 2) < 50:
+        # Nothing is cut off, so no CDF is needed.
+        if not bent:
+            return np.ones_like(mean), mean, mean**2 + deviation**2
+        growth, one = np.exp(deviation**2 / 2), np.sinh(mean)
+        return np.ones_like(mean), one * growth, (one**2 + 0.5) * growth**4 - 0.5
     low, high = (((end - mean) / deviation).clip(-1e3, 1e3) for end in ends)
     mass = ndtr(high) - ndtr(low)
     if not bent:

@@ -9,10 +9,12 @@ from model.arrays import Floats, log_sum_exp
 from model.conditional import Conditional, Gaussians, Summary
 from model.family import Family
 from model.marginals import Marginal
+from model.quantiles import mixture_quantile
 from model.sampler import Sampler
 from model.transforms import Decoder
 
 _CHUNK_NUMBERS = 2**22
+_CACHED_NUMBERS = 2**16
 _NEGLIGIBLE = 1e-9
 
 
@@ -59,48 +61,40 @@ class MixtureConditional(Conditional):
         columns = self.decoder.columns
         mean, std = np.empty((2, len(self), len(columns)))
         quantiles = np.empty((len(self), len(levels), len(columns)))
-        step = max(1, _CHUNK_NUMBERS // (self.ensemble.size * len(columns)))
+        numbers = min(_CHUNK_NUMBERS // len(columns), _CACHED_NUMBERS)
+        step = max(1, numbers // self.ensemble.size)
         for start in range(0, len(self), step):
             rows = slice(start, start + step)
-            weights, means, deviations = self._flattened(rows)
-            for index, column in enumerate(columns):
-                marginal = Marginal(weights, means[index], deviations[index])
-                mean[rows, index], std[rows, index] = marginal.moments(column)
-            if levels:
-                # All columns at once, since each search has a fixed cost.
-                flat = (each.reshape(-1, weights.shape[1]) for each in (means, deviations))
-                marginal = Marginal(np.tile(weights, (len(columns), 1)), *flat)
-                for index, level in enumerate(levels):
-                    quantiles[rows, index] = marginal.quantile(level).reshape(len(columns), -1).T
+            for index, marginal in enumerate(self._marginals(rows)):
+                mean[rows, index], std[rows, index] = marginal.moments(columns[index])
+                parts = marginal.weights, marginal.means, marginal.deviations[0]
+                for place, level in enumerate(levels):
+                    quantiles[rows, place, index] = mixture_quantile(*parts, level)
         return Summary(mean, std, self.decoder(quantiles))
 
-    def _flattened(self, rows: slice) -> tuple[Floats, Floats, Floats]:
-        """Each row's Gaussians that matter: weights [row, c], means and deviations [y, row, c]."""
-        parts = []
+    def _marginals(self, rows: slice) -> Iterator[Marginal]:
+        """Each column's mixture, of the Gaussians that matter to some of these rows."""
+        weights, means, deviations, sources = [], [], [], []
+        count = 0
         for family, member, weight in self._weighted(rows):
             shares, slopes = family.components(member, self.encoded.features[rows])
             shares *= weight[:, None, None]
-            row, gate, component = np.nonzero(shares > _NEGLIGIBLE)
-            variances, inverse = family.variances[member], family.inverse_rotations[member]
-            means = family.parameters.means[member, component]
-            means = (means + variances[component] * slopes[row, gate]) @ inverse
-            means += family.parameters.centres[member]
-            deviations = np.sqrt(variances @ inverse**2)[component]
+            shares[shares < _NEGLIGIBLE] = 0.0
+            gate, component = np.nonzero(shares.any(axis=0))
+            offsets, variances, _ = family.moment_table[member, component].swapaxes(0, 1)
+            z = (offsets + variances * slopes[:, gate]).reshape(-1, family.width)
+            inverse = family.inverse_rotations[member]
+            means.append((inverse.T @ z.T).reshape(family.width, len(weight), len(gate)))
+            # A spread's Gaussians share their means, so those are listed once.
             for factor, log_weight in zip(family.factors, family.log_spread_weights, strict=True):
-                share = shares[row, gate, component] * np.exp(log_weight)
-                parts.append((row, share, means, deviations * np.sqrt(factor)))
-        row, share, mean, deviation = map(np.concatenate, zip(*parts, strict=True))
-        counts = np.bincount(row)
-        slot = np.empty_like(row)
-        slot[row.argsort(kind="stable")] = np.arange(len(row)) - np.repeat(
-            counts.cumsum() - counts, counts
-        )
-        weights = np.zeros((len(counts), counts.max()))
-        means = np.zeros((mean.shape[1], *weights.shape))
-        deviations = np.ones_like(means)
-        weights[row, slot] = share
-        means[:, row, slot], deviations[:, row, slot] = mean.T, deviation.T
-        return weights / weights.sum(axis=1, keepdims=True), means, deviations
+                weights.append(shares[:, gate, component] * np.exp(log_weight))
+                deviations.append(np.sqrt(factor * variances @ inverse**2))
+                sources.append(count + np.arange(len(gate)))
+            count += len(gate)
+        joined, source = np.ascontiguousarray(np.hstack(weights)), np.concatenate(sources)
+        joined /= joined.sum(axis=1, keepdims=True)
+        for mean, deviation in zip(np.dstack(means), np.vstack(deviations).T.copy(), strict=True):
+            yield Marginal(joined, mean.take(source, axis=1), deviation[None])
 
     def mixture(self) -> list[Gaussians]:
         members = []

@@ -75,8 +75,9 @@ def _marginal_draws(fit: Fit, rng: np.random.Generator) -> Floats | None:
     width = len(fit.model.y_columns)
     if "log-prob" not in fit.model.capabilities:
         # Without a closed form, new draws are slow; those for the held-out pairs are at hand.
-        held = fit.held_out
-        return held and rng.permutation(held.draws.reshape(-1, width))[:_MARGINAL_DRAWS]
+        if fit.held_out is None:
+            return None
+        return rng.permutation(fit.held_out.draws.reshape(-1, width))[:_MARGINAL_DRAWS]
     features = fit.problem.features
     count = min(_MARGINAL_DRAWS, _MARGINAL_NUMBERS // width)
     no = np.zeros(count, bool)
