@@ -12,7 +12,7 @@ import fewpair
 
 QUICK = {"preset": "quick", "steps": 20}
 SLOPES = np.array([[2.0, 0.0], [-1.0, 1.0]])
-ROOT = Path(fewpair.__file__).parent
+ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture(scope="module")
@@ -114,3 +114,10 @@ def test_bad_arguments_are_explained(table, arguments, message):
 def test_data_given_as_column_names_is_explained(sides):
     with pytest.raises(fewpair.InputError, match="paired_x="):
         fewpair.fit(x=sides["paired_x"], y=sides["paired_y"])
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch):
+    example = (ROOT / "docs/python.md").read_text("utf-8").split("```")[1].removeprefix("python")
+    monkeypatch.chdir(tmp_path)
+    exec(example, names := {})
+    np.testing.assert_allclose(names["rows"].mean()[:, 0], np.sin([1.0, 3.0]), atol=0.35)
