@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from training.options import Options
+from training.starts.choice import StartName
 
 
 @dataclass(frozen=True)
 class Setting:
     name: str
     objective: Literal["inverse-ot", "likelihood"] = "likelihood"
-    start: Literal["ridge", "blend"] = "blend"
+    start: StartName = "blend"
     gates: int = 1
     components: int = 16
     hidden: tuple[int, ...] = ()

@@ -14,17 +14,15 @@ from training.mixture.candidates import Candidate, assess, scored_pairs
 from training.mixture.coordinates import Coordinates, fit_coordinates
 from training.mixture.descent import train_setting
 from training.mixture.export import Exported, at_epsilon, new_graph, solution
-from training.mixture.settings import Setting, settings_for
+from training.mixture.settings import settings_for
 from training.mixture.stacking import stack, stacked_draws, stacked_log_prob
 from training.monitor import Monitor
 from training.options import Options
 from training.problem import Problem
 from training.report.contents import SettingReport
 from training.stages import stages
-from training.starts.blend import blend
-from training.starts.process import ProcessFitter
-from training.starts.regression import Start, cross_fit
-from training.starts.ridge import fit_ridge
+from training.starts.choice import fit_starts
+from training.starts.regression import Start
 
 _X_POOL = 20_000
 
@@ -36,8 +34,7 @@ def fit_stacked(
     rng = np.random.default_rng([options.seed, 1])
     shares = [(each.name, 100 + each.steps * (1 + bool(each.marginal_weight))) for each in settings]
     bar = stages(monitor, [("regressions", 600), *shares, ("stacking", 100)])
-    next(bar)
-    starts = _starts(problem, settings, rng)
+    starts = fit_starts(problem, {each.start for each in settings}, rng, next(bar).report)
     inputs = {name: _inputs(problem, start) for name, start in starts.items()}
     coordinates: dict[tuple[str, bool], Coordinates] = {}
     candidates = []
@@ -67,16 +64,6 @@ def fit_stacked(
         held_out=held_out,
         held_out_pairs_alone=_stacked(alone, problem)[1],
     )
-
-
-def _starts(
-    problem: Problem, settings: Sequence[Setting], rng: np.random.Generator
-) -> dict[str, Start]:
-    starts = {"ridge": cross_fit(fit_ridge, problem)}
-    if any(setting.start == "blend" for setting in settings):
-        others = [cross_fit(ProcessFitter(problem, rng), problem)]
-        starts["blend"] = blend([starts["ridge"], *others], problem.targets[: problem.pairs])
-    return starts
 
 
 def _inputs(problem: Problem, start: Start) -> Floats:

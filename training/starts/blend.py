@@ -27,6 +27,8 @@ class Blend:
 
 
 def blend(starts: Sequence[Start], targets: Floats) -> Start:
+    if len(starts) == 1:
+        return starts[0]
     errors = np.stack([start.held_out - targets for start in starts], axis=-1)  # [pair, y, start]
     errors /= np.sqrt((errors**2).mean(axis=0).min(axis=1))[:, None] + 1e-12
     overall = _convex_weights(errors.reshape(-1, len(starts)))

@@ -17,12 +17,11 @@ from training.graph import Graph
 from training.problem import Problem
 from training.starts.ridge import Linear, fit_ridge
 
-_MAX_OUTPUTS = 12
-_CENTRES = 320
+_LEAST_CENTRES, _MOST_CENTRES = 200, 480
 _TUNING_ROWS = 300
 _MAX_ROWS = 4000
-_STEPS, _RATE = 50, 0.15
-_SHARED_SPREAD, _OWN_SPREAD = 1.2, 0.8
+_STEPS, _RATE = 32, 0.2
+_SHARED_SPREAD, _OWN_SPREAD = 0.9, 0.55
 _JITTER = 1e-5
 
 
@@ -70,17 +69,28 @@ class Process:
 class ProcessFitter:
     """Fits to subsets of one problem's pairs, all on the same centres."""
 
-    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+    MAX_OUTPUTS = 12
+
+    def __init__(
+        self,
+        problem: Problem,
+        rng: np.random.Generator,
+        *,
+        freedom: float = 1.0,
+        principal: bool = False,
+    ) -> None:
+        """`freedom` widens the prior on lengths. `principal` fits y's principal components."""
+        self._freedom = freedom
         self._centres = _centres(problem.features, problem.pairs, rng)
         self._rng = rng
         # With many pairs, tuning can't overfit, and one kernel serves every subset.
-        self._tune_once = problem.pairs > 1.2 * _TUNING_ROWS
+        self._tune_once = problem.pairs > _TUNING_ROWS - 50
         self._kernel: Kernel | None = None
         self._axes = np.eye(problem.targets.shape[1])
-        if len(self._axes) > _MAX_OUTPUTS:
+        if principal or len(self._axes) > self.MAX_OUTPUTS:
             some = problem.targets[:_MAX_ROWS]
             self._axes = np.linalg.svd(some - some.mean(axis=0), full_matrices=False)[2]
-            self._axes = self._axes[:_MAX_OUTPUTS]
+            self._axes = self._axes[: self.MAX_OUTPUTS]
 
     def __call__(self, features: Floats, targets: Floats) -> Process:
         rows = self._rng.permutation(len(features))[:_MAX_ROWS]
@@ -92,7 +102,7 @@ class ProcessFitter:
         )
         x, y = torch.tensor(features[rows] - middle), torch.tensor(((outputs - mean) / scale).T)
         if self._kernel is None or not self._tune_once:
-            self._kernel = _tune(x[:_TUNING_ROWS], y[:, :_TUNING_ROWS])
+            self._kernel = _tune(x[:_TUNING_ROWS], y[:, :_TUNING_ROWS], self._freedom)
         weights, slopes = _solve(self._kernel, x, y, torch.tensor(self._centres - middle))
         # Whatever of y the outputs don't span is left to a ridge.
         rest = fit_ridge(features, targets - targets @ self._axes.T @ self._axes)
@@ -114,13 +124,14 @@ def _matern(squares: Tensor) -> Tensor:
     return (1 + distance + squares / 3) * torch.exp(-distance)
 
 
-def _tune(x: Tensor, y: Tensor) -> Kernel:
+def _tune(x: Tensor, y: Tensor, freedom: float) -> Kernel:
     """Maximise the marginal likelihood times the prior, over the logarithms of the parameters."""
     outputs, features = len(y), x.shape[1]
     usual = math.log(5 / (2 * max(float(x.var(dim=0, correction=0).sum()), 1.0)))
     shared, own = x.new_zeros(features), x.new_zeros(outputs, features)
     sizes = x.new_tensor([0.5, 0.1 / features, 0.1]).log().expand(outputs, 3).clone()
     adam = Adam([([shared, own, sizes], _RATE)], betas=(0.8, 0.95))
+    shared_variance, own_variance = (freedom * _SHARED_SPREAD) ** 2, (freedom * _OWN_SPREAD) ** 2
     gram, identity = x @ x.T, torch.eye(len(x), dtype=x.dtype)
 
     def current() -> Kernel:
@@ -143,7 +154,7 @@ def _tune(x: Tensor, y: Tensor) -> Kernel:
         by_precision = 2 * (by_squares.sum(dim=2) @ x.square() - ((by_squares @ x) * x).sum(dim=1))
         by_log = 2 * by_precision * kernel.precisions
         centred = shared - shared.mean()
-        by_shared = by_log.sum(dim=0) + (centred + shared.mean() / features) / _SHARED_SPREAD**2
+        by_shared = by_log.sum(dim=0) + (centred + shared.mean() / features) / shared_variance
         by_sizes = torch.stack(
             [
                 (outer * smooth).sum(dim=(1, 2)) + sizes[:, 0] / 4,
@@ -152,7 +163,7 @@ def _tune(x: Tensor, y: Tensor) -> Kernel:
             ],
             dim=1,
         )
-        adam.step([by_shared, by_log + own / _OWN_SPREAD**2, by_sizes])
+        adam.step([by_shared, by_log + own / own_variance, by_sizes])
     return current()
 
 
@@ -186,7 +197,8 @@ def _solve(kernel: Kernel, x: Tensor, y: Tensor, centres: Tensor) -> tuple[Float
 def _centres(features: Floats, pairs: int, rng: np.random.Generator) -> Floats:
     """Blurred means of four neighbouring rows: they cover the data, and none is a row of it."""
     pool = torch.tensor(features[rng.permutation(len(features))[:_MAX_ROWS]], dtype=torch.float64)
-    anchors = np.resize(np.r_[rng.permutation(pairs), np.arange(pairs, len(features))], _CENTRES)
+    count = int(np.clip(1.6 * pairs, _LEAST_CENTRES, _MOST_CENTRES))
+    anchors = np.resize(np.r_[rng.permutation(pairs), np.arange(pairs, len(features))], count)
     anchored = torch.tensor(features[anchors], dtype=torch.float64)
     near = torch.cdist(anchored, pool).topk(min(10, len(pool)), largest=False).indices.numpy()
     picked = rng.permuted(near, axis=1)[:, :3]
