@@ -1,0 +1,125 @@
+"""train, evaluate and predict, as typed."""
+
+import json
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from app.cli import main, spread_lists
+from model.model import load
+from tests.app.live import line_csv
+
+QUICK = ["--preset", "quick", "--steps", "30"]
+
+
+@pytest.fixture
+def fewpair(monkeypatch, capsys, tmp_path):
+    """Runs the command in an empty folder, and gives what it printed or why it stopped."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, fails=False):
+        monkeypatch.setattr(sys, "argv", ["fewpair", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        assert bool(stopped.value.code) == fails, stopped.value.code
+        return stopped.value.code or capsys.readouterr().out
+
+    return run
+
+
+def test_train_evaluate_and_predict(fewpair, tmp_path):
+    (tmp_path / "train.csv").write_bytes(line_csv() + b"\n-200,1")
+    (tmp_path / "test.csv").write_bytes(line_csv(300, 5, seed=1))
+    columns = ["--x", "x_*", "--y", "y_b", "--missing", "-200"]
+    printed = fewpair("train", "train.csv", *columns, "--out", "out/m.fewpair", *QUICK)
+    assert "60 pairs, 60 unpaired x, 61 unpaired y" in printed
+    assert json.loads((tmp_path / "out/m.report.json").read_text())["rows"]["pairs"] == 60
+    assert "<img" in (tmp_path / "out/m.report.html").read_text()
+
+    scores = json.loads(fewpair("evaluate", "out/m.fewpair", "test.csv", "--json"))
+    assert (scores["pairs"], scores["other_rows"]) == (300, 10)
+    entropy = np.log(0.1 * np.sqrt(2 * np.pi * np.e))
+    assert scores["nll"] == pytest.approx(entropy, abs=0.3) and 0.8 < scores["coverage90"] <= 1
+
+    (tmp_path / "new.csv").write_text("id,x_a\n007,1\n=1+1,-200\nfar,1e6\n")
+    fewpair("predict", "out/m.fewpair", "new.csv", "--out", "p.csv", "--keep", "id")
+    result = pd.read_csv("p.csv", dtype={"id": str})
+    assert result["id"].tolist() == ["007", "'=1+1", "far"]
+    expected = load("out/m.fewpair").conditional([[1], [None], [1e6]]).summary([0.95])
+    np.testing.assert_allclose(result["y_b_mean"], expected.mean[:, 0])
+    np.testing.assert_allclose(result["y_b_q0.95"], expected.quantiles[:, 0, 0])
+    assert result["unfamiliar"].tolist()[::2] == [0, 1]
+
+
+def test_predictions_line_up_across_chunks_and_columns(fewpair, plain, monkeypatch):
+    monkeypatch.setattr("app.commands.predict._CHUNK_NUMBERS", 90)
+    plain.save("m.fewpair")
+    x = np.random.default_rng(0).normal(size=(31, 2))
+    pd.DataFrame({"x1": x[:, 1], "id": range(31), "x0": x[:, 0]}).to_csv("x.csv", index=False)
+    np.save("x.npy", x)
+    expected = plain.conditional(x).summary([0.1, 0.8])
+    fewpair("predict", "m.fewpair", "x.csv", "--out", "p.csv", "--quantiles", "0.1", "0.8")
+    table = pd.read_csv("p.csv")
+    np.testing.assert_allclose(table[["y0_std", "y1_std"]], expected.std, rtol=1e-4)
+    np.testing.assert_allclose(table[["y1_q0.1", "y1_q0.8"]], expected.quantiles[..., 1], atol=1e-4)
+    fewpair("predict", "m.fewpair", "x.npy", "--out", "means.npy")
+    np.testing.assert_allclose(np.load("means.npy"), expected.mean, atol=1e-4)
+
+    fewpair("predict", "m.fewpair", "x.csv", "--out", "s.csv", "--samples", 3, "--keep", "id")
+    fewpair("predict", "m.fewpair", "x.npy", "--out", "s.npy", "--samples", 3)
+    table = pd.read_csv("s.csv")
+    assert table["id"].tolist() == table["row"].tolist() == np.arange(31).repeat(3).tolist()
+    np.testing.assert_allclose(table[["y0", "y1"]], np.load("s.npy").reshape(-1, 2), atol=1e-4)
+
+
+def test_folders_of_images_in_and_out(fewpair, tmp_path):
+    rng = np.random.default_rng(0)
+    for folder, shape in (("x", (8, 8)), ("y", (4, 6, 3))):
+        (tmp_path / folder).mkdir()
+        for index in range(8):
+            pixels = rng.integers(0, 256, shape, np.uint8)
+            Image.fromarray(pixels).save(tmp_path / folder / f"v1.{index}.png")
+    sides = ["--paired-x", "x", "--paired-y", "y", "--method", "neural"]
+    fewpair("train", *sides, "--preset", "quick", "--steps", 3, "--out", "m.fewpair")
+    fewpair("predict", "m.fewpair", "x", "--out", "drawn", "--samples", 2)
+    assert len(list((tmp_path / "drawn").iterdir())) == 16
+    with Image.open("drawn/v1.7-1.png") as image:
+        assert (image.size, image.mode) == ((6, 4), "RGB")
+    assert (
+        json.loads(fewpair("evaluate", "m.fewpair", "x", "--paired-y", "y", "--json"))["nll"]
+        is None
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("train t.csv --x x_c --y y_b --out m2.fewpair", "did you mean"),
+        ("train t.csv --x x_a --out m2.fewpair", "--x and --y"),
+        ("train absent.csv --x x_a --y y_b --out m2.fewpair", "absent.csv"),
+        ("train t.csv --x x_a --y y_b --out t.csv", "names the model file"),
+        ("train t.csv --x x_a --y y_b --out m2.fewpair --hidden wide", "hidden"),
+        ("train t.csv --x x_a --y y_b --out t.csv/m2.fewpair", "can't write"),
+        ("evaluate t.csv t.csv", "not a usable fewpair model"),
+        ("evaluate m.fewpair t.csv", "no column 'y0'"),
+        ("predict m.fewpair t.csv --out p.csv", "no column 'x0'"),
+        ("predict m.fewpair t.csv --out t.csv", "is an input"),
+        ("predict m.fewpair t.csv --out p.xlsx", ".csv or .npy"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_writes_nothing(fewpair, tmp_path, plain, line, cause):
+    (tmp_path / "t.csv").write_bytes(line_csv())
+    plain.save("m.fewpair")
+    [message] = fewpair(*line.split(), fails=True).splitlines()
+    assert cause in message
+    assert {path.name for path in tmp_path.iterdir()} == {"t.csv", "m.fewpair"}
+    assert (tmp_path / "t.csv").read_bytes() == line_csv()
+
+
+def test_lists_may_be_typed_with_spaces(tmp_path):
+    (table := tmp_path / "t.csv").touch()
+    typed = ["train", "--x", "a", "b.c", "--y", "d", str(table), "--seed", "1"]
+    assert spread_lists(typed) == [*typed[:3], "--x", *typed[3:]]

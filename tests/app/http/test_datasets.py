@@ -1,0 +1,38 @@
+import io
+
+import numpy as np
+import pytest
+
+from tests.app.live import line_csv
+
+
+def npy(array):
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    return buffer.getvalue()
+
+
+def test_the_reply_shows_what_was_read_and_delete_removes_the_file(server):
+    content = "\ufeffWeek 1\n\nsize;kind\n1,5;a\n;b\n2,25;a\n".encode()
+    before = set(server.folder.glob("files/datasets/*"))
+    dataset = server.post("/v1/datasets", files={"file": ("../../my table.csv", content)})
+    assert (dataset["name"], dataset["rows"], dataset["size"]) == ("my table.csv", 3, len(content))
+    columns = [(column["name"], column["type"], column["empty"]) for column in dataset["columns"]]
+    assert columns == [("size", "number", 1), ("kind", "text", 0)]
+    assert server.get("/v1/datasets")["datasets"][0] == dataset
+    path = f"/v1/datasets/{dataset['id']}"
+    assert [server.http.delete(path).status_code, server.http.get(path).status_code] == [204, 404]
+    assert set(server.folder.glob("files/datasets/*")) == before
+
+
+def test_images_are_shown_by_their_shape(server):
+    dataset = server.get(f"/v1/datasets/{server.upload(npy(np.zeros((5, 1, 8, 6), np.uint8)))}")
+    assert (dataset["rows"], dataset["image_shape"]) == (5, [1, 8, 6])
+
+
+@pytest.mark.parametrize("content", [b"", npy(np.ones((9, 9)))[:-8], line_csv() + b"\n1,2,3"])
+def test_an_unreadable_file_is_refused_by_its_own_name(server, content):
+    reply = server.http.post("/v1/datasets", files={"file": ("mine.csv", content)})
+    assert reply.status_code == 422 and "mine.csv" in reply.json()["error"]
+    assert str(server.folder) not in reply.text
+    assert not list(server.folder.glob("scratch/*"))
