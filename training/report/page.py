@@ -34,7 +34,7 @@ def render(fit: Fit) -> str:
     rng = np.random.default_rng(0)
     observed = fit.problem.observed
     data = observed[rng.permutation(len(observed))[:_MARGINAL_DRAWS]]
-    draws = _marginal_draws(fit, rng)
+    draws = None if fit.grid else _marginal_draws(fit, rng)
     joint = []
     if draws is not None and data.shape[1] > 1:
         rows = min(_JOINT_ROWS, len(data))
@@ -47,7 +47,8 @@ def render(fit: Fit) -> str:
         report=fit.report,
         model=fit.model,
         options=fit.model.manifest.options,
-        columns=_columns(fit, data, draws, rng),
+        grid=fit.grid,
+        columns=[] if fit.grid else _columns(fit, data, draws, rng),
         curves=[
             (setting, chart)
             for setting in fit.report.settings
