@@ -12,7 +12,7 @@ _CLUSTER_ROWS = 10_000
 _HARD_ROUNDS, _SOFT_ROUNDS = 10, 12
 _ROWS_A_COMPONENT = 30
 # Each covariance is pulled towards the pooled one as if by this many rows.
-_PRIOR_ROWS = 3.0
+_PRIOR_ROWS = 1.0
 # A smaller component would be little more than a copy of its rows.
 _FEWEST_ROWS = 8
 

@@ -17,6 +17,8 @@ from training.stages import Stage
 _ROUND = 50
 # Picking a start costs more than its chain does, so each serves about this many chains.
 _REUSE = 4
+# The cost is warm and moves slowly, so it need not take part in every step.
+_COST_EVERY = 4
 _WATCHED_NUMBERS = 2**22
 _POTENTIAL_PENALTY = 1e-3
 
@@ -56,7 +58,8 @@ def descend(
             torch.mul(rates, guard.slowdown * decay, out=adam.rates)
             at = torch.randint(len(x), (size,), generator=generator, device=sampler.device)
             drawn = sampler.ends(x[at], starts[at], generator)
-            adam.descend(_loss(sampler, examples, x[at], drawn, recipe, bool(costs), generator))
+            with_cost = bool(costs) and adam.steps % _COST_EVERY == 0
+            adam.descend(_loss(sampler, examples, x[at], drawn, recipe, with_cost, generator))
             ends = [*ends, drawn][-watched:]
             stage.report(adam.steps / recipe.steps)
         recent = torch.cat(ends)

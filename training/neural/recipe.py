@@ -21,7 +21,7 @@ class Recipe:
     warm_steps: int = 3200  # the most
 
 
-_IMAGES = Recipe(steps=3000, batch_size=32, candidates=128, data_noise=0.02)
+_IMAGES = Recipe(steps=3000, batch_size=32, candidates=128, data_noise=0.02, components=128)
 _TABLES = Recipe(
     steps=1500, batch_size=128, candidates=64, data_noise=0.0, potential_hidden=(64, 64, 64)
 )
