@@ -1,7 +1,7 @@
 """The paper's six neural baselines for the Swiss roll.
 
 Each is treated as fewpair treats its own members: five folds of the pairs, each member stopped on
-its held-out fold, and all five averaged. The setting is the best of three on the first fold.
+its held-out fold, and all five averaged. The setting is the best of three to six on the first fold.
 """
 
 import copy
@@ -70,9 +70,9 @@ class Adversarial(Baseline):
 
     steps = patience = 3000
 
-    def __init__(self, rate: float = 2e-3, squared_error: float = 0.0) -> None:
+    def __init__(self, rate: float = 2e-3, squared_error: float = 0.0, blur: float = 0.0) -> None:
         super().__init__()
-        self.squared_error = squared_error
+        self.squared_error, self.blur = squared_error, blur
         self.generator = zuko.nn.MLP(_WIDTH + _NOISE, _WIDTH, (64, 64, 64))
         self.critic = zuko.nn.MLP(_WIDTH if squared_error else 2 * _WIDTH, 1, (64, 64, 64))
         self.optimisers = [
@@ -85,6 +85,9 @@ class Adversarial(Baseline):
             real, fake = _some(unpaired_y, 128), self.draw(_some(unpaired_x, 128))
         else:
             real, fake = torch.cat([x, y], dim=1), torch.cat([x, self.draw(x)], dim=1)
+        if self.blur:
+            # Noise on both keeps the discriminator from learning a hundred pairs by heart.
+            real, fake = (each + self.blur * torch.randn_like(each) for each in (real, fake))
         judged = softplus(-self.critic(real)).mean() + softplus(self.critic(fake.detach())).mean()
         _descend(self.optimisers[1], judged)
         loss = softplus(-self.critic(fake)).mean()
@@ -97,17 +100,20 @@ class Adversarial(Baseline):
 
 
 class _Mixture(nn.Module):
-    """Weights, means and diagonal variances from one network, started spread over y."""
+    """Weights from a network, which also moves the means and deviations, by `freedom` times."""
 
-    def __init__(self, components: int = 32) -> None:
+    def __init__(self, freedom: float, components: int = 48) -> None:
         super().__init__()
+        self.freedom = freedom
         self.network = _mlp(_WIDTH, components * (2 * _WIDTH + 1))
         self.means = nn.Parameter(torch.randn(components, _WIDTH))
+        self.sizes = nn.Parameter(torch.full((components, _WIDTH), -1.0))
 
     def forward(self, x: Tensor) -> Distribution:
         outputs = self.network(x).unflatten(-1, (len(self.means), -1))
         logits, shifts, sizes = outputs.split([1, _WIDTH, _WIDTH], dim=-1)
-        normals = Normal(self.means + shifts, 0.03 + softplus(sizes - 1), validate_args=False)
+        deviations = 0.03 + softplus(3 * self.sizes + 1 + self.freedom * sizes)
+        normals = Normal(self.means + self.freedom * shifts, deviations, validate_args=False)
         weights = Categorical(logits=logits[..., 0], validate_args=False)
         return MixtureSameFamily(weights, Independent(normals, 1), validate_args=False)
 
@@ -187,9 +193,15 @@ def _fit(settings: Sequence[Callable[[], Baseline]], data: Training) -> Fitted:
 _SETTINGS: dict[str, list[Callable[[], Baseline]]] = {
     "regression": [partial(Regression, rate) for rate in (1e-3, 3e-3, 1e-2)],
     "UGAN + l2": [partial(Adversarial, squared_error=weight) for weight in (0.03, 0.2, 1.0)],
-    "CGAN": [partial(Adversarial, rate) for rate in (5e-4, 2e-3, 5e-3)],
+    "CGAN": [
+        partial(Adversarial, rate, blur=blur) for rate in (1e-3, 4e-3) for blur in (0, 0.1, 0.25)
+    ],
     "CondNF": [partial(Density, _flow, rate) for rate in (3e-4, 1e-3, 3e-3)],
     "CondNF (SS)": [partial(Density, _flow, 3e-3, kappa) for kappa in (1, 4, 16)],
-    "CGMM (SS)": [partial(Density, _Mixture, 3e-3, kappa) for kappa in (1, 4, 16)],
+    "CGMM (SS)": [
+        partial(Density, partial(_Mixture, freedom), 1e-2, kappa)
+        for freedom in (0, 0.1, 1)
+        for kappa in (2, 8)
+    ],
 }
 BASELINES: dict[str, Method] = {name: partial(_fit, each) for name, each in _SETTINGS.items()}
