@@ -14,6 +14,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from model.arrays import Floats
+from model.errors import InputError
 
 DRAWS = 200
 FEWPAIR = ("default", "pairs alone")
@@ -70,7 +71,11 @@ def trial(
     """Fit on one core, and score on the test pairs."""
     with threadpool_limits(1):
         start = time.process_time()
-        fitted = method(split.training)
+        try:
+            fitted = method(split.training)
+        except InputError as error:  # the published loss may diverge
+            print(f"no result: {error}", file=sys.stderr)
+            return {"error": str(error)}
         seconds = time.process_time() - start
         x, y = split.test_x, split.test_y
         draws = fitted.sample(x, DRAWS, np.random.default_rng(0))
