@@ -40,7 +40,7 @@ def fit_coordinates(targets: Floats, residuals: Floats, folds: Integers) -> Coor
         whiteners.append(axes / np.sqrt(variances))
         sources.append(_sources(residuals[folds != member], marginal, whiteners[-1], floor))
     held = [residuals[folds == member] @ whiteners[member] for member in members]
-    mix = _best_mix(sources, held)
+    mix = _best_mix(sources, held, np.linalg.inv(whiteners))
     variances, axes = np.linalg.eigh(np.tensordot(np.array(sources), mix, (1, 0)))
     rotations = np.array(whiteners) @ axes
     return Coordinates(np.array(centres), rotations, variances.clip(*_RESIDUAL_RANGE), floor)
@@ -75,15 +75,21 @@ def _sources(residuals: Floats, marginal: Floats, whitener: Floats, floor: float
     return np.array([*whitened, np.eye(len(marginal)) * np.diag(whitened[0]).mean()])
 
 
-def _best_mix(sources: Sequence[Floats], held: Sequence[Floats]) -> Floats:
-    """The weights of the four estimates under which held-out residuals are likeliest."""
+def _best_mix(sources: Sequence[Floats], held: Sequence[Floats], unwhiteners: Floats) -> Floats:
+    """The weights of the four estimates under which held-out residuals are likeliest.
+
+    They are scored both jointly and column by column. In wide y the joint score is all thin
+    directions, and would let the columns' own variances be several times too large.
+    """
 
     def loss(mix: Floats) -> float:
         total = 0.0
-        for estimates, rows in zip(sources, held, strict=True):
+        for estimates, rows, unwhitener in zip(sources, held, unwhiteners, strict=True):
             variances, axes = np.linalg.eigh(np.tensordot(mix, estimates, 1))
             variances = variances.clip(*_RESIDUAL_RANGE)
             total += ((rows @ axes) ** 2 / variances + np.log(variances)).sum()
+            own = variances @ (axes.T @ unwhitener) ** 2
+            total += ((rows @ unwhitener) ** 2 / own + np.log(own)).sum()
         return total
 
     shares = np.array([0.0, 0.03, 0.1])

@@ -131,9 +131,9 @@ def train_setting(
         best_step, _ = min(curve, key=lambda point: point[1])
         if best_step == adam.steps:
             best = adam.average.clone()
-        done = adam.steps >= min(setting.steps, best_step + setting.patience)
+        done = adam.steps >= min(setting.steps, 1.3 * best_step + setting.patience)
         for _ in range(0 if done else min(_CHECK_EVERY, setting.steps - adam.steps)):
-            adam.descend(loss().sum())
+            adam.descend(loss().sum() + setting.prior / (2 * pairs) * members.network.squares())
         stage.checkpoint(state, final=done)
         stage.report(adam.steps / max(setting.steps, 1))
     adam.weights.copy_(best)

@@ -4,6 +4,7 @@ The potential is a mixture (π_n, μ_n, P_n⁻¹) times exp(−zᵀΛz/2), and t
 target t_m, with a_m = Λ t_m. So a gate's density is the mixture times a Gaussian window at t_m.
 """
 
+import copy
 from typing import Any
 
 import torch
@@ -63,6 +64,16 @@ class Members(nn.Module):
 
     def _variances(self) -> Tensor:
         return self.log_variances.exp().clamp(min=MIN_VARIANCE)
+
+    def sharpened(self, factor: float) -> "Members":
+        """A copy with Λ times `factor`: narrower windows on the same mixture of y."""
+        sharp, before = copy.deepcopy(self), self._curvature()
+        sharp.log_curvature.copy_(torch.log(before * factor))
+        # A narrower window pulls harder, so its target moves in to keep the mean where it was.
+        pull, gain = (1 + 1 / sharp._curvature()) / (1 + 1 / before), self._gain()
+        sharp.start_gain.zero_()
+        sharp.gains, sharp.units = gain * pull, self.units * pull
+        return sharp
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Log gates [member, row, gate] and targets [member, row, gate, y]."""

@@ -53,6 +53,11 @@ class StackedNetwork(nn.Module):
             hidden = layer(nn.functional.silu(hidden) if index else hidden)
         return self.direct(inputs) + hidden if self.layers else self.direct(inputs)
 
+    def squares(self) -> Tensor:
+        """The sum of the squared weights that reach the output."""
+        total = self.direct.weight.square().sum()
+        return total + self.layers[-1].weight.square().sum() if self.layers else total
+
     def emit(self, graph: Graph, inputs: str, members: str) -> str:
         hidden = inputs
         for index, layer in enumerate(self.layers):

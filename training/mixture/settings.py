@@ -18,9 +18,11 @@ class Setting:
     marginal_weight: float = 0.0  # κ
     uses_unpaired: bool = True
     steps: int = 300
-    patience: int = 100  # steps without a better held-out score before it stops
+    # Steps without a better held-out score before it stops; more, the later its best step.
+    patience: int = 40
     learning_rate: float = 1e-2
     potential_learning_rate: float = 1e-2
+    prior: float = 0.0  # the precision of a normal prior on the network's weights
     scatter: float = 0.0  # how far apart the gates' targets start, in residual deviations
 
 
@@ -33,38 +35,56 @@ PUBLISHED = Setting(
     learning_rate=3e-4,
     potential_learning_rate=1e-3,
 )
-_PAIRS = Setting("pairs", components=1, uses_unpaired=False, learning_rate=3e-3)
-_LINEAR = Setting(
-    "linear",
+# One Gaussian about the start, whose errors leave little for a linear correction to learn.
+_PAIRS = Setting("pairs", components=1, uses_unpaired=False, prior=1e4, learning_rate=1e-3)
+# Several gates that move freely, for y with several modes.
+_MODES = Setting(
+    "modes",
     start="ridge",
     gates=4,
     components=32,
     marginal_weight=8,
     steps=1500,
-    patience=200,
+    patience=100,
     learning_rate=3e-2,
     potential_learning_rate=3e-2,
     scatter=0.3,
 )
 _DEFAULT = (
     _PAIRS,
-    replace(_PAIRS, name="pairs-mixture", gates=3, components=6, learning_rate=1e-2, scatter=0.3),
-    Setting("shape", learning_rate=3e-3),
+    Setting(
+        "pairs-modes",
+        gates=3,
+        components=6,
+        uses_unpaired=False,
+        prior=3,
+        patience=100,
+        learning_rate=2e-2,
+        scatter=0.3,
+    ),
+    # The start again, with the potential fitted to the unpaired y.
+    Setting(
+        "shape",
+        components=24,
+        marginal_weight=4,
+        prior=1e4,
+        learning_rate=1e-3,
+        potential_learning_rate=2e-2,
+    ),
     Setting(
         "deep",
         gates=3,
         hidden=(64, 64),
         marginal_weight=2,
+        prior=30,
         steps=1500,
-        patience=200,
         learning_rate=3e-3,
-        potential_learning_rate=3e-3,
         scatter=0.3,
     ),
-    _LINEAR,
-    Setting("inverse-ot", "inverse-ot", gates=2, learning_rate=3e-3, potential_learning_rate=3e-3),
+    _MODES,
+    Setting("inverse-ot", "inverse-ot", prior=30, learning_rate=3e-3, potential_learning_rate=3e-3),
 )
-_QUICK = (replace(_PAIRS, start="ridge", steps=0), replace(_LINEAR, steps=300))
+_QUICK = (replace(_PAIRS, start="ridge", steps=0), replace(_MODES, steps=200))
 
 
 def settings_for(options: Options) -> list[Setting]:

@@ -1,7 +1,6 @@
 """The default fit: several settings, five members each, stacked by their held-out scores."""
 
 import copy
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +8,13 @@ import torch
 from torch import Tensor
 
 from model.arrays import Floats
-from training.export import HeldOut, Solution
-from training.mixture.candidates import Candidate, assess, scored_pairs
+from training.export import Solution
+from training.mixture.candidates import Candidate, assess
 from training.mixture.coordinates import Coordinates, fit_coordinates
 from training.mixture.descent import train_setting
 from training.mixture.export import Exported, at_epsilon, new_graph, solution
 from training.mixture.settings import settings_for
-from training.mixture.stacking import stack, stacked_draws, stacked_log_prob
+from training.mixture.stacking import stack
 from training.monitor import Monitor
 from training.options import Options
 from training.problem import Problem
@@ -48,21 +47,23 @@ def fit_stacked(
         given = inputs[setting.start], coordinates[key]
         seed = options.seed * 100 + index
         trained = train_setting(setting, problem, *given, seed=seed, device=device, stage=stage)
-        candidates.append(assess(trained, start, *given, problem, rng))
+        candidates.append(assess(trained, start, *given, problem))
     next(bar)
-    weights, held_out = _stacked(candidates, problem)
+    stacked = stack(candidates, problem)
+    weights = dict(
+        zip([each.spec.name for each in stacked.candidates], stacked.weights, strict=True)
+    )
     alone = [each for each in candidates if not each.uses_unpaired]
     exported = [
-        _export(candidate, weight, problem, options.epsilon)
-        for candidate, weight in zip(candidates, weights, strict=True)
-        if weight
+        _export(each, weights[each.spec.name], problem, options.epsilon)
+        for each in stacked.candidates
     ]
-    widest = next(value for (_, uses_unpaired), value in coordinates.items() if uses_unpaired)
+    widest = coordinates[max(coordinates, key=lambda key: key[1])]
     return replace(
         solution(exported, problem, widest, options.epsilon),
-        settings=list(map(_describe, candidates, weights)),
-        held_out=held_out,
-        held_out_pairs_alone=_stacked(alone, problem)[1],
+        settings=[_describe(each, weights.get(each.spec.name, 0.0)) for each in candidates],
+        held_out=stacked.held_out,
+        held_out_pairs_alone=stack(alone, problem).held_out if alone else None,
     )
 
 
@@ -70,13 +71,6 @@ def _inputs(problem: Problem, start: Start) -> Floats:
     features = problem.features[: problem.pairs + _X_POOL]
     predictions = start.regression.predict(features[problem.pairs :].astype(float))
     return np.c_[features, np.r_[start.held_out, predictions]].astype(np.float32)
-
-
-def _stacked(candidates: Sequence[Candidate], problem: Problem) -> tuple[Floats, HeldOut]:
-    pairs = scored_pairs(problem)
-    weights = stack(candidates, problem.observed[pairs])
-    draws, log_prob = stacked_draws(candidates, weights), stacked_log_prob(candidates, weights)
-    return weights, HeldOut(pairs, draws, log_prob)
 
 
 def _export(candidate: Candidate, weight: float, problem: Problem, epsilon: float) -> Exported:
