@@ -37,7 +37,7 @@ def test_train_evaluate_and_predict(fewpair, tmp_path):
     printed = fewpair("train", "train.csv", *columns, "--out", "out/m.fewpair", *QUICK)
     assert "60 pairs, 60 unpaired x, 61 unpaired y" in printed
     assert json.loads((tmp_path / "out/m.report.json").read_text())["rows"]["pairs"] == 60
-    assert "<img" in (tmp_path / "out/m.report.html").read_text()
+    assert "<svg" in (tmp_path / "out/m.report.html").read_text()
 
     scores = json.loads(fewpair("evaluate", "out/m.fewpair", "test.csv", "--json"))
     assert (scores["pairs"], scores["other_rows"]) == (300, 10)

@@ -71,7 +71,7 @@ def test_images_in_arrays_train_a_neural_model(server):
 @pytest.mark.parametrize(
     ("change", "status", "cause"),
     [
-        ({"x": ["x_b"]}, 422, "did you mean 'x_a'"),
+        ({"x": ["x_aa"]}, 422, "did you mean 'x_a'"),
         ({"y": []}, 422, "at least one column"),
         ({"datasets": ["absent"]}, 404, "no dataset"),
         ({"paired_x": "also"}, 422, "either"),
