@@ -5,6 +5,8 @@ import time
 from app.commands.display import progress_bar
 from app.errors import NotFoundError
 from app.jobs.reader import survey
+from app.jobs.supervisor import supervised_worker
+from app.settings import Settings
 from app.store.jobs import JobRequest
 from app.store.store import Store
 from model.errors import InputError
@@ -14,7 +16,7 @@ from training.tables import write_csv
 NAME = "swiss_roll"
 
 
-def ensure(store: Store) -> None:
+def ensure(settings: Settings, store: Store) -> None:
     """Make what is missing, through an ordinary job, and wait for it."""
     try:
         store.datasets.get(NAME)
@@ -29,7 +31,9 @@ def ensure(store: Store) -> None:
     earlier = [job for job in store.jobs.unfinished() if job.model == NAME]
     job = earlier[0] if earlier else store.jobs.add(request)
     print(f"Training the {NAME} model, which takes about half a minute", flush=True)
-    with progress_bar("starting") as show:
+    # Nothing is served yet, so there is nothing to yield the CPU to.
+    eager = settings.model_copy(update={"yield_cpu": False})
+    with supervised_worker(eager, store), progress_bar("starting") as show:
         while job.finished_at is None:
             time.sleep(0.2)
             job = store.jobs.get(job.id)

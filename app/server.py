@@ -33,8 +33,6 @@ def run(settings: Settings, *, demo: bool = False) -> None:
         signal.signal(number, lambda *_: sys.exit(0))
     if settings.device == "cuda":
         require_cuda()
-    if demo and not settings.train:
-        raise InputError("--demo trains a model, so it does not go with --no-train")
     with ExitStack() as stack:
         listener = stack.enter_context(_bind(settings))
         store = Store(settings)
@@ -42,10 +40,10 @@ def run(settings: Settings, *, demo: bool = False) -> None:
         lines = _greeting(settings, listener.getsockname()[1], demo=demo)
         if settings.needs_key and not settings.api_key:
             settings = settings.model_copy(update={"api_key": store.made_key()})
+        if demo:
+            swiss_roll_demo.ensure(settings, store)
         if settings.train:
             stack.enter_context(supervised_worker(settings, store))
-        if demo:
-            swiss_roll_demo.ensure(store)
         if settings.workers > 1:
             os.environ[SHARED_FOLDER] = stack.enter_context(TemporaryDirectory(prefix="fewpair-"))
         listener.listen(_BACKLOG)
