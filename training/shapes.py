@@ -15,6 +15,8 @@ _MIN_ROWS_FOR_SHAPE = 30
 # A bend must leave at most this share of the straight column's misfit to a normal, and mend
 # at least this much of it; otherwise it would spoil linear relations for little.
 _BEND_RATIO, _BEND_GAIN = 0.5, 0.04
+# A normal sample's own misfit is about 2 / rows, which must not pass for skew.
+_BEND_NOISE = 4.0
 
 
 def _forward(transform: Transform, values: Floats) -> Floats:
@@ -34,7 +36,7 @@ def wild_cells(values: Floats) -> Flags:
     if len(distinct) < 3:
         return np.zeros(len(values), bool)
     # In a zero-heavy column, the other values are the ones that show what is usual.
-    common = distinct[counts.argmax()]
+    common = ordered[len(ordered) // 2]
     others = ordered[ordered != common] if counts.max() > len(ordered) / 2 else ordered
     bulk = _bulk(others)
     low, high = min(bulk[0], common), max(bulk[-1], common)
@@ -82,7 +84,7 @@ def _bent(ordered: Floats, straight: Transform) -> Transform:
         ]
     candidates = [Transform(centre=centre, scale=scale, bent=True) for centre, scale in bends]
     misfits, before = np.array(list(map(misfit, candidates))), misfit(straight)
-    if misfits.min() > min(_BEND_RATIO * before, before - _BEND_GAIN):
+    if misfits.min() > min(_BEND_RATIO * before, before - _BEND_GAIN - _BEND_NOISE / len(ordered)):
         return straight
     # The gentlest bend that does nearly as well as the best.
     good = np.flatnonzero(misfits <= misfits.min() + 0.1 * (before - misfits.min()))

@@ -18,7 +18,7 @@ from training.mixture.settings import Setting
 from training.problem import Problem
 from training.stages import Stage
 
-_PAIR_BATCH, _X_BATCH, _Y_BATCH = 256, 256, 128
+_PAIR_BATCH, _X_BATCH, _Y_BATCH = 256, 192, 112
 _CLUSTER_ROWS = 4000
 _ROWS_PER_COMPONENT = 8
 _CHECK_EVERY = 10

@@ -40,6 +40,7 @@ class Members(nn.Module):
         self.setting, self.features = setting, features
         members, self.width = coordinates.centres.shape
         residual = torch.tensor(coordinates.residual_variances, dtype=torch.float32)[:, None]
+        residual = residual.clamp(max=setting.widest)
         self.register_buffer("centres", torch.tensor(coordinates.centres)[:, None].float())
         self.register_buffer("rotations", torch.tensor(coordinates.rotations).float())
         # With a standard normal mixture, a window at ŷ / (1 − s²) gives the regression itself.

@@ -55,8 +55,8 @@ class StackedNetwork(nn.Module):
 
     def squares(self) -> Tensor:
         """The sum of the squared weights that reach the output."""
-        total = self.direct.weight.square().sum()
-        return total + self.layers[-1].weight.square().sum() if self.layers else total
+        last = [self.direct, *self.layers[-1:]]
+        return torch.stack([each.get_parameter("weight").square().sum() for each in last]).sum()
 
     def emit(self, graph: Graph, inputs: str, members: str) -> str:
         hidden = inputs

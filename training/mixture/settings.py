@@ -23,6 +23,7 @@ class Setting:
     learning_rate: float = 1e-2
     potential_learning_rate: float = 1e-2
     prior: float = 0.0  # the precision of a normal prior on the network's weights
+    widest: float = 1.0  # the most of y's variance that a gate starts with
     scatter: float = 0.0  # how far apart the gates' targets start, in residual deviations
 
 
@@ -37,18 +38,19 @@ PUBLISHED = Setting(
 )
 # One Gaussian about the start, whose errors leave little for a linear correction to learn.
 _PAIRS = Setting("pairs", components=1, uses_unpaired=False, prior=1e4, learning_rate=1e-3)
-# Several gates that move freely, for y with several modes.
+# Several gates that move freely, for y with several modes. They take a while to part.
 _MODES = Setting(
     "modes",
     start="ridge",
     gates=4,
     components=32,
     marginal_weight=8,
-    steps=1500,
-    patience=100,
-    learning_rate=3e-2,
+    steps=600,
+    patience=120,
+    learning_rate=5e-2,
     potential_learning_rate=3e-2,
-    scatter=0.3,
+    widest=0.4,
+    scatter=0.6,
 )
 _DEFAULT = (
     _PAIRS,
@@ -82,9 +84,15 @@ _DEFAULT = (
         scatter=0.3,
     ),
     _MODES,
+    replace(
+        _MODES, name="curved-modes", gates=2, hidden=(16,), prior=0.5, steps=900, learning_rate=3e-2
+    ),
     Setting("inverse-ot", "inverse-ot", prior=30, learning_rate=3e-3, potential_learning_rate=3e-3),
 )
-_QUICK = (replace(_PAIRS, start="ridge", steps=0), replace(_MODES, steps=200))
+_QUICK = (
+    replace(_PAIRS, start="ridge", steps=0),
+    replace(_MODES, steps=90, components=24, learning_rate=6e-2, potential_learning_rate=5e-2),
+)
 
 
 def settings_for(options: Options) -> list[Setting]:

@@ -12,7 +12,7 @@ from training.mixture.candidates import Candidate, scored_pairs, sharpened
 from training.problem import Problem
 from training.scores import column_scale, covered, energy_by_row
 
-_LEAST_WEIGHT = 0.04
+_LEAST_WEIGHT = 0.08
 _RESAMPLES = 24
 _ITERATIONS = 150
 _SHARPER, _WIDER = (1.2, 1.45, 1.75, 2.2, 3.0), (0.85, 0.7)
