@@ -1,0 +1,167 @@
+"""Whole fits, against known answers and against each other."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import multivariate_normal
+
+from model.errors import InputError
+from model.model import load
+from tests.training.examples import COVARIANCE, WEIGHT, columns, fitted, linear, problem_of
+from training import swiss_roll
+from training.export import ExportError
+from training.mixture import stacked
+from training.monitor import Monitor
+
+TABLE = columns(*linear(260), pairs=60)
+X, Y = linear(500, seed=1)
+BEST_NLL = -multivariate_normal(cov=COVARIANCE).logpdf(Y - X @ WEIGHT).mean()
+
+
+def log_prob(result):
+    return result.model.conditional(X).log_prob(Y)
+
+
+@pytest.fixture(scope="module")
+def default():
+    return fitted(columns(*linear(900), pairs=300), preset="default", steps=30)
+
+
+def test_linear_gaussian_problem_gives_its_analytic_answer(default):
+    given, few = default.model.conditional(X), default.model.conditional(X[:100])
+    assert np.sqrt(((few.mean() - X[:100] @ WEIGHT) ** 2).mean()) < 0.12
+    assert -given.log_prob(Y).mean() == pytest.approx(BEST_NLL, abs=0.05)
+    errors = (given.sample(40, seed=0) - (X @ WEIGHT)[:, None]).reshape(-1, 2)
+    np.testing.assert_allclose(np.cov(errors.T), COVARIANCE, rtol=0.2)
+
+
+def test_report_is_borne_out_by_new_pairs(default):
+    report = default.report
+    assert report.held_out.nll == pytest.approx(BEST_NLL, abs=0.15)
+    assert 0.88 < report.held_out.coverage90 < 0.93
+    assert sum(each.weight for each in report.settings) == pytest.approx(1)
+    assert {each.objective for each in report.settings} == {"likelihood", "inverse-ot"}
+    assert report.unpaired_gain.nll == pytest.approx(0, abs=0.05)
+    kept = [each.name for each in report.settings if each.weight]
+    assert [each.name for each in default.model.manifest.distribution.families] == kept
+
+
+def test_saved_model_gives_the_same_answers(default, tmp_path):
+    default.model.save(tmp_path / "m.fewpair")
+    np.testing.assert_array_equal(
+        load(tmp_path / "m.fewpair").conditional(X).log_prob(Y), log_prob(default)
+    )
+
+
+def test_unpaired_rows_find_the_swiss_roll():
+    result = fitted(swiss_roll.table(), steps=None)
+    x, y = swiss_roll.draw_pairs(150, np.random.default_rng(1))
+    assert -result.model.conditional(x).log_prob(y).mean() < 0.7
+    assert result.report.unpaired_gain.nll > 1
+
+
+@pytest.mark.parametrize("objective", ["likelihood", "inverse-ot"])
+def test_each_objective_fits(objective):
+    result = fitted(TABLE, objective=objective, hidden=[8], gates=2, components=3)
+    assert {each.objective for each in result.report.settings} == {objective}
+    assert -log_prob(result).mean() < BEST_NLL + 0.25
+
+
+def test_epsilon_rescales_the_parameters_and_leaves_the_density():
+    one, small = fitted(TABLE), fitted(TABLE, epsilon=0.05)
+    np.testing.assert_allclose(log_prob(small), log_prob(one), atol=1e-3)
+    variances = [each.model.ensemble.families[0].parameters.variances for each in (one, small)]
+    np.testing.assert_allclose(variances[1] * 0.05, variances[0])
+
+
+def test_same_seed_gives_the_same_file_and_another_seed_does_not():
+    first, again = (
+        fitted(columns(X[:80], Y[:80, :1], 20), preset="default", steps=10) for _ in range(2)
+    )
+    assert first.model.archive.pack() == again.model.archive.pack()
+    assert not np.allclose(log_prob(fitted(TABLE)), log_prob(fitted(TABLE, seed=1)))
+
+
+@pytest.mark.parametrize("preset", ["quick", "published"])
+def test_unpaired_x_changes_an_inverse_ot_fit(preset):
+    """Only the order of the unpaired x differs, so scaling and the start stay as they are."""
+    table = swiss_roll.table(60, 300)
+    rows = np.r_[np.arange(60), np.arange(359, 59, -1), np.arange(360, 660)]
+    reordered = {name: values[rows] for name, values in table.items()}
+    results = [fitted(each, preset=preset, objective="inverse-ot") for each in (table, reordered)]
+    if preset == "published":
+        assert abs(log_prob(results[0]) - log_prob(results[1])).max() > 1e-3
+    else:
+        first, second = (np.diff(each.report.settings[-1].curve, axis=0) for each in results)
+        assert abs(first - second).max() > 1e-5
+
+
+@pytest.mark.parametrize("epsilon", [1.0, 0.3])
+def test_published_preset_is_one_model_on_all_pairs(epsilon):
+    before = fitted(TABLE, preset="published", steps=1, epsilon=epsilon)
+    after = fitted(TABLE, preset="published", steps=200, epsilon=epsilon, learning_rate=2e-2)
+    (family,) = after.model.manifest.distribution.families
+    assert (family.gates, family.components, len(family.weights)) == (25, 50, 1)
+    assert log_prob(after).mean() > log_prob(before).mean() + 0.5
+    assert after.report.held_out is None
+    assert "No pairs were held out" in after.report.warnings[0]
+
+
+def test_export_that_differs_from_the_torch_model_is_refused(monkeypatch):
+    monkeypatch.setattr(
+        stacked, "at_epsilon", lambda each, _: replace(each, means=each.means + 0.2)
+    )
+    with pytest.raises(ExportError, match="differ from the trained"):
+        fitted(TABLE)
+
+
+class Crashing(Monitor):
+    """Keeps every checkpoint, and dies just after the given number of them."""
+
+    interval = 0.0
+
+    def __init__(self, saves):
+        self.saves, self.kept, self.fractions = saves, {}, []
+
+    def progress(self, progress):
+        self.fractions.append(progress.fraction)
+
+    def save(self, name, content):
+        self.kept[name] = content
+        self.saves -= 1
+        if self.saves == 0:
+            raise KeyboardInterrupt
+
+    def load(self, name):
+        return self.kept.get(name)
+
+
+@pytest.mark.parametrize(("preset", "steps", "saves"), [("quick", 30, 6), ("published", 120, 1)])
+def test_fit_resumed_from_a_checkpoint_gives_the_same_model(preset, steps, saves):
+    table = swiss_roll.table(40, 100)
+    whole, broken = Crashing(-1), Crashing(saves)
+    expected = fitted(table, whole, preset=preset, steps=steps)
+    with pytest.raises(KeyboardInterrupt):
+        fitted(table, broken, preset=preset, steps=steps)
+    resumed = fitted(table, broken, preset=preset, steps=steps)
+    assert resumed.model.archive.pack() == expected.model.archive.pack()
+    assert -broken.saves < -whole.saves - 1, "it started again from the beginning"
+    assert whole.fractions == sorted(whole.fractions)
+    assert (whole.fractions[0], whole.fractions[-1]) == (0, 1)
+
+
+def test_groups_stay_whole_and_keep_the_score_honest():
+    """Rows of one group are near copies, and x says nothing about y."""
+    rng = np.random.default_rng(0)
+    x, y = (
+        rng.normal(size=(15, width)).repeat(6, axis=0) + 0.05 * rng.normal(size=(90, width))
+        for width in (20, 1)
+    )
+    table = columns(x, y, 90) | {"day": np.arange(15).repeat(6)}
+    folds = problem_of(table, group="day").folds.reshape(15, 6)
+    assert (folds == folds[:, :1]).all()
+    assert fitted(table).report.columns[0].explained > 0.9
+    assert fitted(table, group="day").report.columns[0].explained < 0.4
+    with pytest.raises(InputError, match="no group can be held out"):
+        fitted(table | {"day": np.zeros(90)}, group="day")
