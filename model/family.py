@@ -12,7 +12,7 @@ import bisect
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, Protocol
+from typing import Annotated, Literal, NamedTuple, Protocol
 
 import numpy as np
 from pydantic import Field
@@ -53,6 +53,12 @@ class Parameters:
     log_weights: Floats  # log w_n [member, component]
     means: Floats  # b_n [member, component, y]
     variances: Floats  # the diagonal of B_n [member, component, y]
+
+
+class _Terms(NamedTuple):
+    log_shares: Floats  # log(z_mn / Z) [row, gate, component]
+    slopes: Floats  # [row, gate, y]
+    tilts: Floats  # [row, gate, component]
 
 
 class Outputs(Protocol):
@@ -98,15 +104,18 @@ class Family:
         self.log_spread_weights = log_softmax(np.log([spread.weight for spread in spec.spreads]))
         self._spread_thresholds = np.exp(self.log_spread_weights[:-1]).cumsum().tolist()
 
-    def _outputs(self, member: int, features: Floats) -> tuple[Floats, Floats]:
-        """Gate logits [row, gate] and slopes [row, gate, y], in float64."""
-        shape = (len(features), self.spec.gates, self.width)
+    def _outputs(self, members: slice, features: Floats) -> tuple[Floats, Floats]:
+        """Gate logits [member, row, gate] and slopes [member, row, gate, y], in float64.
+
+        Members share most of a network's work, so one call for several saves most of it.
+        """
+        ids = self._ids[members]
+        shape = (len(ids), len(features), self.spec.gates, self.width)
         if self.network is None:
-            return np.zeros(shape[:2]), np.zeros(shape)
-        feeds = {"features": features, "members": self._ids[member : member + 1]}
-        gates, slopes = self.network(feeds)
+            return np.zeros(shape[:3]), np.zeros(shape)
+        gates, slopes = self.network({"features": features, "members": ids})
         scaled = np.divide(slopes.reshape(shape), self.epsilon, dtype=np.float64)
-        return gates[0].astype(np.float64), scaled
+        return gates.astype(np.float64), scaled
 
     def _tilts(self, member: int, slopes: Floats) -> Floats:
         """½ aᵀ B_n a + b_nᵀ a, [..., component], as one matrix product."""
@@ -123,47 +132,79 @@ class Family:
 
     def log_partition(self, member: int, features: Floats) -> Floats:
         """log Z(x) [row]."""
-        gates, slopes = self._outputs(member, features)
-        return log_sum_exp(self._log_z(member, gates, self._tilts(member, slopes)), (1, 2))
+        gates, slopes = self._outputs(slice(member, member + 1), features)
+        return log_sum_exp(self._log_z(member, gates[0], self._tilts(member, slopes[0])), (1, 2))
 
-    def _terms(
-        self, member: int, features: Floats
-    ) -> Iterator[tuple[slice, Floats, Floats, Floats]]:
-        """For each chunk of rows: log(z_mn / Z), the slopes and their tilts."""
+    def _terms(self, members: slice, features: Floats) -> Iterator[tuple[int, slice, _Terms]]:
+        """Each member's terms for each chunk of rows."""
         for start in range(0, len(features), self.max_rows):
             rows = slice(start, start + self.max_rows)
-            gates, slopes = self._outputs(member, features[rows])
-            tilts = self._tilts(member, slopes)
-            log_z = self._log_z(member, gates, tilts)
-            yield rows, log_z - log_sum_exp(log_z, (1, 2))[:, None, None], slopes, tilts
+            outputs = self._outputs(members, features[rows])
+            for member, gates, slopes in zip(range(self.members)[members], *outputs, strict=True):
+                tilts = self._tilts(member, slopes)
+                log_z = self._log_z(member, gates, tilts)
+                log_shares = log_z - log_sum_exp(log_z, (1, 2))[:, None, None]
+                yield member, rows, _Terms(log_shares, slopes, tilts)
 
     def log_prob(self, member: int, features: Floats, transformed: Floats) -> Floats:
         """log density of u [row, y] under one member and each of its spreads, [row, spread]."""
+        chunks = self._terms(slice(member, member + 1), features)
+        return np.vstack(
+            [self._density(member, each, transformed[rows]) for _, rows, each in chunks]
+        )
+
+    def log_probs(self, features: Floats, transformed: Floats) -> Floats:
+        """log density of u [row, y] under every member, [member, row]."""
+        result = np.empty((self.members, len(features)))
+        for member, rows, terms in self._terms(slice(None), features):
+            by_spread = self._density(member, terms, transformed[rows])
+            result[member, rows] = log_sum_exp(by_spread + self.log_spread_weights)
+        return result
+
+    def _density(self, member: int, terms: _Terms, transformed: Floats) -> Floats:
         rotation, means = self.parameters.rotations[member], self.parameters.means[member]
         variances = self.variances[member]
         log_volumes = np.log(2 * math.pi * variances).sum(axis=1) / 2
-        result = np.empty((len(features), len(self.factors)))
-        for rows, log_shares, slopes, tilts in self._terms(member, features):
-            z = (transformed[rows] - self.parameters.centres[member]) @ rotation
-            to_means = (z * z) @ (0.5 / variances).T - z @ (means / variances).T
-            to_means += (means * means / variances).sum(axis=1) / 2
-            # ½ |z − b_n − B_n a_m|² in units of B_n, with no [row, gate, component, y] array.
-            halves = to_means[:, None] - np.vecdot(slopes, z[:, None])[..., None] + tilts
-            for index, factor in enumerate(self.factors):
-                terms = log_shares - log_volumes - halves / factor
-                result[rows, index] = log_sum_exp(terms, (1, 2)) - self.width * math.log(factor) / 2
-        return result + np.linalg.slogdet(rotation).logabsdet
+        z = (transformed - self.parameters.centres[member]) @ rotation
+        to_means = (z * z) @ (0.5 / variances).T - z @ (means / variances).T
+        to_means += (means * means / variances).sum(axis=1) / 2
+        # ½ |z − b_n − B_n a_m|² in units of B_n, with no [row, gate, component, y] array.
+        halves = to_means[:, None] - np.vecdot(terms.slopes, z[:, None])[..., None] + terms.tilts
+        heights = terms.log_shares - log_volumes
+        sums = np.column_stack([log_sum_exp(heights - halves / f, (1, 2)) for f in self.factors])
+        return sums - self.width * np.log(self.factors) / 2 + np.linalg.slogdet(rotation).logabsdet
 
-    def components(self, member: int, features: Floats) -> tuple[Floats, Floats]:
-        """Weights [row, gate, component] and slopes [row, gate, y]."""
-        _, log_shares, slopes, _ = zip(*self._terms(member, features), strict=True)
-        return np.exp(np.concatenate(log_shares)), np.concatenate(slopes)
+    def components(self, features: Floats) -> tuple[Floats, Floats]:
+        """Weights [member, row, gate, component] and slopes [member, row, gate, y]."""
+        shape = (self.members, len(features), self.spec.gates)
+        weights, slopes = np.empty((*shape, self.spec.components)), np.empty((*shape, self.width))
+        for member, rows, terms in self._terms(slice(None), features):
+            weights[member, rows], slopes[member, rows] = np.exp(terms.log_shares), terms.slopes
+        return weights, slopes
 
     def sample(
         self, member: int, features: Floats, rows: Integers, rng: np.random.Generator
     ) -> Floats:
         """One draw of u for each entry of `rows`, which indexes at most `max_rows` features."""
-        gates, slopes = self._gate_logits(member, features)
+        return self._draw(member, *self._gate_logits(member, features), rows, rng)
+
+    def sample_members(
+        self, members: Integers, features: Floats, rows: Integers, rng: np.random.Generator
+    ) -> Floats:
+        """As `sample`, with a member for each draw, and one call of the network for them all."""
+        draws = np.empty((len(rows), self.width))
+        first, last = int(members.min()), int(members.max())
+        outputs = self._outputs(slice(first, last + 1), features)
+        for member, gates, slopes in zip(range(first, last + 1), *outputs, strict=True):
+            own, logits = np.flatnonzero(members == member), self._masses(member, gates, slopes)
+            for start in range(0, len(own), self.max_rows):
+                some = own[start : start + self.max_rows]
+                draws[some] = self._draw(member, logits, slopes, rows[some], rng)
+        return draws
+
+    def _draw(
+        self, member: int, gates: Floats, slopes: Floats, rows: Integers, rng: np.random.Generator
+    ) -> Floats:
         uniform, width = rng.random((3, len(rows))), self.width
         gate = choose(gates.T.take(rows, axis=1), uniform[0])
         # Draws run along the last axis from here, where NumPy's loops are long.
@@ -214,8 +255,11 @@ class Family:
         return slopes[rows, logits.argmax(axis=1)]
 
     def _gate_logits(self, member: int, features: Floats) -> tuple[Floats, Floats]:
-        """log Σ_n z_mn up to a constant [row, gate], and the slopes."""
-        gates, slopes = self._outputs(member, features)
-        if self.spec.gate_output == "log_v":
-            gates = log_sum_exp(self._log_z(member, gates, self._tilts(member, slopes)))
-        return gates, slopes
+        gates, slopes = self._outputs(slice(member, member + 1), features)
+        return self._masses(member, gates[0], slopes[0]), slopes[0]
+
+    def _masses(self, member: int, gates: Floats, slopes: Floats) -> Floats:
+        """log Σ_n z_mn [row, gate], up to a constant."""
+        if self.spec.gate_output == "shares":
+            return gates
+        return log_sum_exp(self._log_z(member, gates, self._tilts(member, slopes)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model.arrays import Floats, log_sum_exp
+from model.arrays import Floats
 from model.conditional import Conditional, Gaussians, Summary
 from model.family import Family
 from model.marginals import Marginal
@@ -35,13 +35,22 @@ class MixtureConditional(Conditional):
     ensemble: Ensemble
     decoder: Decoder
 
-    def _weighted(self, rows: slice) -> Iterator[tuple[Family, int, Floats]]:
-        """Each member that counts for some of these rows, with its weight [row]."""
+    def _weighted(self, rows: slice) -> Iterator[tuple[Family, Floats]]:
+        """Each family that counts for some of these rows, with its weights [member, row]."""
         fade = self.encoded.fade[rows]
-        weights = [*(self.ensemble.weights[:, None] * (1 - fade)), fade]
-        for (family, member), weight in zip(self.ensemble.members, weights, strict=True):
-            if weight.any():
-                yield family, member, weight
+        weights = np.vstack([self.ensemble.weights[:, None] * (1 - fade), fade])
+        for family in self.ensemble.families:
+            own, weights = weights[: family.members], weights[family.members :]
+            if own.any():
+                yield family, own
+
+    def _components(self, rows: slice) -> Iterator[tuple[Family, int, Floats, Floats]]:
+        """Each member's part of the weight [row, gate, component], and its slopes."""
+        for family, weights in self._weighted(rows):
+            shares, slopes = family.components(self.encoded.features[rows])
+            shares *= weights[..., None, None]
+            for member in range(family.members):
+                yield family, member, shares[member], slopes[member]
 
     def _sample(self, n: int, rng: np.random.Generator) -> Floats:
         draws = self.ensemble.sampler(self.encoded.features, self.encoded.fade, n, rng)
@@ -50,11 +59,10 @@ class MixtureConditional(Conditional):
     def _log_prob(self, y: Floats) -> Floats:
         transformed = self.decoder.transforms.forward(y)
         total = np.full(len(self), -np.inf)
-        for family, member, weight in self._weighted(slice(None)):
-            by_spread = family.log_prob(member, self.encoded.features, transformed)
+        for family, weights in self._weighted(slice(None)):
+            log_probs = family.log_probs(self.encoded.features, transformed)
             with np.errstate(divide="ignore"):
-                term = log_sum_exp(by_spread + family.log_spread_weights) + np.log(weight)
-            total = np.logaddexp(total, term)
+                total = np.logaddexp(total, np.logaddexp.reduce(log_probs + np.log(weights)))
         return total + self.decoder.transforms.log_jacobian(y)
 
     def _summary(self, levels: Sequence[float]) -> Summary:
@@ -76,15 +84,13 @@ class MixtureConditional(Conditional):
         """Each column's mixture, of the Gaussians that matter to some of these rows."""
         weights, means, deviations, sources = [], [], [], []
         count = 0
-        for family, member, weight in self._weighted(rows):
-            shares, slopes = family.components(member, self.encoded.features[rows])
-            shares *= weight[:, None, None]
+        for family, member, shares, slopes in self._components(rows):
             shares[shares < _NEGLIGIBLE] = 0.0
             gate, component = np.nonzero(shares.any(axis=0))
             offsets, variances, _ = family.moment_table[member, component].swapaxes(0, 1)
             z = (offsets + variances * slopes[:, gate]).reshape(-1, family.width)
             inverse = family.inverse_rotations[member]
-            means.append((inverse.T @ z.T).reshape(family.width, len(weight), len(gate)))
+            means.append((inverse.T @ z.T).reshape(family.width, len(shares), len(gate)))
             # A spread's Gaussians share their means, so those are listed once.
             for factor, log_weight in zip(family.factors, family.log_spread_weights, strict=True):
                 weights.append(shares[:, gate, component] * np.exp(log_weight))
@@ -98,8 +104,7 @@ class MixtureConditional(Conditional):
 
     def mixture(self) -> list[Gaussians]:
         members = []
-        for family, member, weight in self._weighted(slice(None)):
-            shares, slopes = family.components(member, self.encoded.features)
+        for family, member, shares, slopes in self._components(slice(None)):
             variances = family.variances[member]
             z = family.parameters.means[member] + variances * slopes[:, :, None]
             means = z @ family.inverse_rotations[member] + family.parameters.centres[member]
@@ -107,7 +112,7 @@ class MixtureConditional(Conditional):
             scaled = family.factors[:, None, None] * np.tile(variances, (family.spec.gates, 1))
             members.append(
                 Gaussians(
-                    weights=weights.reshape(len(self), -1) * weight[:, None],
+                    weights=weights.reshape(len(self), -1),
                     means=np.tile(means.reshape(len(self), -1, family.width), (len(scaled), 1)),
                     variances=scaled.reshape(-1, family.width),
                     rotation=family.parameters.rotations[member],

@@ -45,7 +45,8 @@ def mixture_quantile(weights: Floats, means: Floats, deviations: Floats, level: 
         useful = (low <= at + step) & (at + step <= high) & (abs(step) <= last / 2)
         step = np.where(useful, step, (low + high) / 2 - at)
         result[rows] = at + step
-        going = abs(step) > np.where(useful, close, close * _CLOSE**2) + 4 * math.ulp(1) * abs(at)
+        near = useful & (abs(target - probit) < _CLOSE)
+        going = abs(step) > np.where(near, close, close * _CLOSE**2) + 4 * math.ulp(1) * abs(at)
         if not going.any():
             break
         last = np.where(useful, abs(step), high - low)

@@ -1,8 +1,8 @@
 """Draws from an ensemble: first a member, then a gate, then a component.
 
 Only the members drawn are evaluated, and only the components under the gate drawn. A small request
-costs its number of NumPy calls and not its arithmetic, so there are three routes to the same
-distribution: for one draw, for a few, and for many.
+costs its number of NumPy calls and not its arithmetic, so there are four routes to the same
+distribution: for one draw, for a few, for one each of many rows, and for many a row.
 """
 
 from collections.abc import Sequence
@@ -57,6 +57,8 @@ class Sampler:
         if len(chosen) == 1:
             family, member = self._members[chosen[0]]
             return family.sample_one(member, features, rng)[None]
+        if n > 1 and len(chosen) > self._few:
+            return self._repeated(features, chosen, n, rng)
         # Sorted by member, so that each network sees only the rows that drew it.
         order = chosen.astype(np.int16).argsort(kind="stable")
         draws = np.empty((len(order), self._width))
@@ -68,11 +70,24 @@ class Sampler:
             end += count
             for start in range(end - count, end, family.max_rows):
                 some = order[start : min(start + family.max_rows, end)]
-                if n == 1:
-                    needed, rows = some, np.arange(len(some))
-                else:
-                    needed, rows = np.unique(some // n, return_inverse=True)
-                draws[some] = family.sample(member, features.take(needed, axis=0), rows, rng)
+                rows = np.arange(len(some))
+                draws[some] = family.sample(member, features.take(some, axis=0), rows, rng)
+        return draws
+
+    def _repeated(
+        self, features: Floats, chosen: Integers, n: int, rng: np.random.Generator
+    ) -> Floats:
+        """With several draws a row, a family's members need the same rows, and share one call."""
+        draws = np.empty((len(chosen), self._width))
+        for family, first in zip(self._families, self._starts, strict=False):
+            own = np.flatnonzero((chosen >= first) & (chosen < first + family.members))
+            needed, rows = np.unique(own // n, return_inverse=True)
+            for start in range(0, len(needed), family.max_rows):
+                end = start + family.max_rows
+                part = slice(*rows.searchsorted([start, end]))
+                draws[own[part]] = family.sample_members(
+                    chosen[own[part]] - first, features[needed[start:end]], rows[part] - start, rng
+                )
         return draws
 
     def _together(self, features: Floats, chosen: Integers, rng: np.random.Generator) -> Floats:

@@ -77,3 +77,11 @@ def test_a_bad_count_or_seed_is_refused(model, n, seed, field):
     with pytest.raises(InputError) as caught:
         model.conditional(ROWS).sample(n, seed)
     assert caught.value.field == field
+
+
+def test_draws_keep_their_rows_across_chunks(monkeypatch):
+    monkeypatch.setattr("model.family._CHUNK_NUMBERS", 200)
+    model = model_of(varied(), epsilon=0.4)
+    draws = model.conditional(np.tile(ROWS, (100, 1))).sample(20, seed=0)
+    for row, x in enumerate(ROWS):
+        assert_drawn_from(model, x, draws[row :: len(ROWS)].reshape(-1, 2))
