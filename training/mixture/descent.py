@@ -131,7 +131,7 @@ def train_setting(
         best_step, _ = min(curve, key=lambda point: point[1])
         if best_step == adam.steps:
             best = adam.average.clone()
-        done = adam.steps >= min(setting.steps, 1.3 * best_step + setting.patience)
+        done = adam.steps >= min(setting.steps, 1.3 * best_step + setting.patience + pairs // 25)
         for _ in range(0 if done else min(_CHECK_EVERY, setting.steps - adam.steps)):
             adam.descend(loss().sum() + setting.prior / (2 * pairs) * members.network.squares())
         stage.checkpoint(state, final=done)

@@ -18,7 +18,7 @@ class Setting:
     marginal_weight: float = 0.0  # κ
     uses_unpaired: bool = True
     steps: int = 300
-    # Steps without a better held-out score before it stops; more, the later its best step.
+    # Steps without improvement until it stops. Many pairs, or a late best step, add to it.
     patience: int = 40
     learning_rate: float = 1e-2
     potential_learning_rate: float = 1e-2
@@ -75,12 +75,12 @@ _DEFAULT = (
     ),
     Setting(
         "deep",
+        start="ridge",
         gates=3,
         hidden=(64, 64),
         marginal_weight=2,
         prior=30,
         steps=1500,
-        learning_rate=3e-3,
         scatter=0.3,
     ),
     _MODES,

@@ -23,6 +23,7 @@ _MAX_ROWS = 4000
 _STEPS, _RATE = 32, 0.2
 _SHARED_SPREAD, _OWN_SPREAD = 0.9, 0.55
 _JITTER = 1e-5
+_CHUNK_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,12 @@ class Process:
     def predict(self, features: Floats) -> Floats:
         precisions, centres = torch.tensor(self.precisions), torch.tensor(self.centres)
         weights = torch.tensor(self.weights)[..., None]
-        parts = [
-            (_matern(_squares(precisions, rows, centres)) @ weights)[..., 0].T
-            for rows in torch.tensor(features, dtype=torch.float64).split(128)
-        ]
-        return torch.cat(parts).numpy() @ self.axes + self.linear.predict(features)
+        outputs = np.empty((len(features), len(weights)))
+        for start in range(0, len(features), _CHUNK_ROWS):
+            rows = torch.tensor(features[start : start + _CHUNK_ROWS], dtype=torch.float64)
+            products = _matern(_squares(precisions, rows, centres)) @ weights
+            outputs[start : start + _CHUNK_ROWS] = products[..., 0].T.numpy()
+        return outputs @ self.axes + self.linear.predict(features)
 
     def emit(self, graph: Graph, features: str) -> str:
         scaled = graph("Mul", features, np.sqrt(self.precisions)[:, None])
