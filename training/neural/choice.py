@@ -11,14 +11,14 @@ import torch
 from scipy.optimize import minimize
 
 from model.arrays import Flags, Floats, Integers
-from training.neural.contrast import SCALE, Examples, Term, warm_up
+from training.neural.contrast import Examples, Term, warm_up
 from training.neural.networks import View
 from training.neural.recipe import Recipe
 from training.stages import Stage
 
-_FIRST_CHECK, _SURE_STEPS = 25, 400
-_NEGATIVES, _HELD_PAIRS = 1000, 400
-_MIN_WEIGHT, _MAX_WEIGHT = 0.05, 10 * SCALE
+_FIRST_CHECK, _SURE_STEPS = 50, 400
+_NEGATIVES = 1000
+_MIN_WEIGHT = 0.05
 # A further term must gain this many nats a pair, and one nat in all.
 _WORTH = 0.02
 
@@ -32,13 +32,13 @@ class Trial:
     negatives: Integers
 
     @classmethod
-    def of(cls, folds: Integers, y_rows: int, rng: np.random.Generator) -> "Trial":
-        """With many pairs, fewer folds hold out enough of them."""
+    def of(cls, folds: Integers, y_rows: int, pairs: int, rng: np.random.Generator) -> "Trial":
+        """Takes as few folds as hold out `pairs` pairs."""
         held = [rng.permutation(np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
-        used = int(np.searchsorted(np.cumsum(list(map(len, held))), _HELD_PAIRS)) + 1
+        used = int(np.searchsorted(np.cumsum(list(map(len, held))), pairs)) + 1
         return cls(
             [folds == folds[rows[0]] for rows in held[:used]],
-            [rows[:_HELD_PAIRS] for rows in held[:used]],
+            [rows[:pairs] for rows in held[:used]],
             rng.permutation(y_rows)[:_NEGATIVES],
         )
 
@@ -78,12 +78,13 @@ def choose_cost(
     generator = torch.Generator(examples.pairs.device).manual_seed(seed)
     tables = not (examples.x.shape or examples.y.shape)
     views: list[View] = ["columns"] if tables else ["colour", "texture", "layout"]
-    tried = []
+    tried: list[tuple[Warmed, Floats]] = []
     for index, view in enumerate(views):
         stage.report(index / (len(views) + 1))
         terms = [new_term(view) for _ in trial.folds]
-        tried.append(_cross_validate(terms, examples, trial, linear, recipe.warm_steps, generator))
-    strength, weights = _best_subset(linear, [table for _, table in tried])
+        known = [linear, *(table for _, table in tried)]
+        tried.append(_cross_validate(terms, examples, trial, known, recipe, generator))
+    strength, weights = _best_subset(linear, [table for _, table in tried], recipe.max_weight)
     chosen = []
     for index, weight in weights.items():
         warmed = tried[index][0]
@@ -120,24 +121,25 @@ def _cross_validate(
     terms: list[Term],
     examples: Examples,
     trial: Trial,
-    linear: Floats,
-    most: int,
+    known: list[Floats],
+    recipe: Recipe,
     generator: torch.Generator,
 ) -> tuple[Warmed, Floats]:
-    """Warm up a term for each fold, doubling the steps while that helps."""
+    """Warm up a term for each fold, doubling the steps while it adds to the `known` tables."""
     trainers = [
         warm_up(term, replace(examples, pairs=examples.pairs[~fold]), generator)
         for term, fold in zip(terms, trial.folds, strict=True)
     ]
     checks: list[tuple[float, Warmed, Floats]] = []
-    steps = min(_FIRST_CHECK, most)
-    while steps <= most:
+    steps = min(_FIRST_CHECK, recipe.warm_steps)
+    bounds = [(0.0, 1.0), *[(0.0, recipe.max_weight)] * len(known)]
+    while steps <= recipe.warm_steps:
         averaged = []
         for term, train in zip(terms, trainers, strict=True):
             with train(steps).averaged():
                 averaged.append(copy.deepcopy(term))
         table = _similarities(averaged, examples, trial)
-        loss, _ = weigh([linear, table], [(0, 1), (_MIN_WEIGHT, _MAX_WEIGHT)])
+        loss, _ = weigh([*known, table], bounds)
         gaining = all(loss < earlier - _WORTH for earlier, _, _ in checks)
         checks.append((loss, Warmed(terms[0].view, steps, averaged), table))
         if steps >= _SURE_STEPS and not gaining:
@@ -156,13 +158,15 @@ def _similarities(terms: list[Term], examples: Examples, trial: Trial) -> Floats
     return trial.table(logits)
 
 
-def _best_subset(linear: Floats, tables: list[Floats]) -> tuple[float, dict[int, float]]:
+def _best_subset(
+    linear: Floats, tables: list[Floats], heaviest: float
+) -> tuple[float, dict[int, float]]:
     """The quadratic term's weight, and those of at least one network term by its index."""
     penalty, found = _WORTH + 1 / len(linear), []
     for size in range(1, len(tables) + 1):
         for subset in combinations(range(len(tables)), size):
             for most in (0, 1):
-                bounds = [(0, most), *[(_MIN_WEIGHT, _MAX_WEIGHT)] * size]
+                bounds = [(0, most), *[(_MIN_WEIGHT, heaviest)] * size]
                 loss, weights = weigh([linear, *(tables[index] for index in subset)], bounds)
                 found.append((loss + penalty * (size + most), weights.tolist(), subset))
     _, (strength, *others), subset = min(found)

@@ -1,4 +1,4 @@
-"""The neural method's defaults, which depend only on whether y is an image."""
+"""The neural method's defaults, for a y that is an image and for one that is not."""
 
 from dataclasses import dataclass, replace
 
@@ -11,6 +11,8 @@ class Recipe:
     batch_size: int
     candidates: int
     data_noise: float
+    held_pairs: int  # enough to choose the cost by
+    max_weight: float  # of a term of the cost
     components: int = 32
     langevin_steps: int = 10
     cost_hidden: tuple[int, ...] = (64, 64)
@@ -21,15 +23,32 @@ class Recipe:
     warm_steps: int = 3200  # the most
 
 
-_IMAGES = Recipe(steps=3000, batch_size=32, candidates=128, data_noise=0.02, components=128)
+_IMAGES = Recipe(
+    steps=1500,
+    held_pairs=100,
+    max_weight=1000,
+    batch_size=16,
+    candidates=128,
+    data_noise=0.02,
+    components=128,
+)
 _TABLES = Recipe(
-    steps=1500, batch_size=128, candidates=64, data_noise=0.0, potential_hidden=(64, 64, 64)
+    steps=1500,
+    held_pairs=400,
+    max_weight=100,
+    batch_size=128,
+    candidates=64,
+    data_noise=0.0,
+    potential_hidden=(64, 64, 64),
 )
 _QUICK_SHARE = 5
 
 
-def recipe_for(options: Options, *, image: bool) -> Recipe:
-    recipe = _IMAGES if image else _TABLES
+def recipe_for(options: Options, pairs: int, *, image: bool) -> Recipe:
+    recipe = _TABLES
+    if image:
+        # A longer warm-up is slow, and gains little from few pairs.
+        recipe = replace(_IMAGES, warm_steps=min(max(400, 2 * pairs), _IMAGES.warm_steps))
     if options.preset == "quick":
         recipe = replace(recipe, steps=recipe.steps // _QUICK_SHARE, warm_steps=200)
     rates = {"learning_rate", "potential_learning_rate"}

@@ -37,7 +37,7 @@ _TABLE_STEP = 0.05
 _PAIRS_TO_TRAIN_COST = 30
 _MAX_COST_RATE = 1e-4
 # Of the report's held-out draws: the most pairs, and the draws for each.
-_HELD_IMAGES, _HELD_ROWS = (60, 20), (400, 100)
+_HELD_IMAGES, _HELD_ROWS = (30, 20), (400, 100)
 
 
 def fit_neural(
@@ -51,7 +51,8 @@ def fit_neural(
 
 def _fit(prepared: Prepared, options: Options, device: torch.device, monitor: Monitor) -> Solution:
     problem, image = prepared.problem, prepared.y_shape is not None
-    recipe, rng = recipe_for(options, image=image), np.random.default_rng([options.seed, 2])
+    recipe = recipe_for(options, problem.pairs, image=image)
+    rng = np.random.default_rng([options.seed, 2])
     x, y = (
         Domain(torch.as_tensor(rows, dtype=torch.float32, device=device), shape)
         for rows, shape in (
@@ -66,7 +67,7 @@ def _fit(prepared: Prepared, options: Options, device: torch.device, monitor: Mo
 
     next(bar)
     untilted, z = _untilted(problem, recipe, image, rng)
-    trial = Trial.of(problem.folds, len(z), rng)
+    trial = Trial.of(problem.folds, len(z), recipe.held_pairs, rng)
     relations = fit_relations(problem.features, z, trial.folds, rng)
     linear = trial.table(
         lambda fold, rows, others: -relations[fold].costs(problem.features[rows], z[others])

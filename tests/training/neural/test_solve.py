@@ -117,7 +117,7 @@ def test_it_finds_both_modes_of_the_swiss_roll():
     x, y = swiss_roll.draw_pairs(128, rng)
     x, y = np.r_[x, swiss_roll.draw_x(1000, rng)], np.r_[y, swiss_roll.draw_y(1000, rng)]
     new = np.array([[1.3, 0], [0, 1.3], [-1.3, 0], [0, -1.3]])
-    drawn = draws(fitted(x, y, 128, steps=100), new, 300)
+    drawn = draws(fitted(x, y, 128, steps=200), new, 300)
     along = (drawn * np.c_[-new[:, 1], new[:, 0]][:, None] / 1.3).sum(axis=2)
     assert min((along > 0.6).mean(axis=1).min(), (along < -0.6).mean(axis=1).min()) > 0.1
     # A model that ignored x would have half of its draws nearer to this axis than to the other.
