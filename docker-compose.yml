@@ -29,7 +29,6 @@ x-cluster: &cluster
     FEWPAIR_DATABASE_URL: postgresql://fewpair:${CLUSTER_SECRET:-}@postgres/fewpair
     FEWPAIR_STORAGE_URL: s3://fewpair/files
     AWS_ENDPOINT: http://s3:8333
-    AWS_ALLOW_HTTP: "true"
   depends_on:
     s3:
       condition: service_healthy

@@ -116,7 +116,8 @@ def _open(settings: Settings) -> ObjectStore:
         if url.startswith("s3://"):
             return from_url(
                 url,
-                client_options={"timeout": timedelta(hours=1), "read_timeout": "30s"},
+                # Plain HTTP is used only where AWS_ENDPOINT itself says so.
+                client_options={"allow_http": True, "timeout": "1h", "read_timeout": "30s"},
                 retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=20)},
             )
     except (BaseError, OSError, ValueError) as error:

@@ -65,7 +65,6 @@ class S3:
             "AWS_ACCESS_KEY_ID": "tests",
             "AWS_SECRET_ACCESS_KEY": "only-for-tests",
             "AWS_ENDPOINT": f"http://127.0.0.1:{self._ports['s3.port']}",
-            "AWS_ALLOW_HTTP": "true",
         }
         self.start()
         master = f"-master=127.0.0.1:{self._ports['master.port']}.{self._ports['master.port.grpc']}"

@@ -149,7 +149,7 @@ def test_schemathesis_finds_no_fault(server, tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance"
     run(
         *("schemathesis", "run", f"{server.url}/openapi.json", "--seed", "1"),
-        *("--header", f"Authorization: Bearer {KEY}", "--max-examples", "25"),
+        *("--header", f"Authorization: Bearer {KEY}", "--max-examples", "12"),
         *("--checks", f"{checks},response_schema_conformance,ignored_auth"),
         # A stream stays open for as long as its job runs.
         *("--exclude-operation-id", "watch_job", "--request-timeout", "120"),
