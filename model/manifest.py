@@ -37,7 +37,7 @@ class Chain(Record):
     """How a neural model draws. The run is short, so these are as much the model as its weights."""
 
     candidates: int = Field(ge=1, le=1024)
-    sharpness: float = Field(1.0, gt=0, le=1e4)  # the factor on the cost in picking a candidate
+    sharpness: float = Field(1.0, gt=0, le=1e15)  # the factor on the cost in picking a candidate
     steps: int = Field(ge=1, le=100)
     step_size: float = Field(gt=0, le=1e3)
     noise: float = Field(ge=0, le=1e3)

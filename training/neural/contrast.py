@@ -24,6 +24,12 @@ class Term(nn.Module):
         self.view = view
         self.of_x, self.of_y = encoder(x, view, hidden), encoder(y, view, hidden)
 
+    def curvature(self, y: Tensor) -> float:
+        """The mean ‖∂h/∂y‖², which bounds how sharply the term bends round its minimum."""
+        y = y.detach().requires_grad_()
+        slopes = [torch.autograd.grad(h, y, retain_graph=True)[0] for h in self.of_y(y).sum(dim=0)]
+        return float(torch.stack(slopes).square().sum() / len(y))
+
 
 @dataclass(frozen=True)
 class Examples:
@@ -73,6 +79,7 @@ def _disturbed(rows: Tensor, domain: Domain, view: View, generator: torch.Genera
     _, height, width = domain.shape
     images = rows.unflatten(1, domain.shape)
     if view == "texture":
+        # One shift serves the whole batch.
         images = images.roll(
             torch.randint(8, (2,), generator=generator, device=device).tolist(), (2, 3)
         )

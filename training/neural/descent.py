@@ -52,7 +52,8 @@ def descend(
     while adam.steps < recipe.steps:
         count = min(_ROUND, recipe.steps - adam.steps)
         x = examples.x.batch(max(size, count * size // _REUSE), generator)
-        starts, ends = sampler.starts(x, generator), []
+        starts = sampler.starts(x, generator)
+        chains: list[tuple[Tensor, Tensor]] = []
         for _ in range(count):
             decay = min(1.0, 2.05 - 2 * adam.steps / recipe.steps)
             torch.mul(rates, guard.slowdown * decay, out=adam.rates)
@@ -60,11 +61,11 @@ def descend(
             drawn = sampler.ends(x[at], starts[at], generator)
             with_cost = bool(costs) and adam.steps % _COST_EVERY == 0
             adam.descend(_loss(sampler, examples, x[at], drawn, recipe, with_cost, generator))
-            ends = [*ends, drawn][-watched:]
+            chains = [*chains, (starts[at], drawn)][-watched:]
             stage.report(adam.steps / recipe.steps)
-        recent = torch.cat(ends)
-        if guard.accepts(starts[: len(recent)], recent):
-            curve.append((adam.steps, guard.mismatch(recent)))
+        first, last = map(torch.cat, zip(*chains, strict=True))
+        if guard.accepts(first, last):
+            curve.append((adam.steps, guard.mismatch(last)))
         curve = [point for point in curve if point[0] <= adam.steps]
         stage.checkpoint(state)
     adam.weights.copy_(adam.average)

@@ -14,10 +14,10 @@ from model.manifest import NeuralSpec
 from training.export import ExportError
 from training.graph import Graph
 from training.neural.emission import emit
-from training.neural.networks import EMBEDDING
+from training.neural.networks import EMBEDDING, exact_convolutions
 from training.neural.sampler import Sampler
 
-_CHECKED_ROWS = 16
+_CHECKED_ROWS, _CHECKED_STEPS = 16, 10
 _TOLERANCE = 5e-3
 
 
@@ -42,12 +42,15 @@ def compare(trained: Sampler, served: ServedSampler, features: Floats) -> None:
     """Given the same noise, both must give the same draws."""
     features = np.resize(features, (_CHECKED_ROWS, features.shape[1]))
     noise = served.noise(_CHECKED_ROWS, np.random.default_rng(0))
+    # A longer chain shows no more of the graph, and can magnify rounding.
+    noise = noise._replace(steps=noise.steps[:_CHECKED_STEPS])
 
     def tensor(array: Floats) -> Tensor:
         return torch.tensor(array, dtype=torch.float32, device=trained.device)
 
     x, components, normal, pick, steps = map(tensor, (features, *noise))
-    expected = trained.refine(x, trained.pick(x, components, normal, pick), steps).cpu().numpy()
+    with exact_convolutions():
+        expected = trained.refine(x, trained.pick(x, components, normal, pick), steps).cpu().numpy()
     gaps = abs(served.run(*served.context(features), noise) - expected).max(axis=1)
     # Rounding can tip the pick of a candidate, and that row then has nothing in common.
     if not np.quantile(gaps, 0.75) < _TOLERANCE:

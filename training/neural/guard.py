@@ -13,6 +13,8 @@ from training.adam import Adam
 MAX_ROLLBACKS = 5
 # A collapse to one point has a mismatch of 1 or more.
 _TOLERANCE = 0.25
+# Beside images that hardly differ, the chains' own noise must not look like divergence.
+_FLOOR = 0.01
 
 
 class Guard:
@@ -31,7 +33,7 @@ class Guard:
     def mismatch(self, draws: Tensor) -> float:
         """The Fréchet distance from the data, column by column, over the data's variance."""
         gaps = (draws.mean(dim=0) - self._mean) ** 2 + (draws.std(dim=0) - self._deviation) ** 2
-        return float(gaps.sum() / (self._deviation.square().sum() + 1e-6))
+        return float(gaps.mean() / (self._deviation.square().mean() + _FLOOR))
 
     def accepts(self, starts: Tensor, ends: Tensor) -> bool:
         """Whether the chains of a round ended nearly as much like the data as they started."""

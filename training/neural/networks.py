@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
@@ -63,6 +64,11 @@ class Normalise(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         return rows / (rows.square().sum(dim=1, keepdim=True) + self.FLOOR).sqrt()
+
+
+def exact_convolutions() -> AbstractContextManager[None]:
+    """Left to itself, cuDNN rounds to 10 bits and gives another result on each run."""
+    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
 
 
 def encoder(domain: Domain, view: View, hidden: Sequence[int]) -> nn.Sequential:

@@ -19,7 +19,7 @@ from training.neural.contrast import SCALE, WARM_RATE, Examples
 from training.neural.descent import descend
 from training.neural.export import compare, export
 from training.neural.images import Prepared
-from training.neural.networks import Domain, potential
+from training.neural.networks import Domain, exact_convolutions, potential
 from training.neural.recipe import Recipe, recipe_for
 from training.neural.relation import fit_relations
 from training.neural.sampler import Sampler
@@ -31,6 +31,8 @@ from training.stages import stages
 _IMAGE_AXES = 100
 # Steps on images are far colder than Langevin dynamics proper: they sharpen the start.
 _IMAGE_STEP, _IMAGE_NOISE = 3.0, 0.005
+# The step times the cost's curvature. Beyond this, steps overshoot and spoil the image.
+_MAX_GAIN = 20.0
 # A step on a table, as a share of the start's variance in its narrowest direction.
 _TABLE_STEP = 0.05
 # With fewer pairs, the descent would only teach the cost those pairs by heart.
@@ -44,7 +46,7 @@ def fit_neural(
     prepared: Prepared, options: Options, device: torch.device, monitor: Monitor
 ) -> Solution:
     # Layers take their first weights from torch's global generator.
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[]), exact_convolutions():
         torch.default_generator.manual_seed(options.seed)
         return _fit(prepared, options, device, monitor)
 
@@ -75,7 +77,7 @@ def _fit(prepared: Prepared, options: Options, device: torch.device, monitor: Mo
     choice = choose_cost(examples, trial, linear, recipe, options.seed, next(bar))
     relations = [relation.scaled(choice.strength) for relation in relations]
     starts = [replace(untilted, directions=relation.directions) for relation in relations]
-    chain = _chain(recipe, choice, Start(starts[-1]), problem, image)
+    chain = _chain(recipe, choice, Start(starts[-1]), y)
 
     def sampler(fold: int) -> Sampler:
         """The last is the model itself; the others have the cost of one fold."""
@@ -125,11 +127,13 @@ def _untilted(
     return StartParameters(centre.astype(float), axes, *clusters, np.zeros((len(axes), 1))), z
 
 
-def _chain(recipe: Recipe, choice: Choice, start: Start, problem: Problem, image: bool) -> Chain:
+def _chain(recipe: Recipe, choice: Choice, start: Start, y: Domain) -> Chain:
     steps, candidates = recipe.langevin_steps, recipe.candidates
-    if image:
+    if y.shape:
         # The pick takes the cost at its held-out weight; steps this long need it gentler.
-        sharpness = max(1.0, sum(each.weight for each in choice.chosen) / SCALE)
+        weight = sum(each.weight for each in choice.chosen)
+        bend = sum(each.weight * each.terms[-1].curvature(y.rows[-64:]) for each in choice.chosen)
+        sharpness = max(1.0, weight / SCALE, _IMAGE_STEP * bend / _MAX_GAIN)
         return Chain(
             candidates=candidates,
             sharpness=sharpness,
@@ -145,7 +149,7 @@ def _chain(recipe: Recipe, choice: Choice, start: Start, problem: Problem, image
         steps=steps,
         step_size=step_size,
         noise=np.sqrt(2 * step_size),
-        bound=abs(problem.targets).max() + 2,
+        bound=float(y.rows.abs().max()) + 2,
     )
 
 

@@ -104,7 +104,7 @@ def test_the_exported_sampler_gives_the_torch_ones_draws_from_the_same_noise(dat
 
 
 def test_a_linear_gaussian_problem_recovers_its_answer():
-    result = fitted(*linear(1000, 0)[:2], 150, steps=200, batch_size=64, components=2)
+    result = fitted(*linear(1000, 0)[:2], 150, steps=100, batch_size=64, components=2)
     x, _, mean = linear(40, 1)
     summary = result.model.conditional(x).summary()
     assert abs(summary.mean - mean).mean() < 0.1
@@ -152,6 +152,12 @@ def test_the_file_holds_no_training_row():
     centred = 2 * y.reshape(12, -1) - 1 - centre
     lost = np.linalg.norm(centred - centred @ axes.T @ axes, axis=1)
     assert (lost > 0.3 * np.linalg.norm(centred, axis=1)).all()
+
+
+def test_images_that_never_vary_come_back_as_they_are():
+    x = linear(20, 0)[0]
+    result = fitted(x, np.full((20, 1, 4, 4), 0.25), 10, steps=5)
+    np.testing.assert_allclose(draws(result, x), 0.25, atol=0.05)
 
 
 def test_pixels_out_of_range_are_refused():
