@@ -1,4 +1,4 @@
-"""A weighted mean of several starts, with weights for each y column from held-out errors."""
+"""A weighted mean of several starts, with weights for each direction of y from held-out errors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,39 +9,52 @@ from scipy.optimize import nnls
 
 from model.arrays import Floats
 from training.graph import Graph
-from training.starts.regression import Regression, Start
+from training.starts.regression import Regression, Start, principal_axes
 
 _LEAST_WEIGHT = 0.05
+_PAIRS_PER_AXIS = 5
 
 
 @dataclass(frozen=True)
 class Blend:
-    parts: list[tuple[Regression, Floats]]  # each with its weights [y]
+    parts: list[tuple[Regression, Floats]]  # each with a matrix [y, y]; they sum to the identity
 
     def predict(self, features: Floats) -> Floats:
-        return np.sum([part.predict(features) * weights for part, weights in self.parts], axis=0)
+        return np.sum([part.predict(features) @ weights for part, weights in self.parts], axis=0)
 
     def emit(self, graph: Graph, features: str) -> str:
-        terms = [graph("Mul", part.emit(graph, features), weights) for part, weights in self.parts]
+        terms = [graph("MatMul", part.emit(graph, features), own) for part, own in self.parts]
         return reduce(lambda total, term: graph("Add", total, term), terms)
 
 
 def blend(starts: Sequence[Start], targets: Floats) -> Start:
+    """Weights by column suit the predictions, and by the errors' own axes the joint density."""
     if len(starts) == 1:
         return starts[0]
     errors = np.stack([start.held_out - targets for start in starts], axis=-1)  # [pair, y, start]
-    errors /= np.sqrt((errors**2).mean(axis=0).min(axis=1))[:, None] + 1e-12
-    overall = _convex_weights(errors.reshape(-1, len(starts)))
-    own = np.array([_convex_weights(column) for column in errors.swapaxes(0, 1)])
-    # A column's own weights are noisy, so they count for more as the pairs grow in number.
-    trust = len(targets) / (len(targets) + 100)
-    weights = trust * own + (1 - trust) * overall
-    kept = np.flatnonzero(weights.mean(axis=0) >= _LEAST_WEIGHT).tolist()
-    weights = weights[:, kept] + 1e-9
-    weights /= weights.sum(axis=1, keepdims=True)
-    chosen = [(starts[index], weight) for index, weight in zip(kept, weights.T, strict=True)]
-    held_out = np.sum([start.held_out * weight for start, weight in chosen], axis=0)
+    pairs, width = targets.shape
+    bases, shares = [np.eye(width)], [_shares(errors)]
+    if pairs >= _PAIRS_PER_AXIS * width:
+        bases.append(principal_axes(np.vecdot(errors, shares[0])))
+        shares.append(_shares(bases[1] @ errors))
+    kept = np.flatnonzero(np.mean(shares, axis=(0, 1)) >= _LEAST_WEIGHT).tolist()
+    weights = np.zeros((len(kept), width, width))
+    for axes, share in zip(bases, shares, strict=True):
+        own = share[:, kept].T + 1e-9
+        weights += (axes.T * (own / own.sum(axis=0))[:, None]) @ axes / len(bases)
+    chosen = [(starts[index], weight) for index, weight in zip(kept, weights, strict=True)]
+    held_out = np.sum([start.held_out @ weight for start, weight in chosen], axis=0)
     return Start(Blend([(start.regression, weight) for start, weight in chosen]), held_out)
+
+
+def _shares(errors: Floats) -> Floats:
+    """Errors [pair, axis, start] → weights [axis, start]."""
+    errors = errors / (np.sqrt((errors**2).mean(axis=0).min(axis=1))[:, None] + 1e-12)
+    overall = _convex_weights(errors.reshape(-1, errors.shape[2]))
+    own = np.array([_convex_weights(axis) for axis in errors.swapaxes(0, 1)])
+    # An axis's own weights are noisy, so they count for more as the pairs grow in number.
+    trust = len(errors) / (len(errors) + 100)
+    return trust * own + (1 - trust) * overall
 
 
 def _convex_weights(errors: Floats) -> Floats:

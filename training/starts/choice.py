@@ -10,11 +10,13 @@ from training.problem import Problem
 from training.starts.blend import blend
 from training.starts.forest import fit_forest
 from training.starts.process import ProcessFitter
-from training.starts.regression import Start, cross_fit
+from training.starts.regression import Start, cross_fit, principal_axes
 from training.starts.ridge import fit_ridge
 from training.starts.straight import StraightView
 
 StartName = Literal["ridge", "blend"]
+
+_FEW_PAIRS = 1000
 
 
 def fit_starts(
@@ -26,19 +28,22 @@ def fit_starts(
     """`ridge` is linear; `blend` adds a forest and Gaussian processes."""
     view, targets = StraightView(problem), problem.targets[: problem.pairs]
     straight = view.problem
-    parts = [cross_fit(fit_ridge, problem)]
+    linear = cross_fit(fit_ridge, straight)
+    parts = [view.bent(linear)]
     if view.differs:
-        parts.append(view.bent(cross_fit(fit_ridge, straight)))
+        parts.append(cross_fit(fit_ridge, problem))
     starts: dict[StartName, Start] = {"ridge": blend(parts, targets)}
     if "blend" in wanted:
         parts.append(cross_fit(partial(fit_forest, rng=rng), problem))
         report(0.1)
         parts.append(cross_fit(ProcessFitter(problem, rng, freedom=1.3), problem))
-        report(0.4)
+        report(0.3)
         parts.append(view.bent(cross_fit(ProcessFitter(straight, rng), straight)))
-        report(0.7)
-        if 1 < targets.shape[1] <= ProcessFitter.MAX_OUTPUTS:
-            rotated = ProcessFitter(straight, rng, principal=True)
-            parts.append(view.bent(cross_fit(rotated, straight)))
+        report(0.55)
+        if 1 < targets.shape[1] <= ProcessFitter.MAX_OUTPUTS and problem.pairs <= _FEW_PAIRS:
+            # Columns that share a nonlinear part learn it together along such axes.
+            for rows in (straight.targets, straight.targets[: problem.pairs] - linear.held_out):
+                rotated = ProcessFitter(straight, rng, axes=principal_axes(rows))
+                parts.append(view.bent(cross_fit(rotated, straight)))
         starts["blend"] = blend(parts, targets)
     return starts

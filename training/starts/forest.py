@@ -10,6 +10,7 @@ import numpy as np
 
 from model.arrays import Floats, Integers
 from training.graph import Graph
+from training.starts.regression import principal_axes
 
 _TREES = 64
 _LEAF_ROWS = 3
@@ -62,7 +63,7 @@ def fit_forest(features: Floats, targets: Floats, rng: np.random.Generator) -> F
 
     rows = rng.permutation(len(features))[:_MAX_ROWS]
     mean = targets.mean(axis=0)
-    axes = np.linalg.svd(targets[rows] - mean, full_matrices=False)[2][:_MAX_OUTPUTS]
+    axes = principal_axes(targets[rows])[:_MAX_OUTPUTS]
     outputs = (targets[rows] - mean) @ axes.T
     grown = ExtraTreesRegressor(
         _TREES,

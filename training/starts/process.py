@@ -15,6 +15,7 @@ from model.arrays import Floats
 from training.adam import Adam
 from training.graph import Graph
 from training.problem import Problem
+from training.starts.regression import principal_axes
 from training.starts.ridge import Linear, fit_ridge
 
 _LEAST_CENTRES, _MOST_CENTRES = 200, 480
@@ -79,20 +80,18 @@ class ProcessFitter:
         rng: np.random.Generator,
         *,
         freedom: float = 1.0,
-        principal: bool = False,
+        axes: Floats | None = None,
     ) -> None:
-        """`freedom` widens the prior on lengths. `principal` fits y's principal components."""
+        """`freedom` widens the prior on lengths. `axes` [output, y] default to y's columns."""
         self._freedom = freedom
         self._centres = _centres(problem.features, problem.pairs, rng)
         self._rng = rng
         # With many pairs, tuning can't overfit, and one kernel serves every subset.
         self._tune_once = problem.pairs > _TUNING_ROWS - 50
         self._kernel: Kernel | None = None
-        self._axes = np.eye(problem.targets.shape[1])
-        if principal or len(self._axes) > self.MAX_OUTPUTS:
-            some = problem.targets[:_MAX_ROWS]
-            self._axes = np.linalg.svd(some - some.mean(axis=0), full_matrices=False)[2]
-            self._axes = self._axes[: self.MAX_OUTPUTS]
+        self._axes = np.eye(problem.targets.shape[1]) if axes is None else axes
+        if len(self._axes) > self.MAX_OUTPUTS:
+            self._axes = principal_axes(problem.targets[:_MAX_ROWS])[: self.MAX_OUTPUTS]
 
     def __call__(self, features: Floats, targets: Floats) -> Process:
         rows = self._rng.permutation(len(features))[:_MAX_ROWS]

@@ -35,3 +35,8 @@ def cross_fit(fit: Callable[[Floats, Floats], Regression], problem: Problem) -> 
         held = problem.blocks == block
         held_out[held] = fit(features[~held], targets[~held]).predict(features[held])
     return Start(regression, held_out)
+
+
+def principal_axes(rows: Floats) -> Floats:
+    """[axis, column], the widest first."""
+    return np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)[2]

@@ -37,10 +37,10 @@ def assert_graph_agrees(start, problem):
     np.testing.assert_allclose(network({"x": features})[0], expected, atol=2e-3, rtol=1e-3)
 
 
-@pytest.mark.parametrize("principal", [False, True])
-def test_process_learns_a_smooth_curve_without_storing_a_row(principal):
+@pytest.mark.parametrize("axes", [None, np.array([[0.6, 0.8], [-0.8, 0.6]])])
+def test_process_learns_a_smooth_curve_without_storing_a_row(axes):
     problem = problem_with(lambda x: np.c_[np.sin(2 * x[:, 0]), x[:, 1] + np.cos(x[:, 0])])
-    fitter = ProcessFitter(problem, np.random.default_rng(0), principal=principal)
+    fitter = ProcessFitter(problem, np.random.default_rng(0), axes=axes)
     start = cross_fit(fitter, problem)
     assert error(start, problem) < error(cross_fit(fit_ridge, problem), problem) / 3
     assert abs(start.regression.centres[:, None] - problem.features).max(axis=2).min() > 1e-3
@@ -86,7 +86,8 @@ def test_blend_weighs_each_column_and_drops_a_useless_part():
     rng = np.random.default_rng(0)
     parts = [
         Start(Linear(np.zeros((1, 2)), np.zeros(2)), rng.normal(size=(4000, 2)) * deviations)
-        for deviations in ([1, 2], [2, 1], [30, 30])
+        for deviations in ([1, 6], [2, 3], [90, 90])
     ]
     weights = [weight for _, weight in blend(parts, np.zeros((4000, 2))).regression.parts]
-    np.testing.assert_allclose(weights, [[0.8, 0.2], [0.2, 0.8]], atol=0.04)
+    np.testing.assert_allclose(weights, [np.diag([0.8, 0.2]), np.diag([0.2, 0.8])], atol=0.04)
+    np.testing.assert_allclose(sum(weights), np.eye(2), atol=1e-9)
