@@ -33,7 +33,8 @@ def blend(starts: Sequence[Start], targets: Floats) -> Start:
         return starts[0]
     errors = np.stack([start.held_out - targets for start in starts], axis=-1)  # [pair, y, start]
     pairs, width = targets.shape
-    bases, shares = [np.eye(width)], [_shares(errors)]
+    bases: list[Floats] = [np.eye(width)]
+    shares = [_shares(errors)]
     if pairs >= _PAIRS_PER_AXIS * width:
         bases.append(principal_axes(np.vecdot(errors, shares[0])))
         shares.append(_shares(bases[1] @ errors))
