@@ -51,7 +51,9 @@ def main() -> None:
             for table, row in results.items()
         ]
         print_table([title, *METHODS], rows)
-    if all("nll" in row["default"] and any(row[name] for name in PEERS) for row in results.values()):
+    if all(
+        "nll" in row["default"] and any(row[name] for name in PEERS) for row in results.values()
+    ):
         rows_of = results.values()
         gaps = [row["default"]["nll"] - _best_peer(row, "nll") for row in rows_of]
         ratios = [row["default"]["energy"] / _best_peer(row, "energy") for row in rows_of]
