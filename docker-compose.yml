@@ -48,7 +48,10 @@ services:
     build:
       context: .
       target: gpu
-    environment: *keys
+    environment:
+      <<: *keys
+      # With cuda, a GPU that can't be used is an error. With auto, it only trains there.
+      FEWPAIR_DEVICE: ${FEWPAIR_DEVICE:-cuda}
     ports: ["127.0.0.1:8000:8000"]
     volumes: [data:/data]
     deploy:

@@ -8,6 +8,7 @@ import typer
 
 from app import VERSION
 from app.commands import evaluate, predict, serve, train
+from app.commands.files import TABLE_SUFFIXES
 from model.errors import InputError
 
 cli = typer.Typer(
@@ -44,7 +45,9 @@ def spread_lists(arguments: list[str]) -> list[str]:
         if argument.startswith("-"):
             option = argument if argument in _LISTS else None
         elif option and spread[-1] != option:
-            option = None if "." in argument and Path(argument).exists() else option
+            path = Path(argument)
+            is_file = path.suffix.lower() in TABLE_SUFFIXES or (path.suffix and path.exists())
+            option = None if is_file else option
             spread += [option] if option else []
         spread.append(argument)
     return spread

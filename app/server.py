@@ -4,8 +4,7 @@ import os
 import shlex
 import signal
 import socket
-import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from tempfile import TemporaryDirectory
 
@@ -14,7 +13,7 @@ from uvicorn.supervisors import Multiprocess
 
 from app import demo as swiss_roll_demo
 from app.http.metrics import SHARED_FOLDER
-from app.http.service import create_service
+from app.http.service import create_service, exit_soon
 from app.jobs.supervisor import supervised_worker
 from app.logs import start_logging
 from app.settings import Settings
@@ -28,14 +27,14 @@ _BACKLOG = 4096
 
 def run(settings: Settings, *, demo: bool = False) -> None:
     start_logging()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        # uvicorn raises the signal again once it has stopped; this lets the worker stop too.
-        signal.signal(number, lambda *_: sys.exit(0))
+    # uvicorn raises the signal again once it has stopped; as an exception, it stops the rest too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     if settings.device == "cuda":
         require_cuda()
     with ExitStack() as stack:
         listener = stack.enter_context(_bind(settings))
         store = Store(settings)
+        stack.callback(store.database.close)
         store.prepare()
         lines = _greeting(settings, listener.getsockname()[1], demo=demo)
         if settings.needs_key and not settings.api_key:
@@ -48,7 +47,9 @@ def run(settings: Settings, *, demo: bool = False) -> None:
             os.environ[SHARED_FOLDER] = stack.enter_context(TemporaryDirectory(prefix="fewpair-"))
         listener.listen(_BACKLOG)
         print(*lines, sep="\n", flush=True)
-        _serve(settings, listener)
+        with suppress(KeyboardInterrupt):
+            _serve(settings, listener)
+    exit_soon()
 
 
 def _bind(settings: Settings) -> socket.socket:
@@ -69,8 +70,10 @@ def _greeting(settings: Settings, port: int, *, demo: bool) -> list[str]:
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     lines = [f"fewpair is at {url} and its API at {url}/docs"]
     if settings.needs_key and not settings.api_key:
-        folder = shlex.quote(str(settings.data_dir))
-        lines.append(f"Requests need the key that this prints: fewpair key --data-dir {folder}")
+        place = f"--data-dir {shlex.quote(str(settings.data_dir))}"
+        if settings.database_url:
+            place = "--database-url URL --storage-url URL"
+        lines.append(f"Requests need the key that this prints: fewpair key {place}")
     if demo:
         lines += ["Try:", "  " + swiss_roll_demo.curl_line(url, keyed=settings.needs_key)]
     return lines

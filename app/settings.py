@@ -73,7 +73,9 @@ def settings_from(**flags: Any) -> Settings:
         return Settings(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as error:
         first = error.errors()[0]
-        place = f"FEWPAIR_{str(first['loc'][0]).upper()}: " if first["loc"] else ""
+        place = ""
+        for name in map(str, first["loc"][:1]):
+            place = f"FEWPAIR_{name.upper()}: " if flags.get(name) is None else f"--{name}: "
         raise InputError(place + first["msg"].removeprefix("Value error, ")) from None
     except ValueError as error:
         raise InputError(f'{error}: write a list as JSON, such as ["a", "b"]') from None

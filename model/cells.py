@@ -31,7 +31,13 @@ def label(cell: Any) -> str | None:
 class CellReader:
     """Rows → [row, column] float64: NaN where empty, and a category as its index or UNSEEN."""
 
-    def __init__(self, columns: Sequence[XColumn | YColumn], field: str) -> None:
+    def __init__(
+        self, columns: Sequence[XColumn | YColumn], field: str, missing: Sequence[float | str] = ()
+    ) -> None:
+        self._markers = {label(marker) for marker in missing}
+        exact = [marker for marker in missing if not isinstance(marker, str)]
+        # Also as they come from a float32 array.
+        self._sentinels = {*exact, *(float(np.float32(each)) for each in exact if abs(each) < 1e38)}
         self.names = [column.name for column in columns]
         self._field = field
         self._codes = {
@@ -51,8 +57,10 @@ class CellReader:
         table = self._numeric(rows)
         if table is None:
             table = self._cell_by_cell(rows, order or range(len(self.names)))
-        elif order:
-            table = table[:, order]
+        else:
+            table = table[:, order] if order else table
+            if self._sentinels:
+                table = np.where(np.isin(table, list(self._sentinels)), np.nan, table)
         if np.count_nonzero(np.isfinite(table)) < table.size:
             faults = np.isinf(table) if self._field == "x" else ~np.isfinite(table)
             for row, column in np.argwhere(faults)[:1].tolist():
@@ -128,6 +136,8 @@ class CellReader:
             return 0.0
         if not (cell is None or isinstance(cell, str | numbers.Real | np.bool_)):
             raise self._fault("must be a number, a string or null", row, column)
+        if self._markers and label(cell) in self._markers:
+            cell = None
         if column in self._codes:
             category = label(cell)
             return self._codes[column].get(category, math.nan if category is None else UNSEEN)
@@ -139,7 +149,7 @@ class CellReader:
             raise self._fault(f"must be a number, not {str(cell)[:40]!r}", row, column) from None
         if isinstance(cell, str) and math.isnan(value):
             raise self._fault("must be a finite number", row, column)
-        return value
+        return math.nan if value in self._sentinels else value
 
     def _fault(self, problem: str, row: int, column: int) -> InputError:
         name = self.names[column]

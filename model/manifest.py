@@ -60,6 +60,8 @@ class Manifest(Record):
     # Set where a side's columns are an image's pixels, in C order.
     x_shape: ImageShape | None = None
     y_shape: ImageShape | None = None
+    # Cells that mean empty, as they did in training.
+    missing: list[float | str] = Field([], max_length=100)
     radius: PositiveFloat
     distribution: MixtureSpec | NeuralSpec = Field(discriminator="method")
     # How it was trained and how well it scored. Neither is needed to use the model.

@@ -37,8 +37,8 @@ class Model:
     def __init__(self, archive: Archive, device: Device = "auto") -> None:
         self.archive = archive
         self.manifest = manifest = archive.manifest
-        self._x_reader = CellReader(manifest.x_columns, "x")
-        self._y_reader = CellReader(manifest.y_columns, "y")
+        self._x_reader = CellReader(manifest.x_columns, "x", manifest.missing)
+        self._y_reader = CellReader(manifest.y_columns, "y", manifest.missing)
         self.x_columns, self.y_columns = self._x_reader.names, self._y_reader.names
         self.x_shape, self.y_shape = manifest.x_shape, manifest.y_shape
         self.method = manifest.distribution.method

@@ -24,6 +24,7 @@ from training.problem import Problem, prepare, set_aside_wild
 from training.report.contents import Report
 from training.report.findings import build_report
 from training.report.grid import Grid, sample_grid
+from training.tables.cells import any_number
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def _fit(data: Data, options: Options, device: torch.device, monitor: Monitor) -
         y_columns=problem.y_columns,
         x_shape=image_shape(data.x.tables, data.x.names),
         y_shape=image_shape(data.y.tables, data.y.names),
+        missing=[each if (n := any_number(each)) is None else n for each in options.missing],
         radius=problem.encoder.radius,
         distribution=solution.distribution,
         options=options.model_dump(mode="json") | {"device": device.type},

@@ -26,7 +26,9 @@ class Options(BaseModel):
     device: Device = Field("auto", description="Where to train. `cuda` fails without a GPU.")
     seed: int = Field(0, ge=0, le=2**32 - 1)
     group: Name | None = Field(None, description="Pairs alike in this column share a fold.")
-    missing: list[Name] = Field([], max_length=100, description="Cell values that mean empty.")
+    missing: list[Annotated[Name, Field(coerce_numbers_to_str=True)]] = Field(
+        [], max_length=100, description="Cell values that mean empty."
+    )
     categories: list[Name] = Field(
         [], max_length=2000, description="x columns to read as categories though they hold numbers."
     )

@@ -60,7 +60,9 @@ def from_tables(
         if not (block.x or block.y):
             raise InputError(f"{table.name} has none of the x or y columns", field="datasets")
     # A glob may catch the group column, which is a feature only when it is named.
-    return Selection(blocks, [name for name in x_names if name != group or name in x], y_names)
+    if not (features := [name for name in x_names if name != group or name in x]):
+        raise InputError(f"x: the only column that matches is the group, {group!r}", field="x")
+    return Selection(blocks, features, y_names)
 
 
 def from_sides(

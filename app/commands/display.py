@@ -27,8 +27,8 @@ def progress_bar(stage: str) -> Iterator[Callable[[str, float], None]]:
 
 
 def score_line(scores: Scores) -> str:
-    nll = "" if scores.nll is None else f"NLL {scores.nll:.3f}, "
-    return f"{nll}energy score {scores.energy:.3f}, 90% intervals cover {scores.coverage90:.1%}"
+    nll = "" if scores.nll is None else f"NLL {scores.nll:.5g}, "
+    return f"{nll}energy score {scores.energy:.4g}, 90% intervals cover {scores.coverage90:.1%}"
 
 
 def summary(report: Report) -> Iterator[str]:

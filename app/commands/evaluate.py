@@ -33,12 +33,12 @@ def evaluate(
     model = load(model_file, device)
     x_table = open_for(model, table, missing)
     y_table = open_for(model, paired_y, missing) if paired_y else x_table
-    if y_table is x_table and not set(model.x_columns).isdisjoint(model.y_columns):
-        raise InputError("this model's x and y share column names: give y with --paired-y")
+    names = side_names(y_table, model.y_columns, model.y_shape)
+    if not paired_y and set(names) & set(side_names(x_table, model.x_columns, model.x_shape)):
+        raise InputError(f"x and y would be the same columns of {table}: give y with --paired-y")
     require_same_files(x_table, y_table)
     if x_table.rows != y_table.rows:
         raise InputError(f"{table} has {x_table.rows} rows, but {paired_y} has {y_table.rows}")
-    names = side_names(y_table, model.y_columns, model.y_shape)
     y = np.concatenate([np.stack(columns, axis=1) for columns in y_table.chunks(names)])
     size = max(1, _CHUNK_NUMBERS // max(draws * len(names), len(model.x_columns)))
     has_x = np.concatenate([_filled(x).any(axis=1) for x in x_chunks(model, x_table, size)])

@@ -14,6 +14,7 @@ from model.model import Model
 from training.selection import names_of, require_columns
 from training.tables import Table, open_table
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".npy")
 Missing = Annotated[
     list[str] | None, typer.Option(metavar="VALUE", help="A cell value that means empty.")
 ]
@@ -36,9 +37,7 @@ def require_writable(out: Path, inputs: Iterable[Path]) -> None:
 
 def open_for(model: Model, path: Path, missing: Sequence[str] | None) -> Table:
     """What meant empty in training means empty here too."""
-    trained = model.manifest.options.get("missing")
-    markers = [str(each) for each in trained] if isinstance(trained, list) else []
-    return open_table(path, missing=[*markers, *(missing or [])])
+    return open_table(path, missing=[*map(str, model.manifest.missing), *(missing or [])])
 
 
 def side_names(table: Table, names: list[str], shape: tuple[int, int, int] | None) -> list[str]:

@@ -82,8 +82,8 @@ def predict(
         raise InputError("--keep is for a .csv")
     if kind:
         require_writable(out, [model_file, table])
-    elif out.is_dir() and table.exists() and out.samefile(table):
-        raise InputError(f"{out} is the input: choose another folder for --out")
+    elif any(out.glob("*.png")):
+        raise InputError(f"{out} already has images: choose another folder for --out")
     opened = open_for(model, table, missing)
     draws = samples if kind else samples or 1
     run = _Run(model, opened, draws, _levels(quantiles), np.random.default_rng(seed))

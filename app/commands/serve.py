@@ -67,10 +67,11 @@ def key(
     settings = settings_from(data_dir=data_dir, database_url=database_url, storage_url=storage_url)
     if settings.api_key:
         raise InputError("FEWPAIR_API_KEY is set, so that is the key")
-    if not (settings.database_url or settings.data_dir.is_dir()):
-        raise InputError(f"{settings.data_dir} is not there: give the service's --data-dir")
+    from app.store.database import SQLITE_FILE
     from app.store.store import Store
 
+    if not (settings.database_url or (settings.data_dir / SQLITE_FILE).exists()):
+        raise InputError(f"no service has run in {settings.data_dir}: give its own --data-dir")
     store = Store(settings)
     store.database.migrate()
     print(store.made_key(renew=renew))

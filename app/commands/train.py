@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from app.commands.display import progress_bar, summary
-from app.commands.files import Missing, require_writable
+from app.commands.files import TABLE_SUFFIXES, Missing, require_writable
 from model.archive import replacing
 from model.errors import InputError
 from model.network import Device
@@ -78,7 +78,7 @@ def train(
     sides = [paired_x, paired_y, unpaired_x, unpaired_y]
     stem = out.name.removesuffix(".fewpair")
     totals, page = (out.parent / f"{stem}.report.{kind}" for kind in ("json", "html"))
-    if out.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".npy"):
+    if out.suffix.lower() in TABLE_SUFFIXES:
         raise InputError(f"--out names the model file, as in --out {out.stem}.fewpair")
     for path in (out, totals, page):
         require_writable(path, filter(None, [*(tables or []), *sides]))

@@ -4,13 +4,14 @@ import shutil
 from pathlib import PureWindowsPath
 from typing import Annotated
 
-from fastapi import APIRouter, File, UploadFile
+from fastapi import APIRouter, Depends, File, Request, UploadFile
 from pydantic import BaseModel
 
 from app.http.context import ExampleName, Identifier, Limit, Offset, Service
 from app.http.errors import documented
 from app.jobs.reader import survey
 from app.store.datasets import Dataset
+from model.errors import InputError
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"], responses=documented())
 Upload = File(
@@ -23,7 +24,13 @@ class DatasetList(BaseModel):
     datasets: list[Dataset]
 
 
-@router.post("", status_code=201, responses=documented(413))
+async def _one_file(request: Request) -> None:
+    files = (await request.form()).getlist("file")
+    if len(files) != 1 or isinstance(files[0], str):
+        raise InputError("send one file in the form, as in curl -F file=@train.csv", field="file")
+
+
+@router.post("", status_code=201, responses=documented(413), dependencies=[Depends(_one_file)])
 def upload_dataset(service: Service, file: Annotated[UploadFile, Upload]) -> Dataset:
     """The reply shows what was read."""
     # Only a label: some clients send a whole path, with either kind of slash.

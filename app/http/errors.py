@@ -12,6 +12,7 @@ from pydantic import Field, ValidationError
 from starlette.exceptions import HTTPException
 
 from app import errors
+from app.store.datasets import ID_PATTERN
 from app.store.jobs import Fault
 from model.errors import InputError, ModelFileError, TooLargeError, UnsupportedError
 
@@ -109,5 +110,7 @@ def _invalid(
         message = f"{field} row {row}, column {column!r} must be a finite number, a string or null"
         return InputError(message, field=field, row=row, column=column)
     field = ".".join(str(part)[:80] for part in place if isinstance(part, str))
+    if first.get("ctx", {}).get("pattern") == ID_PATTERN:
+        problem = "use up to 64 letters, digits, _ . and -, starting with a letter or a digit"
     problem = "there is no such field" if kind == "extra_forbidden" else problem
     return InputError(f"{field}: {problem}" if field else problem, field=field or None)

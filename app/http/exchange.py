@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message, Receive, Scope, Send
 
 from app.serving.admission import Admission
@@ -16,7 +16,7 @@ from model.errors import TooLargeError
 SMALL_BYTES = 16 * 1024
 _PIECE_BYTES = 2**20
 # A client that stalls must not keep its share of memory for ever.
-_TRANSFER_SECONDS = 300
+_TRANSFER_SECONDS, _STALL_SECONDS = 300, 30
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
 JSON = [(b"content-type", b"application/json")]
 
@@ -35,6 +35,16 @@ class Exchange:
         if size > SMALL_BYTES:
             self._admission.reserve(size, self._held)
             self._held += size
+
+    async def is_gone(self) -> bool:
+        """Whether the client has hung up. Only for after its body has been read."""
+        return await Request({"type": "http"}, self.receive).is_disconnected()
+
+    async def receive_briskly(self) -> Message:
+        try:
+            return await asyncio.wait_for(self.receive(), _STALL_SECONDS)
+        except TimeoutError:
+            raise HTTPException(408, "the body stopped arriving") from None
 
     def close(self) -> None:
         self._admission.release(self._held)

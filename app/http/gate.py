@@ -1,5 +1,6 @@
 """The outermost layer: access, size limits, the way to a route, metrics and logs."""
 
+import asyncio
 import logging
 import re
 import time
@@ -45,6 +46,10 @@ class Gate:
             await self._route(scope, exchange)
         except ClientDisconnect:
             exchange.status = 499
+        except asyncio.CancelledError:
+            if not exchange.status:
+                stopping = BusyError("the service is stopping: try again shortly")
+                await error_response(stopping)(scope, receive, exchange.send)
         except Exception as error:
             if not exchange.status:
                 await error_response(error)(scope, receive, exchange.send)
@@ -92,7 +97,9 @@ class Gate:
         self._reading += reads
         try:
             limited = RequestBodyLimitMiddleware(self._api, limit)
-            await limited(scope, exchange.receive, exchange.send)
+            await limited(
+                scope, exchange.receive_briskly if reads else exchange.receive, exchange.send
+            )
         finally:
             self._reading -= reads
             exchange.route = getattr(scope.get("route"), "name", None) or "other"

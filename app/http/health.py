@@ -22,7 +22,7 @@ class Liveness(BaseModel):
 class Readiness(BaseModel):
     status: Literal["ready", "degraded"] = Field(description="`degraded`: no worker is alive.")
     version: str
-    device: str = Field(description="`cuda` if any model has been put on the GPU.")
+    device: str = Field(description="Where inference runs.")
     workers: int = Field(description="How many training workers are alive.")
     training_devices: list[str]
 
@@ -41,7 +41,8 @@ def ready(service: Service) -> Readiness:
     return Readiness(
         status="ready" if workers else "degraded",
         version=VERSION,
-        device=service.registry.device,
+        # A model fails to load if CUDA was asked for and onnxruntime does not use it.
+        device="cuda" if service.settings.device == "cuda" else "cpu",
         workers=len(workers),
         training_devices=sorted(set(workers.values())),
     )

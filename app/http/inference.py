@@ -84,7 +84,7 @@ def _sample(
         return _written(served, drawn, samples=drawn.samples)
 
     return context.engine.sample(
-        served, asked.x, asked.columns, asked.n, asked.seed, exchange.reserve, write
+        served, asked.x, asked.columns, asked.n, asked.seed, exchange, write
     )
 
 
@@ -96,7 +96,7 @@ def _log_prob(
         return _written(served, conditional, log_prob=conditional.log_prob(asked.y))
 
     seconds = served.model.cost("log-prob", len(asked.x))
-    return context.engine.run(served, seconds, len(asked.x), exchange.reserve, work)
+    return context.engine.run(served, seconds, len(asked.x), exchange, work)
 
 
 def _predict(
@@ -112,7 +112,7 @@ def _predict(
     searches = max(1, levels / 3) if "mixture" in served.model.capabilities else 1
     seconds = served.model.cost("predict", rows) * searches
     numbers = rows * (2 + levels) * len(served.model.y_columns)
-    return context.engine.run(served, seconds, numbers, exchange.reserve, work)
+    return context.engine.run(served, seconds, numbers, exchange, work)
 
 
 def _mixture(
@@ -136,7 +136,7 @@ def _mixture(
 
     seconds = model.cost("mixture", len(asked.x))
     numbers = len(asked.x) * model.ensemble.size * (len(model.y_columns) + 1)
-    return context.engine.run(served, seconds, numbers, exchange.reserve, work)
+    return context.engine.run(served, seconds, numbers, exchange, work)
 
 
 class Operation(NamedTuple):

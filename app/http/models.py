@@ -14,6 +14,7 @@ from app.serving.registry import LEASE_SECONDS
 from app.store.descriptions import Description, describe
 from app.store.models import MAX_VERSION, ModelSummary, Version
 from model.archive import MAX_BYTES
+from model.errors import ModelFileError
 
 router = APIRouter(prefix="/v1/models", tags=["models"], responses=documented(404))
 Number = Annotated[int, Path(ge=1, le=MAX_VERSION)]
@@ -77,6 +78,8 @@ async def upload_version(
 ) -> Version:
     """The body is a `.fewpair` file. It is served from the moment of the reply."""
     content = await request.scope["fewpair.exchange"].body(MAX_BYTES)
+    if not content.startswith(b"PK"):
+        raise ModelFileError("the body is not a fewpair model: send it as curl --data-binary does")
     description = describe(await service.registry.parse(content, "the body"))
     publish = service.store.models.publish
     return await _everywhere(publish, name, content, description, promote=promote)

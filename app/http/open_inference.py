@@ -17,7 +17,7 @@ from model.columns import CategoryColumn
 from model.errors import InputError
 
 _HEADER = b"inference-header-content-length"
-_DATATYPES = {"samples": "FP64", "unfamiliar": "BOOL"}
+_DATATYPES = {"samples": "FP64", "unfamiliar": "BOOL", "unseen": "BOOL"}
 _Reply = tuple[list[bytes], list[tuple[bytes, bytes]]]
 
 router = APIRouter(prefix="/v2", include_in_schema=False)
@@ -57,7 +57,7 @@ async def v2_model(
     model = (await service.registry.resolve(name, version)).model
     has_text = any(isinstance(column, CategoryColumn) for column in model.manifest.x_columns)
     x = {"datatype": "BYTES" if has_text else "FP64", "shape": [-1, len(model.x_columns)]}
-    shapes = {"samples": [-1, -1, len(model.y_columns)], "unfamiliar": [-1]}
+    shapes = {"samples": [-1, -1, len(model.y_columns)], "unfamiliar": [-1], "unseen": [-1]}
     return {
         "name": name,
         "versions": list(map(str, (await service.registry.entry(name)).files)),
@@ -92,9 +92,7 @@ async def infer(context: Context, exchange: Exchange, name: str, version: int | 
         return reply
 
     n, seed = asked.parameters.n, asked.parameters.seed
-    await exchange.reply(
-        *await context.engine.sample(served, x, None, n, seed, exchange.reserve, write)
-    )
+    await exchange.reply(*await context.engine.sample(served, x, None, n, seed, exchange, write))
 
 
 def _reply(asked: InferRequest, head: dict[str, Any], drawn: Drawn) -> _Reply:

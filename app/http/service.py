@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import tempfile
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -28,6 +29,8 @@ def create_service(settings: Settings) -> ASGIApp:
     _tune_process()
     _stop_with_parent()
     context = Context(settings)
+    # Starlette spools uploads there, and the system's own folder may be small, or in memory.
+    tempfile.tempdir = str(context.store.scratch_folder)
 
     @asynccontextmanager
     async def lifespan(api: FastAPI) -> AsyncIterator[None]:
@@ -37,6 +40,8 @@ def create_service(settings: Settings) -> ASGIApp:
         gc.freeze()
         yield
         watching.cancel()
+        if multiprocessing.parent_process():
+            exit_soon()
 
     gate = Gate(context, create_api(lifespan))
     if not settings.allowed_origins:
@@ -48,6 +53,13 @@ def create_service(settings: Settings) -> ASGIApp:
         allow_headers=["*"],
         expose_headers=["Retry-After", "X-Request-ID"],
     )
+
+
+def exit_soon() -> None:
+    """Python would wait for threads that still work on answers which nobody will get."""
+    timer = threading.Timer(1, os._exit, [0])
+    timer.daemon = True
+    timer.start()
 
 
 def _tune_process() -> None:

@@ -37,7 +37,7 @@ class Input(_Part):
 
 
 class Output(_Part):
-    name: Literal["samples", "unfamiliar"]
+    name: Literal["samples", "unfamiliar", "unseen"]
     parameters: _TensorParameters = _TensorParameters()
 
 
@@ -51,7 +51,7 @@ class InferRequest(_Part):
     id: str | None = Field(None, max_length=1000)
     parameters: _Parameters = _Parameters()
     inputs: Annotated[list[Input], FailFast()] = Field(min_length=1, max_length=1)
-    outputs: Annotated[list[Output], FailFast()] = Field([], max_length=2)
+    outputs: Annotated[list[Output], FailFast()] = Field([], max_length=3)
 
 
 def rows_of(tensor: Input, raw: memoryview, model: Model) -> np.ndarray:
@@ -71,8 +71,8 @@ def rows_of(tensor: Input, raw: memoryview, model: Model) -> np.ndarray:
         wanted = [-1, *(model.x_shape or [len(model.x_columns)])]
         raise InputError(f"x has shape {tensor.shape}, but the model takes {wanted}", field="x")
     rows = cells.reshape(tensor.shape[0], -1)
-    if rows.dtype != object and rows.shape[1] == len(model.x_columns) and np.isnan(rows).any():
-        row, at = np.argwhere(np.isnan(rows))[0].tolist()
+    if rows.shape[1] == len(model.x_columns) and (nan := rows != rows).any():
+        row, at = np.argwhere(nan)[0].tolist()
         column = model.x_columns[at]
         message = f"x row {row}, column {column!r} is NaN: send empty cells as empty BYTES"
         raise InputError(message, field="x", row=row, column=column)

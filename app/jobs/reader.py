@@ -1,5 +1,6 @@
 """Reads users' files for the server, in a process where a huge or broken one can do no harm."""
 
+import logging
 import sys
 import threading
 from pathlib import Path
@@ -8,13 +9,16 @@ from pydantic import BaseModel
 
 from app.children import child, receive
 from app.jobs.task import Task
+from app.logs import describe, log, start_logging
 from app.store.datasets import DatasetColumn, Survey
 from app.store.jobs import Fault
 from model.errors import InputError, TooLargeError
 from training.tables import open_table
 
 _SECONDS = 900
-_running = threading.Semaphore(2)
+SMALL_BYTES = 32 * 2**20
+# Small files take seconds, so they don't wait behind large ones.
+_small, _large = threading.Semaphore(2), threading.Semaphore(2)
 
 
 class _Question(BaseModel):
@@ -29,25 +33,27 @@ class _Answer(BaseModel):
 
 
 def survey(path: Path, name: str) -> Survey:
-    found = _ask(_Question(upload=(path, name))).survey
+    with _small if path.stat().st_size <= SMALL_BYTES else _large:
+        found = _ask(_Question(upload=(path, name))).survey
     assert found is not None
     return found
 
 
 def rehearse(task: Task) -> None:
     """Raise what reading the job's data would raise."""
-    _ask(_Question(task=task))
+    with _small:
+        _ask(_Question(task=task))
 
 
 def _ask(question: _Question) -> _Answer:
-    with _running, child(__name__, question.model_dump_json()) as process:
+    with child(__name__, question.model_dump_json()) as process:
         assert process.stdout is not None
         deadline = threading.Timer(_SECONDS, process.kill)
         deadline.daemon = True
         deadline.start()
         reply = process.stdout.read()
         deadline.cancel()
-        if process.wait() != 0:
+        if process.wait() < 0:
             raise InputError("the file is damaged, or takes too much memory or time to read")
     answer = _Answer.model_validate_json(reply)
     if fault := answer.fault:
@@ -82,4 +88,9 @@ if __name__ == "__main__":
         result = _answer(_Question.model_validate_json(receive()))
     except InputError as error:
         result = _Answer(fault=Fault.of(error), too_large=isinstance(error, TooLargeError))
+    except Exception as error:
+        start_logging()
+        log("reading failed", logging.ERROR, **describe(error))
+        cause = f"a fault in fewpair stopped the reading ({type(error).__name__}): please report it"
+        result = _Answer(fault=Fault(error=cause))
     sys.stdout.buffer.write(result.model_dump_json().encode())

@@ -2,7 +2,7 @@
 
 import math
 
-from app.jobs.reader import rehearse
+from app.jobs.reader import SMALL_BYTES, rehearse
 from app.jobs.task import fetch, select
 from app.settings import Settings
 from app.store.datasets import Dataset
@@ -10,9 +10,6 @@ from app.store.jobs import Job, JobRequest
 from app.store.store import Store
 from model.errors import InputError
 from training.tables import ColumnInfo, Table
-
-# Up to this size every cell is checked, in a few seconds; above it, names and sizes are.
-_REHEARSED_BYTES = 32 * 2**20
 
 
 class _Outline(Table):
@@ -41,7 +38,8 @@ def submit(store: Store, settings: Settings, request: JobRequest, key: str | Non
         raise InputError("CUDA was asked for, but no worker has a GPU; use cpu", field="device")
     datasets = [store.datasets.get(dataset_id) for dataset_id in request.dataset_ids]
     select(request, {dataset.id: _Outline(dataset) for dataset in datasets})
-    if sum(dataset.size for dataset in datasets) <= _REHEARSED_BYTES:
+    # Every cell too, where that takes only seconds.
+    if sum(dataset.size for dataset in datasets) <= SMALL_BYTES:
         with store.scratch() as folder:
             rehearse(fetch(store, request, folder))
     return store.jobs.add(request, key)

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import re
 import time
 from contextlib import suppress
 from typing import Any, BinaryIO
@@ -72,7 +73,7 @@ def _fault(error: Exception) -> Fault:
         return Fault.of(error)
     if is_disk_full(error):
         return Fault.of(DiskFullError())
-    if isinstance(error, MemoryError) or "memory" in str(error):
+    if isinstance(error, MemoryError) or re.search("out of memory|t allocate", str(error)):
         return Fault(error="training ran out of memory: use fewer rows or columns, or add memory")
     log("training failed", logging.ERROR, **describe_error(error))
     cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0][:300]}"

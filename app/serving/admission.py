@@ -5,7 +5,9 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Protocol, TypeVar
+
+from starlette.requests import ClientDisconnect
 
 from app.errors import BusyError
 from app.settings import Settings
@@ -15,6 +17,15 @@ T = TypeVar("T")
 INLINE_SECONDS = 0.002
 _TURN_SECONDS = 0.05
 _MAX_WAITING = 512
+_BRIEF_SECONDS = 0.1
+# More threads for one model would only queue for Python's lock, or for a container's share of CPU.
+_MAX_WIDTH = 4
+
+
+class Client(Protocol):
+    def reserve(self, size: int) -> None: ...
+
+    async def is_gone(self) -> bool: ...
 
 
 @dataclass
@@ -28,9 +39,9 @@ class Admission:
     def __init__(self, settings: Settings) -> None:
         self._budget, self._reserved = settings.backlog_mb * 2**20, 0
         self._backlog = settings.backlog_seconds
-        self._width = max(2, (os.cpu_count() or 1) // settings.workers)
-        self._lanes: dict[str, _Lane] = {}
-        self._threads = ThreadPoolExecutor(self._width + 16, "answer")
+        self._width = min(max(2, (os.cpu_count() or 1) // settings.workers), _MAX_WIDTH)
+        self._lanes: dict[tuple[str, bool], _Lane] = {}
+        self._threads = ThreadPoolExecutor(8 * self._width, "answer")
         self._turn = 0.0
 
     def fits_inline(self, seconds: float) -> bool:
@@ -50,18 +61,24 @@ class Admission:
     def release(self, size: int) -> None:
         self._reserved -= size
 
-    async def run(self, model: str, seconds: float, work: Callable[[], T]) -> T:
-        """Work on a thread. Each model has a line of its own, so a slow one holds up no other."""
-        lane = self._lanes.get(model) or _Lane(asyncio.Semaphore(self._width))
+    async def run(
+        self, model: str, seconds: float, work: Callable[[], T], client: Client | None = None
+    ) -> T:
+        """Work on a thread. Each model has lines of its own, for brief work and for long."""
+        line = model, seconds < _BRIEF_SECONDS
+        lane = self._lanes.get(line) or _Lane(asyncio.Semaphore(self._width))
         behind = lane.requests >= self._width and lane.seconds > self._backlog * self._width
         if behind or lane.requests >= _MAX_WAITING:
             raise BusyError("too much work is waiting: try again shortly")
-        self._lanes[model] = lane
+        self._lanes[line] = lane
         lane.requests, lane.seconds = lane.requests + 1, lane.seconds + seconds
         try:
+            waits = lane.turns.locked()
             async with lane.turns:
+                if waits and client and await client.is_gone():
+                    raise ClientDisconnect
                 return await asyncio.get_running_loop().run_in_executor(self._threads, work)
         finally:
             lane.requests, lane.seconds = lane.requests - 1, lane.seconds - seconds
             if not lane.requests:
-                del self._lanes[model]
+                del self._lanes[line]

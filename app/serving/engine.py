@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from app.serving.admission import INLINE_SECONDS, Admission
+from app.serving.admission import INLINE_SECONDS, Admission, Client
 from app.serving.batching import Drawn, draw
 from app.serving.registry import Served
 from app.settings import Settings
 from model.errors import TooLargeError
 
 T = TypeVar("T")
-Reserve = Callable[[int], None]
 # To write one number of an answer, and to hold it as arrays and as text.
 _NUMBER_SECONDS, _NUMBER_BYTES = 6e-8, 48
 _REQUEST_SECONDS = 4e-5
@@ -22,7 +21,7 @@ class Engine:
         self._max_numbers, self._max_seconds = settings.max_numbers, settings.max_request_seconds
 
     async def run(
-        self, served: Served, seconds: float, numbers: int, reserve: Reserve, work: Callable[[], T]
+        self, served: Served, seconds: float, numbers: int, client: Client, work: Callable[[], T]
     ) -> T:
         """`work` takes about `seconds`, and gives an answer of `numbers`."""
         if numbers > self._max_numbers:
@@ -38,10 +37,10 @@ class Engine:
                 field="x",
             )
         seconds += _REQUEST_SECONDS + numbers * _NUMBER_SECONDS
-        reserve(numbers * _NUMBER_BYTES)
+        client.reserve(numbers * _NUMBER_BYTES)
         if self.admission.fits_inline(seconds):
             return work()
-        return await self.admission.run(served.name, seconds, work)
+        return await self.admission.run(served.name, seconds, work, client)
 
     async def sample(
         self,
@@ -50,7 +49,7 @@ class Engine:
         columns: list[str] | None,
         n: int,
         seed: int | None,
-        reserve: Reserve,
+        client: Client,
         write: Callable[[Drawn], T],
     ) -> T:
         model = served.model
@@ -61,5 +60,5 @@ class Engine:
             if seconds < INLINE_SECONDS and self.admission.fits_inline(own):
                 return write(await served.batcher.draw(model, x, columns, n))
         return await self.run(
-            served, seconds, numbers, reserve, lambda: write(draw(model, x, columns, n, seed))
+            served, seconds, numbers, client, lambda: write(draw(model, x, columns, n, seed))
         )

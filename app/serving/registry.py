@@ -33,8 +33,6 @@ class Served:
 class Registry:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._device = store, settings.device
-        # CUDA that was asked for is proven at the start; with `auto`, each model chooses.
-        self.device = "cuda" if settings.device == "cuda" else "cpu"
         budget = settings.cache_mb * 2**20
 
         def size(served: Served) -> int:
@@ -68,7 +66,7 @@ class Registry:
 
     async def resolve(self, name: str, version: int | None) -> Served:
         entry = await self.entry(name)
-        number = version or entry.summary.default_version
+        number = entry.summary.default_version if version is None else version
         if number is None:
             message = f"model {name!r} has no default version: name a version, or pin one"
             raise ConflictError(message, field="version")
@@ -99,8 +97,6 @@ class Registry:
         try:
             model = await asyncio.get_running_loop().run_in_executor(self._loaders, load)
             self._cache[key] = served = Served(name, version, model)
-            if model.device == "cuda":
-                self.device = "cuda"
             return served
         finally:
             del self._loading[key]

@@ -45,7 +45,7 @@ class Attempt:
 
         def finish(connection: sa.Connection, version: int) -> None:
             self._check(connection)
-            ending = {"version": version, "progress": 1.0, "stage": None, "device": device}
+            ending = {"version": version, "progress": 1.0, "device": device}
             self._store.jobs.finish(connection, self.job.id, "succeeded", **ending)
 
         self._store.models.publish(

@@ -16,6 +16,7 @@ from app.settings import Settings
 from app.store.schema import service
 from model.errors import InputError
 
+SQLITE_FILE = "fewpair.sqlite"
 _MIGRATION_LOCK = 0x66657770
 
 
@@ -31,7 +32,7 @@ class Database:
             arguments = {"connect_timeout": 5, "tcp_user_timeout": 15_000}
             clock = "extract(epoch from clock_timestamp())::float8"
         else:
-            url = sa.URL.create("sqlite", database=str(self._folder.resolve() / "fewpair.sqlite"))
+            url = sa.URL.create("sqlite", database=str(self._folder.resolve() / SQLITE_FILE))
             arguments = {"timeout": 20}
             clock = "((julianday('now') - 2440587.5) * 86400)"
         self._engine = sa.create_engine(
@@ -74,7 +75,7 @@ class Database:
         config.set_main_option("script_location", scripts.replace("%", "%%"))
         if not self._postgres:
             # It holds the API key, and the folder may be one that others can read.
-            (self._folder / "fewpair.sqlite").touch(0o600)
+            (self._folder / SQLITE_FILE).touch(0o600)
         try:
             with FileLock(self._folder / "migration.lock"), self._engine.begin() as connection:
                 if self._postgres:

@@ -92,7 +92,7 @@ class Datasets:
 def dataset_row(connection: sa.Connection, dataset_id: str) -> sa.Row[Any]:
     row = connection.execute(datasets.select().where(datasets.c.id == dataset_id)).first()
     if row is None:
-        raise NotFoundError(f"there is no dataset {dataset_id!r}", field="datasets")
+        raise NotFoundError(f"there is no dataset {dataset_id!r}")
     return row
 
 

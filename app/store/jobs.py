@@ -86,7 +86,7 @@ class Job(BaseModel):
     attempts: int = Field(description="How many times a process has started on it.")
     seconds: float = Field(description="How long it has run, over all attempts.")
     worker: str | None = Field(description="The worker of its latest attempt.")
-    device: str | None = Field(description="Where it was trained.")
+    device: str | None = Field(description="Where it was trained, once it has succeeded.")
     request: JobRequest
     created_at: datetime
     started_at: datetime | None
@@ -151,7 +151,9 @@ class Jobs:
             return read_job(connection, job_id)
 
     def finish(self, connection: sa.Connection, job_id: str, state: JobState, **more: Any) -> None:
-        ending = jobs.update().values(state=state, finished_at=self._database.now, **more)
+        ending = jobs.update().values(
+            state=state, stage=None, finished_at=self._database.now, **more
+        )
         connection.execute(ending.where(jobs.c.id == job_id))
         self._files.discard(connection, checkpoint_folder(job_id), _CHECKPOINT_GRACE)
 

@@ -26,10 +26,10 @@ _SCRATCH_SECONDS = 24 * 3600
 
 class Store:
     def __init__(self, settings: Settings) -> None:
-        self._scratch = settings.data_dir.resolve() / "scratch"
+        self.scratch_folder = settings.data_dir.resolve() / "scratch"
         try:
             settings.data_dir.mkdir(0o700, parents=True, exist_ok=True)
-            self._scratch.mkdir(exist_ok=True)
+            self.scratch_folder.mkdir(exist_ok=True)
         except OSError as error:
             message = f"can't use {settings.data_dir} as the data folder: {error.strerror}"
             raise InputError(message) from error
@@ -45,7 +45,7 @@ class Store:
         self.database.migrate()
         self.files.check()
         self.files.sweep()
-        for folder in self._scratch.iterdir():
+        for folder in self.scratch_folder.iterdir():
             with suppress(OSError):
                 if folder.stat().st_mtime < time.time() - _SCRATCH_SECONDS:
                     shutil.rmtree(folder)
@@ -54,7 +54,7 @@ class Store:
     def scratch(self, parent: Path | None = None) -> Iterator[Path]:
         """A local folder for the length of the block."""
         try:
-            with tempfile.TemporaryDirectory(dir=parent or self._scratch) as folder:
+            with tempfile.TemporaryDirectory(dir=parent or self.scratch_folder) as folder:
                 yield Path(folder)
         except OSError as error:
             if is_disk_full(error):

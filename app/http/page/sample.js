@@ -36,6 +36,7 @@ async function showVersion() {
   if (path !== versionPath()) return;
   shown = version;
   asked++;
+  samples = [];
   byId("report-card").hidden = !page;
   byId("report").srcdoc = page || "";
   byId("scores").textContent = describe(shown.report);
@@ -60,12 +61,14 @@ function describe(report) {
 }
 
 function field({ name, type, low, high, categories }) {
-  const short = (value) => Number(value.toPrecision(3));
+  // To about a hundredth of the range, so that years and timestamps stay apart.
+  const extra = Math.log10(Math.max(Math.abs(low), Math.abs(high)) / (high - low)) || 0;
+  const short = (value) => Number(value.toPrecision(Math.min(3 + Math.ceil(extra), 15)));
   const control =
     type === "category"
       ? element("select", {}, ...[...categories, ""].map((each) => new Option(each, each)))
       : element("input", { type: "number", step: "any" });
-  if (type === "number") control.value = Number(((low + high) / 2).toPrecision(4));
+  if (type === "number") control.value = short((low + high) / 2);
   const range = type === "number" ? ` (${short(low)} to ${short(high)})` : "";
   return element("label", { hidden: type === "ignored" }, name + range, control);
 }
@@ -85,6 +88,7 @@ async function draw() {
 }
 
 function plot() {
+  if (!samples.length) return;
   const axis = ({ value }) => ({
     name: shown.y_columns[value],
     values: samples.map((sample) => sample[value]),

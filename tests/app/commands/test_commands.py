@@ -49,6 +49,10 @@ def test_train_evaluate_and_predict(fewpair, tmp_path):
     result = pd.read_csv("p.csv", dtype={"id": str})
     assert result["id"].tolist() == ["007", "'=1+1", "far"]
     expected = load("out/m.fewpair").conditional([[1], [None], [1e6]]).summary([0.95])
+    for marked in ([[-200]], [["-200.0"]], np.float32([[-200]])):
+        np.testing.assert_allclose(
+            load("out/m.fewpair").conditional(marked).mean(), expected.mean[1:2]
+        )
     np.testing.assert_allclose(result["y_b_mean"], expected.mean[:, 0])
     np.testing.assert_allclose(result["y_b_q0.95"], expected.quantiles[:, 0, 0])
     assert result["unfamiliar"].tolist()[::2] == [0, 1]
@@ -103,6 +107,10 @@ def test_folders_of_images_in_and_out(fewpair, tmp_path):
         ("train t.csv --x x_a --y y_b --out t.csv", "names the model file"),
         ("train t.csv --x x_a --y y_b --out m2.fewpair --hidden wide", "hidden"),
         ("train t.csv --x x_a --y y_b --out t.csv/m2.fewpair", "can't write"),
+        ("train t.csv --x x_* --y y_b --group x_a --out m2.fewpair", "is the group"),
+        ("train --x x_a --y y_b absent.csv --out m2.fewpair", "absent.csv"),
+        ("key --data-dir .", "no service has run"),
+        ("evaluate m.fewpair x.npy", "--paired-y"),
         ("evaluate t.csv t.csv", "not a usable fewpair model"),
         ("evaluate m.fewpair t.csv", "no column 'y0'"),
         ("predict m.fewpair t.csv --out p.csv", "no column 'x0'"),
@@ -113,9 +121,10 @@ def test_folders_of_images_in_and_out(fewpair, tmp_path):
 def test_a_mistake_gets_one_line_and_writes_nothing(fewpair, tmp_path, plain, line, cause):
     (tmp_path / "t.csv").write_bytes(line_csv())
     plain.save("m.fewpair")
+    np.save("x.npy", np.ones((5, 2)))
     [message] = fewpair(*line.split(), fails=True).splitlines()
     assert cause in message
-    assert {path.name for path in tmp_path.iterdir()} == {"t.csv", "m.fewpair"}
+    assert {path.name for path in tmp_path.iterdir()} == {"t.csv", "m.fewpair", "x.npy"}
     assert (tmp_path / "t.csv").read_bytes() == line_csv()
 
 

@@ -25,6 +25,11 @@ def test_the_reply_shows_what_was_read_and_delete_removes_the_file(server):
     assert set(server.folder.glob("files/datasets/*")) == before
 
 
+def test_a_second_file_is_not_dropped_in_silence(server):
+    reply = server.http.post("/v1/datasets", files=[("file", line_csv()), ("file", line_csv())])
+    assert reply.status_code == 422 and "one file" in reply.text
+
+
 def test_images_are_shown_by_their_shape(server):
     dataset = server.get(f"/v1/datasets/{server.upload(npy(np.zeros((5, 1, 8, 6), np.uint8)))}")
     assert (dataset["rows"], dataset["image_shape"]) == (5, [1, 8, 6])

@@ -50,7 +50,9 @@ def test_a_download_is_the_upload(server, plain):
     assert server.http.get("/v1/models/plain/versions/1/report").status_code == 404
 
 
-@pytest.mark.parametrize("damage", [lambda file: file[:-40], lambda file: b"a,b", lambda file: b""])
+@pytest.mark.parametrize(
+    "damage", [lambda file: file[:-40], lambda file: b"--part\r\n" + file, lambda file: b""]
+)
 def test_a_bad_file_makes_no_version(server, plain, damage):
     reply = server.http.post("/v1/models/bad/versions", content=damage(plain.archive.pack()))
     assert (reply.status_code, reply.json()["code"]) == (422, "bad_model_file")

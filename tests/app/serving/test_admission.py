@@ -27,11 +27,26 @@ def test_a_slow_model_is_refused_more_work_and_holds_up_no_other():
         try:
             with pytest.raises(BusyError):
                 await admission.run("slow", 1, int)
+            assert await admission.run("slow", 0.01, lambda: 6) == 6
             assert await admission.run("other", 1, lambda: 7) == 7
         finally:
             go.set()
         await asyncio.gather(*slow)
         assert await admission.run("slow", 1, lambda: 8) == 8
+
+    asyncio.run(run())
+
+
+def test_waiting_work_is_dropped_if_its_client_has_gone():
+    class Gone:
+        async def is_gone(self):
+            return True
+
+    async def run():
+        admission, done = Admission(Settings(workers=256)), []
+        work = [admission.run("m", 1, lambda: done.append(1), Gone()) for _ in range(5)]
+        await asyncio.gather(*work, return_exceptions=True)
+        assert len(done) == 2
 
     asyncio.run(run())
 
