@@ -73,12 +73,12 @@ _DEFAULT = (
         learning_rate=1e-3,
         potential_learning_rate=2e-2,
     ),
+    # No marginal term: its minibatch of x is too sparse for sharp windows, and would widen them.
     Setting(
         "deep",
         start="ridge",
         gates=3,
         hidden=(64, 64),
-        marginal_weight=2,
         prior=30,
         steps=1500,
         scatter=0.3,
