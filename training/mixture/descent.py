@@ -87,6 +87,7 @@ def train_setting(
     members.to(device)
     # Unpaired rows never count for more than they would in the plain likelihood of all rows.
     marginal_weight = min(setting.marginal_weight, (len(targets) - pairs) / pairs)
+    marginal_weight *= pairs <= setting.marginal_up_to
 
     def loss() -> Tensor:
         chosen = paired.pick(_PAIR_BATCH)

@@ -1,5 +1,6 @@
 """The settings that a fit trains and then stacks."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -16,6 +17,8 @@ class Setting:
     components: int = 16
     hidden: tuple[int, ...] = ()
     marginal_weight: float = 0.0  # κ
+    # With more pairs κ is 0: a minibatch of x is too sparse for the sharp windows that they allow.
+    marginal_up_to: float = math.inf
     uses_unpaired: bool = True
     steps: int = 300
     # Steps without improvement until it stops. Many pairs, or a late best step, add to it.
@@ -73,12 +76,13 @@ _DEFAULT = (
         learning_rate=1e-3,
         potential_learning_rate=2e-2,
     ),
-    # No marginal term: its minibatch of x is too sparse for sharp windows, and would widen them.
     Setting(
         "deep",
         start="ridge",
         gates=3,
         hidden=(64, 64),
+        marginal_weight=2,
+        marginal_up_to=1000,
         prior=30,
         steps=1500,
         scatter=0.3,
