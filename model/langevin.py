@@ -71,9 +71,10 @@ class Sampler:
             )
         )
 
-    def context(self, features: Floats) -> list[Floats]:
+    def context(self, features: Floats) -> tuple[Floats, Floats]:
         """All that a draw needs of x: targets [row, target] and query [row, embedding]."""
-        return self.context_network.by_rows({"features": features})
+        targets, query = self.context_network.by_rows({"features": features})
+        return targets, query
 
     def noise(self, draws: int, rng: np.random.Generator) -> Noise:
         shape = draws, self.chain.candidates

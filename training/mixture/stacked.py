@@ -13,13 +13,13 @@ from training.mixture.candidates import Candidate, assess
 from training.mixture.coordinates import Coordinates, fit_coordinates
 from training.mixture.descent import train_setting
 from training.mixture.export import Exported, at_epsilon, new_graph, solution
-from training.mixture.settings import settings_for
+from training.mixture.settings import Setting, settings_for
 from training.mixture.stacking import stack
 from training.monitor import Monitor
 from training.options import Options
 from training.problem import Problem
 from training.report.contents import SettingReport
-from training.stages import stages
+from training.stages import Stage, stages
 from training.starts.choice import fit_starts
 from training.starts.regression import Start
 
@@ -32,13 +32,19 @@ def fit_stacked(
     settings = settings_for(options)
     rng = np.random.default_rng([options.seed, 1])
     shares = [(each.name, 100 + each.steps * (1 + bool(each.marginal_weight))) for each in settings]
-    bar = stages(monitor, [("regressions", 600), *shares, ("stacking", 100)])
+    twins = {
+        each.name: replace(each, name=f"{each.name} on the pairs alone", uses_unpaired=False)
+        for each in settings
+        if each.uses_unpaired and len(problem.targets) + len(problem.features) > 2 * problem.pairs
+    }
+    twin_shares = [(each.name, each.steps / 4) for each in twins.values()]
+    bar = stages(monitor, [("regressions", 600), *shares, ("stacking", 100), *twin_shares])
     starts = fit_starts(problem, {each.start for each in settings}, rng, next(bar).report)
     inputs = {name: _inputs(problem, start) for name, start in starts.items()}
     coordinates: dict[tuple[str, bool], Coordinates] = {}
-    candidates = []
-    for index, setting in enumerate(settings):
-        stage, start = next(bar), starts[setting.start]
+
+    def candidate(index: int, setting: Setting, stage: Stage) -> Candidate:
+        start = starts[setting.start]
         key = setting.start, setting.uses_unpaired
         if key not in coordinates:
             targets = problem.targets[: None if setting.uses_unpaired else problem.pairs]
@@ -47,13 +53,19 @@ def fit_stacked(
         given = inputs[setting.start], coordinates[key]
         seed = options.seed * 100 + index
         trained = train_setting(setting, problem, *given, seed=seed, device=device, stage=stage)
-        candidates.append(assess(trained, start, *given, problem))
+        return assess(trained, start, *given, problem)
+
+    candidates = [candidate(index, each, next(bar)) for index, each in enumerate(settings)]
     next(bar)
     stacked = stack(candidates, problem)
     weights = dict(
         zip([each.spec.name for each in stacked.candidates], stacked.weights, strict=True)
     )
+    # What a setting owes to its own design must not be credited to the unpaired rows.
     alone = [each for each in candidates if not each.uses_unpaired]
+    for index, ((name, twin), stage) in enumerate(zip(twins.items(), bar, strict=True)):
+        if name in weights:
+            alone.append(candidate(len(settings) + index, twin, stage))
     exported = [
         _export(each, weights[each.spec.name], problem, options.epsilon)
         for each in stacked.candidates

@@ -127,7 +127,7 @@ def _cross_validate(
 ) -> tuple[Warmed, Floats]:
     """Warm up a term for each fold, doubling the steps while it adds to the `known` tables."""
     trainers = [
-        warm_up(term, replace(examples, pairs=examples.pairs[~fold]), generator)
+        warm_up(term, replace(examples, pairs=examples.pairs[torch.from_numpy(~fold)]), generator)
         for term, fold in zip(terms, trial.folds, strict=True)
     ]
     checks: list[tuple[float, Warmed, Floats]] = []

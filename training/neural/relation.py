@@ -55,7 +55,7 @@ def fit_relations(
         found = [each.variates(penalties, rows) for each, rows in zip(analyses, held, strict=False)]
         return _trusted(*map(np.concatenate, zip(*found, strict=True)))
 
-    tried = {penalties: correlations(penalties) for penalties in product(_PENALTIES, repeat=2)}
+    tried = {both: correlations(both) for both in product(_PENALTIES, _PENALTIES)}
     best = min(tried, key=lambda penalties: np.log1p(-(tried[penalties] ** 2)).sum())
     trusted = tried[best][: max(1, np.count_nonzero(tried[best]))]
     relations = []

@@ -125,7 +125,7 @@ def _warnings(
         yield f"Wild values were read as empty; one in y sets its row's y aside: {cells}."
     if shifts:
         yield (
-            f"The pairs differ from the unpaired rows in {_some([each.column for each in shifts])}. "
+            f"The pairs differ from the unpaired rows in {_some([s.column for s in shifts])}. "
             "The held-out scores speak only for rows like the pairs."
         )
     if ignored := [each.name for each in problem.x_columns if isinstance(each, IgnoredColumn)]:

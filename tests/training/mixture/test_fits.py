@@ -58,10 +58,13 @@ def test_saved_model_gives_the_same_answers(default, tmp_path):
 
 
 def test_unpaired_rows_find_the_swiss_roll():
-    result = fitted(swiss_roll.table(), steps=None)
-    x, y = swiss_roll.draw_pairs(150, np.random.default_rng(1))
-    assert -result.model.conditional(x).log_prob(y).mean() < 0.7
-    assert result.report.unpaired_gain.nll > 1
+    table = swiss_roll.table()
+    result = fitted(table, steps=None)
+    alone = fitted({name: column[:128] for name, column in table.items()}, steps=None)
+    x, y = swiss_roll.draw_pairs(400, np.random.default_rng(1))
+    nll, nll_alone = (-each.model.conditional(x).log_prob(y).mean() for each in (result, alone))
+    assert nll < 0.7 and nll < nll_alone
+    assert result.report.unpaired_gain.nll == pytest.approx(nll_alone - nll, abs=0.3)
 
 
 @pytest.mark.parametrize("objective", ["likelihood", "inverse-ot"])
