@@ -58,10 +58,9 @@ def fit_published(
     (setting,) = settings_for(options)
     generator, pairs = torch.Generator().manual_seed(options.seed), problem.pairs
     x, y = torch.tensor(problem.features), torch.tensor(problem.targets, dtype=torch.float32)
-    # A side with no unpaired rows falls back on its paired ones.
-    other_x, other_y = (side[pairs:] if len(side) > pairs else side for side in (x, y))
-    trained = Published(setting, x.shape[1], other_y, options.epsilon, generator).to(device)
-    x, y, other_x, other_y = (each.to(device) for each in (x, y, other_x, other_y))
+    starts = y[pairs:] if len(y) > pairs else y
+    trained = Published(setting, x.shape[1], starts, options.epsilon, generator).to(device)
+    x, y = x.to(device), y.to(device)
     adam = Adam(
         [
             ([*trained.v.parameters(), *trained.a.parameters()], setting.learning_rate),
@@ -82,8 +81,9 @@ def fit_published(
     while adam.steps < setting.steps:
         for _ in range(min(_REPORT_EVERY, setting.steps - adam.steps)):
             rows = batch(pairs)
-            paired, unpaired = trained.cost(x[rows]), trained.cost(other_x[batch(len(other_x))])
-            marginal_y = other_y[batch(len(other_y))]
+            # A pair's x and y are draws of the marginals too.
+            paired, unpaired = trained.cost(x[rows]), trained.cost(x[batch(len(x))])
+            marginal_y = y[batch(len(y))]
             adam.descend(
                 inverse_ot_loss(trained.potential(), paired, y[rows], unpaired, marginal_y)
             )
