@@ -204,8 +204,12 @@ def work(settings: Settings, stop: threading.Event) -> NoReturn:
 
 if __name__ == "__main__":
     orphaned = threading.Event()
+    beside_server = Settings.model_validate_json(receive(orphaned.set))
+    if beside_server.yield_cpu:
+        # Below the server, but well above training: its heartbeats must not starve.
+        os.nice(8)
     try:
-        work(Settings.model_validate_json(receive(orphaned.set)), orphaned)
+        work(beside_server, orphaned)
     except InputError as refusal:
         log("worker can't start", logging.ERROR, reason=str(refusal))
         sys.exit(1)
