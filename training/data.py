@@ -72,7 +72,7 @@ def read_data(selection: Selection, options: Options) -> Data:
             groups.append(_group_labels(block, options.group, rows))
     pairs = sum(len(cells) for cells, _ in x.paired)
     if pairs < MIN_PAIRS:
-        partial = f"; {partial_y_rows} rows have only part of y" if partial_y_rows else ""
+        partial = f"; rows with only part of y: {partial_y_rows}" if partial_y_rows else ""
         raise InputError(
             f"there are {pairs or 'no'} pairs, and at least {MIN_PAIRS} are needed: a pair is a "
             f"row with some x cell and every y cell filled{partial}",

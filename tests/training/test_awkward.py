@@ -76,7 +76,7 @@ def test_rows_with_part_of_y_keep_their_x_and_are_counted():
     result = fitted(table)
     rows = result.report.rows
     assert (rows.pairs, rows.unpaired_x, rows.unpaired_y, rows.partial_y) == (73, 207, 200, 7)
-    assert warned(result, "7 rows have only part of y")
+    assert warned(result, "Rows with only part of y: 7.")
 
 
 def test_sentinel_is_read_as_empty():

@@ -119,7 +119,7 @@ def _warnings(
         sides = " or ".join(lacking)
         yield f"No unpaired {sides} rows: nothing checks that the pairs are typical of {sides}."
     if rows.partial_y:
-        yield f"{rows.partial_y} rows have only part of y: their x is used, and their y is not."
+        yield f"Rows with only part of y: {rows.partial_y:,}. Their x is used, and not their y."
     if wild:
         cells = _some([f"{cell.place}, column {cell.column!r}" for cell in wild])
         yield f"Wild values were read as empty; one in y sets its row's y aside: {cells}."
