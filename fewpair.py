@@ -7,6 +7,7 @@ Only `fit` loads torch.
 """
 
 from collections.abc import Sequence
+from numbers import Number
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -71,6 +72,8 @@ def fit(
 
     def opened(source: Any, name: str) -> Table:
         if isinstance(source, str | PathLike):
+            if report is not None and Path(report).resolve() == Path(source).resolve():
+                raise InputError(f"{report} is an input: choose another name for the report")
             return open_table(Path(source), missing=chosen.missing)
         return table_from(source, name=name, missing=chosen.missing)
 
@@ -96,4 +99,6 @@ def fit(
 
 def _names(names: Any) -> list[str]:
     """One name or several. An array's columns, and values that mean empty, may be numbers."""
-    return [str(names)] if isinstance(names, str | int | float) else list(map(str, names))
+    if names is None:
+        return []
+    return [str(names)] if isinstance(names, str | Number) else list(map(str, names))

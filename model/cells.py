@@ -1,10 +1,13 @@
 """The door for rows from outside: checks cells and column names, and gives plain arrays."""
 
+import datetime
 import itertools
 import math
 import numbers
+import re
 from collections import Counter
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -15,17 +18,27 @@ from model.errors import InputError, nearest
 
 UNSEEN = -1.0
 Rows = Sequence[Sequence[Any]] | np.ndarray
+# Case matters: "Na" is sodium.
+EMPTY_MARKERS = frozenset(
+    {"", "NA", "N/A", "n/a", "N/a", "<NA>", "NaN", "nan", "NAN", "-nan", "-NaN", "NaT", "\\N"}
+    | {"null", "NULL", "Null", "#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"}
+    | {"#NULL!", "#SPILL!", "#CALC!", "#NV", "#WERT!", "#ZAHL!", "#BEZUG!", "#VALEUR!"}
+)
+_BOOLEANS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
+_WHOLE = re.compile(r"^(-?\d+)\.0+$")
+_CELLS = str | numbers.Real | np.bool_ | Decimal | datetime.date | datetime.time
 
 
 def label(cell: Any) -> str | None:
-    """A cell as a category: 3, 3.0 and " 3" are one."""
+    """A cell as a category: 3, 3.0, "3.0" and " 3" are one."""
     if cell is None or cell != cell:
         return None
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    return str(cell).strip() or None
+    text = _WHOLE.sub(r"\1", str(cell).strip().removesuffix(" 00:00:00"))
+    return None if text in EMPTY_MARKERS else _BOOLEANS.get(text, text)
 
 
 class CellReader:
@@ -34,7 +47,7 @@ class CellReader:
     def __init__(
         self, columns: Sequence[XColumn | YColumn], field: str, missing: Sequence[float | str] = ()
     ) -> None:
-        self._markers = {label(marker) for marker in missing}
+        self._markers = {label(marker) or str(marker) for marker in missing}
         exact = [marker for marker in missing if not isinstance(marker, str)]
         # Also as they come from a float32 array.
         self._sentinels = {*exact, *(float(np.float32(each)) for each in exact if abs(each) < 1e38)}
@@ -48,6 +61,8 @@ class CellReader:
         self._ignored = {i for i, column in enumerate(columns) if isinstance(column, IgnoredColumn)}
 
     def __call__(self, rows: Rows, names: Sequence[str] | None = None) -> Floats:
+        if hasattr(rows, "to_frame") and len(self.names) == 1:
+            rows = rows.to_frame(self.names[0])
         if hasattr(rows, "columns"):
             rows, names = self._frame(rows)
         elif not (isinstance(rows, list | tuple) or (isinstance(rows, np.ndarray) and rows.ndim)):
@@ -70,12 +85,12 @@ class CellReader:
     def _frame(self, frame: Any) -> tuple[np.ndarray, list[str]]:
         """The cells and names of a DataFrame's columns that the model has."""
         known = set(self.names)
-        labels = list(dict.fromkeys(each for each in frame.columns if str(each) in known))
+        labels = list(dict.fromkeys(each for each in frame.columns if str(each).strip() in known))
         frame = frame[labels]
         cells = frame.to_numpy()
         if cells.dtype.kind != "f" and hasattr(frame, "isna"):
             cells = np.where(frame.isna(), np.array(None), frame.astype(object))
-        return cells, list(map(str, frame.columns))
+        return cells, [str(each).strip() for each in frame.columns]
 
     def _order(self, names: Sequence[str]) -> list[int]:
         """Where each of the model's columns is among `names`."""
@@ -134,9 +149,9 @@ class CellReader:
     def _cell(self, cell: Any, row: int, column: int) -> float:
         if column in self._ignored:
             return 0.0
-        if not (cell is None or isinstance(cell, str | numbers.Real | np.bool_)):
+        if not (cell is None or isinstance(cell, _CELLS)):
             raise self._fault("must be a number, a string or null", row, column)
-        if self._markers and label(cell) in self._markers:
+        if self._markers and (label(cell) or str(cell)) in self._markers:
             cell = None
         if column in self._codes:
             category = label(cell)
@@ -145,7 +160,7 @@ class CellReader:
             return math.nan
         try:
             value = float(cell)
-        except (ValueError, OverflowError):
+        except (TypeError, ValueError, OverflowError):
             raise self._fault(f"must be a number, not {str(cell)[:40]!r}", row, column) from None
         if isinstance(cell, str) and math.isnan(value):
             raise self._fault("must be a finite number", row, column)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model.arrays import Flags, Floats
+from model.arrays import Flags, Floats, Integers
 from model.cells import CellReader, Rows
 from model.encoding import Encoded
 from model.errors import InputError
@@ -51,8 +51,13 @@ class Conditional(ABC):
 
     @property
     def unseen(self) -> Flags:
-        """[row]: whether the row has a category that training never saw."""
+        """[row]: whether the row has a category that no training pair had."""
         return self.encoded.unseen
+
+    @property
+    def fillings(self) -> Integers:
+        """[row]: how many fillings of its gaps the row's answer mixes, and so its relative cost."""
+        return np.ones(len(self), int)
 
     def sample(self, n: int = 1, seed: int | np.random.Generator | None = None) -> Floats:
         """Independent draws [row, draw, y]. The same rows, n and seed give the same draws."""
@@ -83,9 +88,9 @@ class Conditional(ABC):
         """[row, y]"""
         return self.summary().std
 
-    def quantiles(self, levels: Sequence[float]) -> Floats:
+    def quantiles(self, levels: float | Sequence[float]) -> Floats:
         """[row, level, y]"""
-        return self.summary(levels).quantiles
+        return self.summary(np.ravel(levels).tolist()).quantiles
 
     @abstractmethod
     def mixture(self) -> list[Gaussians]:
@@ -98,4 +103,5 @@ class Conditional(ABC):
     def _log_prob(self, y: Floats) -> Floats: ...
 
     @abstractmethod
-    def _summary(self, levels: Sequence[float]) -> Summary: ...
+    def _summary(self, levels: Sequence[float], pooled: int = 1) -> Summary:
+        """One answer for each `pooled` rows in turn, of their equal mixture."""

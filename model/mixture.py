@@ -65,22 +65,25 @@ class MixtureConditional(Conditional):
                 total = np.logaddexp(total, np.logaddexp.reduce(log_probs + np.log(weights)))
         return total + self.decoder.transforms.log_jacobian(y)
 
-    def _summary(self, levels: Sequence[float]) -> Summary:
-        columns = self.decoder.columns
-        mean, std = np.empty((2, len(self), len(columns)))
-        quantiles = np.empty((len(self), len(levels), len(columns)))
+    def _summary(self, levels: Sequence[float], pooled: int = 1) -> Summary:
+        columns, count = self.decoder.columns, len(self) // pooled
+        mean, std = np.empty((2, count, len(columns)))
+        quantiles = np.empty((count, len(levels), len(columns)))
         numbers = min(_CHUNK_NUMBERS // len(columns), _CACHED_NUMBERS)
-        step = max(1, numbers // self.ensemble.size)
-        for start in range(0, len(self), step):
-            rows = slice(start, start + step)
-            for index, marginal in enumerate(self._marginals(rows)):
+        step = max(1, numbers // (self.ensemble.size * pooled))
+        for start in range(0, count, step):
+            rows, sources = (
+                slice(start, start + step),
+                slice(start * pooled, (start + step) * pooled),
+            )
+            for index, marginal in enumerate(self._marginals(sources, pooled)):
                 mean[rows, index], std[rows, index] = marginal.moments(columns[index])
                 parts = marginal.weights, marginal.means, marginal.deviations[0]
                 for place, level in enumerate(levels):
                     quantiles[rows, place, index] = mixture_quantile(*parts, level)
         return Summary(mean, std, self.decoder(quantiles))
 
-    def _marginals(self, rows: slice) -> Iterator[Marginal]:
+    def _marginals(self, rows: slice, pooled: int) -> Iterator[Marginal]:
         """Each column's mixture, of the Gaussians that matter to some of these rows."""
         weights, means, deviations, sources = [], [], [], []
         count = 0
@@ -98,9 +101,11 @@ class MixtureConditional(Conditional):
                 sources.append(count + np.arange(len(gate)))
             count += len(gate)
         joined, source = np.ascontiguousarray(np.hstack(weights)), np.concatenate(sources)
+        joined = joined.reshape(-1, pooled * len(source))
         joined /= joined.sum(axis=1, keepdims=True)
         for mean, deviation in zip(np.dstack(means), np.vstack(deviations).T.copy(), strict=True):
-            yield Marginal(joined, mean.take(source, axis=1), deviation[None])
+            centres = mean.take(source, axis=1).reshape(joined.shape)
+            yield Marginal(joined, centres, np.tile(deviation, (1, pooled)))
 
     def mixture(self) -> list[Gaussians]:
         members = []

@@ -16,6 +16,7 @@ from model.cost import CELL, PRODUCT, mixture_rates, neural_rates
 from model.encoding import Encoder, Features
 from model.errors import InputError, ModelFileError
 from model.family import Family, FamilySpec, Parameters
+from model.gaps import GappedConditional
 from model.langevin import Sampler
 from model.manifest import NeuralSpec
 from model.mixture import Ensemble, MixtureConditional
@@ -23,7 +24,7 @@ from model.network import Device, Network
 from model.neural import NeuralConditional, no_density
 from model.transforms import Decoder
 
-FACTORS = "factors.npy"
+FACTORS, SCATTER = "factors.npy", "scatter.npy"
 MARGINAL = "marginal"
 _NETWORK = "network.onnx"
 
@@ -45,7 +46,10 @@ class Model:
         factors = archive.array(FACTORS, (Features(manifest.x_columns).count, None))
         if factors.shape[1] > 64 or (factors.size and np.linalg.norm(factors, 2) >= 1):
             raise ModelFileError(f"its {FACTORS} is not a valid set of factors")
-        self._encoder = Encoder(manifest.x_columns, factors, manifest.radius)
+        scatter = archive.array(SCATTER, (None, len(factors)))
+        if not 1 <= len(scatter) <= 64:
+            raise ModelFileError(f"its {SCATTER} must have 1 to 64 rows")
+        self._encoder = Encoder(manifest.x_columns, factors, manifest.radius, scatter)
         self._decoder = Decoder(manifest.y_columns)
         # The networks are small, and each call to a GPU is a round trip, so auto means the CPU.
         self.device: Device = "cuda" if device == "cuda" else "cpu"
@@ -85,9 +89,14 @@ class Model:
         A DataFrame's columns are found by name, and its other columns are left alone.
         """
         encoded = self._encoder(self._x_reader(x, columns))
-        if self.method == "neural":
-            return NeuralConditional(encoded, self._y_reader, self.langevin, self._decoder)
-        return MixtureConditional(encoded, self._y_reader, self.ensemble, self._decoder)
+        plain = (
+            NeuralConditional(encoded, self._y_reader, self.langevin, self._decoder)
+            if self.method == "neural"
+            else MixtureConditional(encoded, self._y_reader, self.ensemble, self._decoder)
+        )
+        if len(self._encoder.scatter) > 1 and np.count_nonzero(encoded.gaps):
+            return GappedConditional(encoded, self._y_reader, plain, self._encoder)
+        return plain
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file. A reader sees the old file or the new one, never a part."""

@@ -46,13 +46,14 @@ class NeuralConditional(Conditional):
             done += len(chunk)
         return draws.reshape(len(self), n, -1)
 
-    def _summary(self, levels: Sequence[float]) -> Summary:
-        width = self.sampler.width
-        mean, std = np.empty((2, len(self), width))
-        quantiles = np.empty((len(self), len(levels), width))
-        for row in range(len(self)):
+    def _summary(self, levels: Sequence[float], pooled: int = 1) -> Summary:
+        width, count = self.sampler.width, len(self) // pooled
+        mean, std = np.empty((2, count, width))
+        quantiles = np.empty((count, len(levels), width))
+        for row in range(count):
             # Every row has the same noise, so that its answer doesn't depend on the others.
-            rows, rng = np.full(summary_draws(width), row), np.random.default_rng(0)
+            rng = np.random.default_rng(0)
+            rows = row * pooled + np.arange(summary_draws(width)) % pooled
             draws = np.concatenate(list(self._draws(rows, rng)))
             offsets = draws - draws[0]
             mean[row], std[row] = draws[0] + offsets.mean(axis=0), offsets.std(axis=0, ddof=1)

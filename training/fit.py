@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from model.archive import Archive, array_bytes
 from model.errors import InputError
 from model.manifest import Manifest
-from model.model import FACTORS, Model
+from model.model import FACTORS, SCATTER, Model
 from model.network import Device
 from training.data import Data
 from training.export import HeldOut, Solution
@@ -74,7 +74,8 @@ def _fit(data: Data, options: Options, device: torch.device, monitor: Monitor) -
         options=options.model_dump(mode="json") | {"device": device.type},
         report=report.model_dump(mode="json"),
     )
-    entries = {FACTORS: array_bytes(problem.encoder.factors), **solution.entries}
+    arrays = {FACTORS: problem.encoder.factors, SCATTER: problem.encoder.scatter}
+    entries = {name: array_bytes(each) for name, each in arrays.items()} | solution.entries
     model = Model(Archive(manifest, entries), "cpu")
     solution.verify(model)
     grid = sample_grid(data, manifest, solution.held_out)

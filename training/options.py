@@ -20,7 +20,7 @@ class Options(BaseModel):
 
     method: Method = Field("mixture", description="`neural` is for images; it has no density.")
     preset: Preset = Field(
-        "default", description="`quick` is one setting; `published` the paper's."
+        "default", description="`quick` is a rough fit; `published` the paper's."
     )
     objective: Objective = Field("auto", description="`auto` weighs both by held-out pairs.")
     device: Device = Field("auto", description="Where to train. `cuda` fails without a GPU.")

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from model.arrays import Floats, Integers
+from model.cells import UNSEEN
 from model.columns import CategoryColumn, IgnoredColumn, NumberColumn, XColumn, YColumn
 from model.encoding import Encoder, Features
 from model.errors import InputError, TooLargeError
@@ -20,6 +22,7 @@ POOL_ROWS = 100_000
 _POOL_NUMBERS = 20_000_000
 _MAX_CATEGORIES, _MAX_INDICATORS = 1000, 60
 _MAX_FACTORS = 32
+_FILLINGS = 16
 
 
 @dataclass(frozen=True)
@@ -73,10 +76,10 @@ def prepare(data: Data, rng: np.random.Generator, *, plain: bool = False) -> Pro
     """With `plain`, columns are only standardised."""
     x_cells, observed = (_pool(side, data.pairs, rng) for side in (data.x, data.y))
     x_columns = [
-        _x_column(name, x_cells[:, index], data.x.labels.get(index), plain)
+        _x_column(name, x_cells[:, index], data.x.labels.get(index), data.pairs, plain)
         for index, name in enumerate(data.x.names)
     ]
-    encoder = _encoder(x_columns, x_cells)
+    encoder = _encoder(x_columns, x_cells, data.pairs)
     features = np.concatenate(
         [encoder(x_cells[start : start + 8192]).features for start in range(0, len(x_cells), 8192)]
     )
@@ -96,19 +99,26 @@ def _pool(side: Side, pairs: int, rng: np.random.Generator) -> Floats:
     return side.cells[np.r_[np.arange(pairs), pairs + rng.choice(unpaired, limit, replace=False)]]
 
 
-def _x_column(name: str, values: Floats, labels: list[str] | None, plain: bool) -> XColumn:
-    """Describe a column. A category's codes in `values` are renumbered, commonest first."""
+def _x_column(
+    name: str, values: Floats, labels: list[str] | None, pairs: int, plain: bool
+) -> XColumn:
+    """Describe a column. A category's codes in `values` are renumbered, commonest first.
+
+    Only a pair can show what a category or an empty cell means for y.
+    """
     empty = np.isnan(values)
+    if empty[:pairs].all():
+        return IgnoredColumn(name=name)
     if labels is None:
         known = values[~empty]
-        if not len(known) or (known.min() == known.max() and not empty.any()):
+        if known.min() == known.max() and not empty[:pairs].any():
             return IgnoredColumn(name=name)
         return NumberColumn(
             name=name,
             transform=fit_transform(known, bend=not plain),
             low=known.min(),
             high=known.max(),
-            had_empty=bool(empty.any()),
+            had_empty=bool(empty[:pairs].any()),
         )
     codes = np.where(empty, len(labels), values).astype(int)
     counts = np.bincount(codes)
@@ -116,7 +126,8 @@ def _x_column(name: str, values: Floats, labels: list[str] | None, plain: bool) 
     # Text that hardly ever repeats is an identifier or a remark, and must stay out of the file.
     if len(order) < 2 or len(order) > max(_MAX_INDICATORS // 3, (~empty).sum() / 2):
         return IgnoredColumn(name=name)
-    ranks = np.empty(len(counts))
+    order = order[np.isin(order, codes[:pairs])]
+    ranks = np.where(np.arange(len(counts)) < len(labels), UNSEEN, np.nan)
     ranks[order] = np.arange(len(order))
     values[:] = ranks[codes]
     frequent = counts[order] >= max(2, 0.003 * len(values))
@@ -127,7 +138,7 @@ def _x_column(name: str, values: Floats, labels: list[str] | None, plain: bool) 
     )
 
 
-def _encoder(columns: list[XColumn], cells: Floats) -> Encoder:
+def _encoder(columns: list[XColumn], cells: Floats, pairs: int) -> Encoder:
     """Fit probabilistic PCA to the features."""
     encode = Features(columns)
     if not encode.count:
@@ -147,7 +158,17 @@ def _encoder(columns: list[XColumn], cells: Floats) -> Encoder:
     unsized = Encoder(columns, factors, 1.0)
     radius = unsized.distance(unsized(some).features.astype(float)).max()
     # With few rows, new ones often lie beyond the farthest.
-    return Encoder(columns, factors, float(radius) * (1 + 5 / len(features)) + 1e-6)
+    radius = float(radius) * (1 + 5 / len(features)) + 1e-6
+    # The variance that the pairs' own gaps cause is in the fitted spread already.
+    known = 1 - np.isnan(encode(cells[: pairs : max(1, pairs // rows)])).mean(axis=0)
+    return Encoder(columns, factors, radius, np.sqrt(noise * known) * _scatter(encode.count))
+
+
+def _scatter(features: int) -> Floats:
+    """A Latin hypercube [filling, feature] of normal scores."""
+    scores = ndtri((np.arange(_FILLINGS) + 0.5) / _FILLINGS)
+    table = np.tile(scores[:, None] / scores.std(), features)
+    return np.random.default_rng(0).permuted(table, axis=0)
 
 
 def _spread_ties(shaped: list[Shaped], rng: np.random.Generator) -> Floats:

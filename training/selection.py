@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from model.errors import InputError, nearest
-from training.tables import Table, require_same_files
+from training.tables import Table, line_up
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def from_sides(
     group: str | None = None,
 ) -> Selection:
     """Sides in tables of their own. Without patterns, every column but the group is used."""
-    require_same_files(paired_x, paired_y)
+    line_up(paired_x, paired_y)
     if paired_x.rows != paired_y.rows:
         raise InputError(
             f"{paired_x.name} has {paired_x.rows} rows and {paired_y.name} has {paired_y.rows}, "

@@ -119,6 +119,7 @@ def shape_y(name: str, values: Floats) -> Shaped:
     few = len(distinct) == 1 or (len(distinct) <= _MAX_LEVELS and rows >= 8 * len(distinct))
     piled = counts[[0, -1]] >= max(3, 0.01 * rows)
     low, high = _bounds(values, piled, transform, whole)
+    piled &= [low == distinct[0], high == distinct[-1]]
     if few:
         column = YColumn(name=name, transform=transform, levels=distinct.tolist())
         edges = np.r_[-np.inf, (distinct[1:] + distinct[:-1]) / 2, np.inf]
@@ -128,15 +129,15 @@ def shape_y(name: str, values: Floats) -> Shaped:
         # A rounded reading stands for its whole step; left exact, it would attract a spike.
         step = float(np.diff(distinct).min()) if len(distinct) < 0.75 * rows else 0.0
         lower, upper = distinct - step / 2, distinct + step / 2
-        if piled[0] and low is not None:
+        if piled[0]:
             lower[0], upper[0] = -np.inf, distinct[0] + 0.5 * whole
-        if piled[1] and high is not None:
+        if piled[1]:
             lower[-1], upper[-1] = distinct[-1] - 0.5 * whole, np.inf
     lower, upper = _forward(transform, lower), _forward(transform, upper)
     mean, deviation = _latent_normal(upper[:-1], counts.cumsum()[:-1] / rows, counts[:-1])
     lower[0], upper[-1] = (
-        -np.inf if few or (piled[0] and low is not None) else lower[0],
-        np.inf if few or (piled[1] and high is not None) else upper[-1],
+        -np.inf if few or piled[0] else lower[0],
+        np.inf if few or piled[1] else upper[-1],
     )
     return Shaped(column, lower[inverse], upper[inverse], mean, deviation)
 
@@ -144,18 +145,22 @@ def shape_y(name: str, values: Floats) -> Shaped:
 def _bounds(
     values: Floats, piled: Flags, transform: Transform, whole: bool
 ) -> tuple[float | None, float | None]:
-    """An end that the data piles up against is a bound. So is, far out, the tail of a bend."""
+    """An end that the data piles up against is a bound. Others get one farther out, or none."""
     ends = np.array([values.min(), values.max()])
     shoulders = np.quantile(values, [0.1, 0.9])
     near = abs(shoulders - ends) <= 0.5 * abs(np.median(values) - shoulders)
-    crowded = near & (piled | (len(values) >= 2 * _MIN_ROWS_FOR_SHAPE))
-    crowded |= piled & (np.array([(values == end).mean() for end in ends]) >= 0.03)
+    crowded = piled & (near | (np.array([(values == end).mean() for end in ends]) >= 0.03))
+    abrupt = near & (len(values) >= 2 * _MIN_ROWS_FOR_SHAPE)
     # sinh would otherwise turn a Gaussian tail into draws many times the largest value seen.
-    far = ends + np.array([-0.5, 0.5]) * (ends[1] - ends[0])
+    far = ends + np.where(abrupt, 0.25, 0.5) * [-1, 1] * (ends[1] - ends[0])
     far = np.rint(far) if whole else far
+    limited = abrupt | transform.bent
+    # Counts and amounts that come near zero don't pass it.
+    if far[0] < 0 <= ends[0] and (whole or limited[0]):
+        far[0], limited[0] = 0.0, True
     low, high = (
-        float(end) if is_bound else float(limit) if transform.bent else None
-        for end, is_bound, limit in zip(ends, crowded, far, strict=True)
+        float(end) if is_bound else float(limit) if is_limited else None
+        for end, is_bound, limit, is_limited in zip(ends, crowded, far, limited, strict=True)
     )
     return low, high
 

@@ -14,7 +14,7 @@ from model.model import load
 from model.network import Device
 from training.report.contents import Scores
 from training.scores import column_scale, covered, energy_by_row
-from training.tables import require_same_files
+from training.tables import line_up
 
 _CHUNK_NUMBERS = 2_000_000
 
@@ -36,7 +36,7 @@ def evaluate(
     names = side_names(y_table, model.y_columns, model.y_shape)
     if not paired_y and set(names) & set(side_names(x_table, model.x_columns, model.x_shape)):
         raise InputError(f"x and y would be the same columns of {table}: give y with --paired-y")
-    require_same_files(x_table, y_table)
+    line_up(x_table, y_table)
     if x_table.rows != y_table.rows:
         raise InputError(f"{table} has {x_table.rows} rows, but {paired_y} has {y_table.rows}")
     y = np.concatenate([np.stack(columns, axis=1) for columns in y_table.chunks(names)])

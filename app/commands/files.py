@@ -1,5 +1,6 @@
 """The commands' files: where they may write, and a table as a model's rows."""
 
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -37,7 +38,10 @@ def require_writable(out: Path, inputs: Iterable[Path]) -> None:
 
 def open_for(model: Model, path: Path, missing: Sequence[str] | None) -> Table:
     """What meant empty in training means empty here too."""
-    return open_table(path, missing=[*map(str, model.manifest.missing), *(missing or [])])
+    table = open_table(path, missing=[*map(str, model.manifest.missing), *(missing or [])])
+    for note in table.notes:
+        print(f"Note: {table.name}: {note}", file=sys.stderr)
+    return table
 
 
 def side_names(table: Table, names: list[str], shape: tuple[int, int, int] | None) -> list[str]:

@@ -95,7 +95,7 @@ def predict(
     if run.unfamiliar:
         print(f"Rows unlike the training data, whose answers are guesses: {run.unfamiliar:,}")
     if run.unseen:
-        print(f"Rows with a category that training never saw: {run.unseen:,}")
+        print(f"Rows with a category that no training pair had: {run.unseen:,}")
 
 
 def _levels(given: list[str] | None) -> list[float]:
@@ -110,13 +110,20 @@ def _write_table(run: _Run, out: Path, keep: list[str]) -> None:
     names, draws = run.model.y_columns, run.draws
     statistics = ["mean", "std", *(f"q{level!r}" for level in run.levels)]
     answers = [f"{name}_{each}" for name in names for each in statistics]
-    header = [*keep, *(["row", "draw", *names] if draws else answers), *_FLAGS]
+    files = [np.array(run.table.row_names, object)] if run.table.row_names else []
+    header = [
+        *["file"] * len(files),
+        *keep,
+        *(["row", "draw", *names] if draws else answers),
+        *_FLAGS,
+    ]
     if twice := [name for name, count in Counter(header).items() if count > 1]:
         raise InputError(f"the result would have two columns named {twice[0]!r}")
 
     def chunks() -> Iterator[list[np.ndarray]]:
         kept = run.table.chunks(keep, verbatim=keep, size=run.size)
         for (start, conditional), copied in zip(run.chunks(), kept, strict=True):
+            copied = [*(each[start:] for each in files), *copied]
             rows = np.arange(len(conditional)).repeat(draws or 1)
             if draws:
                 drawn = conditional.sample(draws, run.rng).reshape(len(rows), -1)

@@ -88,44 +88,43 @@ def _sample(
     )
 
 
-def _log_prob(
+async def _log_prob(
     context: Context, exchange: Exchange, served: Served, asked: schemas.LogProbRequest
-) -> Awaitable[list[bytes]]:
+) -> list[bytes]:
     def work() -> list[bytes]:
-        conditional = served.model.conditional(asked.x, asked.columns)
-        return _written(served, conditional, log_prob=conditional.log_prob(asked.y))
+        return _written(served, given, log_prob=given.log_prob(asked.y))
 
-    seconds = served.model.cost("log-prob", len(asked.x))
-    return context.engine.run(served, seconds, len(asked.x), exchange, work)
+    engine, rows = context.engine, len(asked.x)
+    seconds = served.model.cost("log-prob", rows)
+    given = await engine.conditional(served, asked.x, asked.columns, seconds, rows, exchange)
+    seconds = served.model.cost("log-prob", int(given.fillings.sum()))
+    return await engine.run(served, seconds, rows, exchange, work)
 
 
-def _predict(
+async def _predict(
     context: Context, exchange: Exchange, served: Served, asked: schemas.PredictRequest
-) -> Awaitable[list[bytes]]:
+) -> list[bytes]:
     def work() -> list[bytes]:
-        conditional = served.model.conditional(asked.x, asked.columns)
-        summary = conditional.summary(asked.quantiles)
-        return _written(served, conditional, **vars(summary), levels=asked.quantiles)
+        summary = given.summary(asked.quantiles)
+        return _written(served, given, **vars(summary), levels=asked.quantiles)
 
-    rows, levels = len(asked.x), len(asked.quantiles)
-    # The model's estimate is for three quantiles, each of which is a search of its own.
-    searches = max(1, levels / 3) if "mixture" in served.model.capabilities else 1
-    seconds = served.model.cost("predict", rows) * searches
-    numbers = rows * (2 + levels) * len(served.model.y_columns)
-    return context.engine.run(served, seconds, numbers, exchange, work)
+    engine, model, rows, levels = context.engine, served.model, len(asked.x), len(asked.quantiles)
+    seconds, numbers = model.cost("predict", rows), rows * (2 + levels) * len(model.y_columns)
+    given = await engine.conditional(served, asked.x, asked.columns, seconds, numbers, exchange)
+    if "mixture" in model.capabilities:
+        # The model's estimate is for three quantiles, each of which is a search of its own.
+        seconds = model.cost("predict", int(given.fillings.sum())) * max(1, levels / 3)
+    return await engine.run(served, seconds, numbers, exchange, work)
 
 
-def _mixture(
+async def _mixture(
     context: Context, exchange: Exchange, served: Served, asked: schemas.MixtureRequest
-) -> Awaitable[list[bytes]]:
-    model = served.model
-
+) -> list[bytes]:
     def work() -> list[bytes]:
-        conditional = model.conditional(asked.x, asked.columns)
-        members = conditional.mixture()
+        members = given.mixture()
         return _written(
             served,
-            conditional,
+            given,
             weights=np.concatenate([member.weights for member in members], axis=1),
             means=np.concatenate([member.means for member in members], axis=1),
             variances=np.concatenate([member.variances for member in members]),
@@ -134,9 +133,12 @@ def _mixture(
             transforms=[column.model_dump() for column in model.manifest.y_columns],
         )
 
+    engine, model = context.engine, served.model
     seconds = model.cost("mixture", len(asked.x))
     numbers = len(asked.x) * model.ensemble.size * (len(model.y_columns) + 1)
-    return context.engine.run(served, seconds, numbers, exchange, work)
+    given = await engine.conditional(served, asked.x, asked.columns, seconds, numbers, exchange)
+    fillings = int(given.fillings.max())
+    return await engine.run(served, seconds * fillings, numbers * fillings, exchange, work)
 
 
 class Operation(NamedTuple):

@@ -7,6 +7,7 @@ from app.serving.admission import INLINE_SECONDS, Admission, Client
 from app.serving.batching import Drawn, draw
 from app.serving.registry import Served
 from app.settings import Settings
+from model.conditional import Conditional
 from model.errors import TooLargeError
 
 T = TypeVar("T")
@@ -20,10 +21,7 @@ class Engine:
         self.admission = Admission(settings)
         self._max_numbers, self._max_seconds = settings.max_numbers, settings.max_request_seconds
 
-    async def run(
-        self, served: Served, seconds: float, numbers: int, client: Client, work: Callable[[], T]
-    ) -> T:
-        """`work` takes about `seconds`, and gives an answer of `numbers`."""
+    def _check(self, seconds: float, numbers: int) -> None:
         if numbers > self._max_numbers:
             raise TooLargeError(
                 f"the answer would hold {numbers:,} numbers, and the limit is "
@@ -36,11 +34,32 @@ class Engine:
                 f"{self._max_seconds:g} s: split the request",
                 field="x",
             )
+
+    async def run(
+        self, served: Served, seconds: float, numbers: int, client: Client, work: Callable[[], T]
+    ) -> T:
+        """`work` takes about `seconds`, and gives an answer of `numbers`."""
+        self._check(seconds, numbers)
         seconds += _REQUEST_SECONDS + numbers * _NUMBER_SECONDS
         client.reserve(numbers * _NUMBER_BYTES)
         if self.admission.fits_inline(seconds):
             return work()
         return await self.admission.run(served.name, seconds, work, client)
+
+    async def conditional(
+        self,
+        served: Served,
+        x: Any,
+        columns: list[str] | None,
+        seconds: float,
+        numbers: int,
+        client: Client,
+    ) -> Conditional:
+        """Read the rows, unless their answer is too large even if none of them has a gap."""
+        self._check(seconds, numbers)
+        model = served.model
+        reading = model.cost("sample", len(x), 0)
+        return await self.run(served, reading, 0, client, lambda: model.conditional(x, columns))
 
     async def sample(
         self,

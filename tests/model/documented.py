@@ -8,6 +8,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnxruntime
+from scipy.linalg import sqrtm
 from scipy.special import softmax
 from scipy.stats import norm
 
@@ -39,15 +40,16 @@ class Reader:
     def __init__(self, path, row):
         with zipfile.ZipFile(path) as self.file:
             self.manifest = json.loads(self.file.read("manifest.json"))
-            features, fade = self.encode(row)
+            fillings, fade = self.encode(row)
             distribution = self.manifest["distribution"]
             total = sum(sum(family["weights"]) for family in distribution["families"])
             self.gaussians = [*self.member("marginal", distribution["marginal"], 0, None, fade)]
             for index, family in enumerate(distribution["families"]):
                 for member, weight in enumerate(family["weights"]):
-                    share = (1 - fade) * weight / total
+                    share = (1 - fade) * weight / total / len(fillings)
                     folder = f"families/{index}"
-                    self.gaussians += self.member(folder, family, member, features, share)
+                    for features in fillings:
+                        self.gaussians += self.member(folder, family, member, features, share)
 
     def array(self, name):
         with self.file.open(f"{name}.npy") as entry:
@@ -74,7 +76,29 @@ class Reader:
         features[gaps] = np.linalg.solve(precision[gaps][:, gaps], pull)
         distance = np.sqrt(features @ precision @ features) / self.manifest["radius"]
         novelty = max(outside - 0.5, (distance - 1) / 2)
-        return features, 1.0 if blank else np.clip((novelty - 0.5) / 2, 0, 1)
+        fade = 1.0 if blank else np.clip((novelty - 0.5) / 2, 0, 1)
+        return self.fillings(features, gaps, precision) if gaps.any() else [features], fade
+
+    def fillings(self, features, gaps, precision):
+        scatter, columns = self.array("scatter"), self.manifest["x_columns"]
+        filled = np.tile(features, (len(scatter), 1))
+        filled[:, gaps] += scatter[:, gaps] @ np.linalg.inv(sqrtm(precision[gaps][:, gaps]))
+        numbers = [column for column in columns if column["kind"] == "number"]
+        for at, column in enumerate(numbers):
+            ends = transformed(np.array([column["low"], column["high"]]), column["transform"])
+            if gaps[at]:
+                filled[:, at] = filled[:, at].clip(*ends.clip(-50, 50))
+        at = len(numbers)
+        for shares in (column["shares"] for column in columns if column.get("shares")):
+            block = slice(at, at + len(shares))
+            if gaps[at]:
+                chances = (features[block] + shares).clip(min=0)
+                edges = chances.cumsum() / max(1, chances.sum())
+                for rank, filling in enumerate(scatter[:, at].argsort()):
+                    chosen = edges.searchsorted((rank + 0.5) / len(scatter), "right")
+                    filled[filling, block] = (np.arange(len(shares)) == chosen) - np.array(shares)
+            at = block.stop
+        return filled
 
     def member(self, folder, family, member, features, share):
         """Its Gaussians: probability, mean and deviation of z, centre and rotation."""

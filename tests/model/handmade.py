@@ -11,7 +11,7 @@ from model.columns import NumberColumn, Transform, YColumn
 from model.encoding import Features
 from model.family import FamilySpec, Parameters, Spread
 from model.manifest import Manifest, MixtureSpec
-from model.model import FACTORS, MARGINAL, Model, family_entries, family_folder
+from model.model import FACTORS, MARGINAL, SCATTER, Model, family_entries, family_folder
 from training.graph import Graph
 
 IDENTITY = Transform(centre=0.0, scale=1.0)
@@ -79,7 +79,9 @@ def known(
     return Known(spec, parameters, gates, slopes)
 
 
-def archive_of(families, epsilon=1.0, x_columns=None, y_columns=None, factors=None) -> Archive:
+def archive_of(
+    families, epsilon=1.0, x_columns=None, y_columns=None, factors=None, scatter=None
+) -> Archive:
     """The marginal is N(0, 9 I)."""
     width = families[0].parameters.centres.shape[1]
     x_columns = x_columns or [number(f"x{i}") for i in range(families[0].gates.shape[1] - 1)]
@@ -92,6 +94,7 @@ def archive_of(families, epsilon=1.0, x_columns=None, y_columns=None, factors=No
     )
     factors = np.zeros((Features(x_columns).count, 0)) if factors is None else factors
     entries = {FACTORS: array_bytes(factors), **family_entries(MARGINAL, marginal, None)}
+    entries[SCATTER] = array_bytes(np.zeros((1, len(factors))) if scatter is None else scatter)
     for index, family in enumerate(families):
         entries |= family_entries(family_folder(index), family.parameters, family.network())
     manifest = Manifest(

@@ -41,6 +41,7 @@ def archive(**chain):
     start = StartParameters([0.0], [[1.0]], [0.0], [[0.0]], [[[1.0]]], [[1.0]])
     entries = {f"start/{name}.npy": array_bytes(value) for name, value in vars(start).items()}
     entries["factors.npy"] = array_bytes(np.zeros((1, 0)))
+    entries["scatter.npy"] = array_bytes(np.zeros((1, 1)))
     entries["context.onnx"] = graph_of(
         ["features"], lambda g, x: {"targets": g("Mul", x, 1.0), "query": g("Mul", x, 0.0)}
     )

@@ -11,6 +11,7 @@ from training.data import Data, Side
 from training.export import HeldOut, Solution
 from training.problem import Problem
 from training.report.contents import ColumnReport, Gain, Report, RowCounts, Shift, WildCell
+from training.report.doubts import doubts
 from training.scores import column_scale, covered, score
 
 _FEW_PAIRS = 30
@@ -36,7 +37,7 @@ def build_report(
         settings=solution.settings,
         wild_cells=list(wild[:_MAX_LISTED]),
         shifts=shifts[:_MAX_LISTED],
-        warnings=list(_warnings(rows, problem, solution, wild, shifts)),
+        warnings=[*_warnings(rows, problem, solution, wild, shifts), *doubts(data, problem)],
         notes=data.notes,
     )
     held, alone = solution.held_out, solution.held_out_pairs_alone
@@ -129,7 +130,8 @@ def _warnings(
             "The held-out scores speak only for rows like the pairs."
         )
     if ignored := [each.name for each in problem.x_columns if isinstance(each, IgnoredColumn)]:
-        yield f"Not used, being constant, empty or text that hardly repeats: {_some(ignored)}."
+        reasons = "constant, empty in the pairs or text that hardly repeats"
+        yield f"Not used, being {reasons}: {_some(ignored)}."
     used = len(problem.features) - rows.pairs, len(problem.targets) - rows.pairs
     if used != (rows.unpaired_x, rows.unpaired_y):
         yield f"A random {used[0]:,} unpaired x and {used[1]:,} unpaired y rows were fitted."

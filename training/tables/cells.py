@@ -11,17 +11,12 @@ from typing import Literal
 import numpy as np
 import orjson
 
+from model.cells import EMPTY_MARKERS, label
 from training.tables.source import Cells
 
 Mark = Literal[".", ","]
 MARKS: tuple[Mark, Mark] = (".", ",")
 
-# Case matters: "Na" is sodium.
-EMPTY_MARKERS = frozenset(
-    {"", "NA", "N/A", "n/a", "N/a", "<NA>", "NaN", "nan", "NAN", "-nan", "-NaN", "NaT", "\\N"}
-    | {"null", "NULL", "Null", "#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"}
-    | {"#NULL!", "#SPILL!", "#CALC!", "#NV", "#WERT!", "#ZAHL!", "#BEZUG!", "#VALEUR!"}
-)
 # Empty in a column of numbers, but possibly a category anywhere else.
 EMPTY_AMONG_NUMBERS = frozenset({"None", "none", "na", "n.a.", "?", "."})
 
@@ -35,7 +30,6 @@ _NUMBER = {
     for mark, group in (".,", ",.")
 }
 _TO_JSON = bytes.maketrans(b",;", b".,")
-_BOOLEANS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
 
 
 def number(text: str, mark: Mark) -> float | None:
@@ -152,7 +146,7 @@ class CellReader:
     def _category(self, text: str, mark: Mark) -> str | None:
         if text in self._markers or (self._sentinels and number(text, mark) in self._sentinels):
             return None
-        return _BOOLEANS.get(text, text).removesuffix(" 00:00:00")
+        return label(re.sub(r"^(-?\d+),0+$", r"\1", text) if mark == "," else text)
 
     def _one_by_one(self, cells: tuple[str, ...], mark: Mark) -> tuple[np.ndarray, dict[int, str]]:
         stripped = list(map(str.strip, cells))

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import charset_normalizer
 
+from model.cells import EMPTY_MARKERS
 from model.errors import InputError, TooLargeError
-from training.tables.cells import EMPTY_MARKERS, number
+from training.tables.cells import number
 from training.tables.sheet import sheet_source
 from training.tables.source import Source
 

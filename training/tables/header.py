@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from model.cells import EMPTY_MARKERS
 from model.errors import InputError
-from training.tables.cells import EMPTY_AMONG_NUMBERS, EMPTY_MARKERS, any_number
+from training.tables.cells import EMPTY_AMONG_NUMBERS, any_number
 
 Row = Sequence[str]
 _TITLE_ROWS = 50

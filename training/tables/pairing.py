@@ -1,15 +1,67 @@
-"""Whether two tables' rows line up as pairs."""
+"""Lines up two tables' rows as pairs, or says why they don't."""
+
+import re
+from pathlib import PureWindowsPath
 
 from model.errors import InputError
 from training.tables.images import stem
 from training.tables.source import quoted
 from training.tables.table import Table
 
+_SHARED_COLUMNS = 3
 
-def require_same_files(x: Table, y: Table) -> None:
+
+def line_up(x: Table, y: Table) -> None:
+    if x.row_names and y.row_names:
+        _require_same_files(x, y)
+    elif x.row_names or y.row_names:
+        _follow(*((x, y) if x.row_names else (y, x)))
+    elif x is not y and x.named and y.named:
+        _require_same_order(x, y)
+
+
+def _cells(table: Table, name: str) -> list[str]:
+    return [cell or "" for (chunk,) in table.chunks([name], verbatim=[name]) for cell in chunk]
+
+
+def _follow(folder: Table, table: Table) -> None:
+    """Put the images in the order of the table's column that names them."""
+    files = {stem(file): file for file in folder.row_names or ()}
+    texts = [column.name for column in table.columns if column.texts]
+    for name in dict.fromkeys([*texts, table.columns[0].name]) if table.named else ():
+        # A Windows path splits at either slash.
+        cells = [PureWindowsPath(cell).name for cell in _cells(table, name)]
+        stems = list(map(stem, cells))
+        if sorted(stems) == sorted(files):
+            return folder.arrange([files[each] for each in stems])
+        for row, each in enumerate(stems if stems != cells and files.keys() & stems else ()):
+            if each not in files:
+                message = f"{table.place(row)}: {folder.name} has no image {quoted(cells[row])}"
+                raise InputError(message, row=row, column=name)
+    padded = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), each) for each in files]
+    if table.rows == len(files) and padded != sorted(padded):
+        raise InputError(
+            f"the images in {folder.name} sort differently as numbers and as text: name them in "
+            f"a column of {table.name}, or pad their numbers with zeros"
+        )
+
+
+def _require_same_order(x: Table, y: Table) -> None:
+    """An ID that both tables have shows whether their positions match."""
+    theirs = {column.name for column in y.columns}
+    for name in [column.name for column in x.columns if column.name in theirs][:_SHARED_COLUMNS]:
+        first, second = _cells(x, name), _cells(y, name)
+        if first != second and len(set(first)) == len(first) and sorted(first) == sorted(second):
+            raise InputError(
+                f"{x.name} and {y.name} have column {quoted(name)} in different orders, but "
+                "paired rows are matched by position: sort both by it",
+                field="paired_y",
+                column=name,
+            )
+
+
+def _require_same_files(x: Table, y: Table) -> None:
     """Two folders pair by file name, less the suffix. Each is sorted so, and so they line up."""
-    if not (x.row_names and y.row_names):
-        return
     for field, table, other in (("paired_y", x, y), ("paired_x", y, x)):
         partners = set(map(stem, other.row_names or ()))
         if alone := [file for file in table.row_names or () if stem(file) not in partners]:

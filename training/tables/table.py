@@ -59,6 +59,13 @@ class Table:
         word = "index" if self._source.first_row == 0 else "row"
         return f"{self.name}, {word} {row + self._source.first_row}"
 
+    def arrange(self, files: Sequence[str]) -> None:
+        """Put a folder's images in this order."""
+        assert self.row_names and sorted(files) == sorted(self.row_names)
+        # The source reads from this very list.
+        self.row_names[:] = files
+        self._spool = None
+
     def chunks(
         self,
         names: Sequence[str],

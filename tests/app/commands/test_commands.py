@@ -92,6 +92,9 @@ def test_folders_of_images_in_and_out(fewpair, tmp_path):
     assert len(list((tmp_path / "drawn").iterdir())) == 16
     with Image.open("drawn/v1.7-1.png") as image:
         assert (image.size, image.mode) == ((6, 4), "RGB")
+    fewpair("predict", "m.fewpair", "x", "--out", "drawn.csv", "--samples", 2)
+    names = [line.split(",")[0] for line in (tmp_path / "drawn.csv").read_text().splitlines()]
+    assert names[1:] == [f"v1.{row // 2}.png" for row in range(16)]
     assert (
         json.loads(fewpair("evaluate", "m.fewpair", "x", "--paired-y", "y", "--json"))["nll"]
         is None

@@ -11,6 +11,7 @@ from scipy.stats import norm
 
 from app.http import schemas
 from app.http.encoding import encode
+from tests.model.handmade import model_of, varied
 
 X = [[0.5, -1.0], [0.0, 0.3], [2.0, 1.0]]
 Y = [[0.1, 0.2], [-1.0, 0.4], [0.0, 0.0]]
@@ -37,12 +38,27 @@ def test_log_prob_and_predict_are_the_models_own(server, plain):
     assert ask(server, "predict", x=X, quantiles=[])["quantiles"] == [[], [], []]
 
 
-def test_the_mixture_reply_gives_the_density(server):
-    reply = schemas.MixtureReply(**ask(server, "mixture", x=X))
+@pytest.fixture(scope="module")
+def gapped(server):
+    model = model_of(varied(), scatter=np.random.default_rng(0).normal(size=(16, 2)))
+    server.publish("gapped", model)
+    return model
+
+
+def test_a_gap_counts_toward_the_limit_of_an_answer(server, gapped):
+    rows = X * (5_000_000 // (gapped.ensemble.size * 9 * 16) + 1)
+    assert len(ask(server, "mixture", "gapped", x=rows)["weights"]) == len(rows)
+    reply = httpx.post(f"{server.url}/v1/models/gapped/mixture", json={"x": [*rows, [None, 0]]})
+    assert (reply.status_code, reply.json()["code"]) == (413, "too_large")
+
+
+@pytest.mark.parametrize("x", [X, [[None, -1.0], *X[1:]]])
+def test_the_mixture_reply_gives_the_density(server, gapped, x):
+    reply = schemas.MixtureReply(**ask(server, "mixture", "gapped", x=x))
     rotations = np.array(reply.rotations)[reply.members]
     z = np.einsum("rcy,cyz->rcz", np.array(Y)[:, None] - reply.means, rotations)
     terms = norm.logpdf(z, scale=np.sqrt(reply.variances)).sum(2) + np.linalg.slogdet(rotations)[1]
-    expected = ask(server, "log-prob", x=X, y=Y)["log_prob"]
+    expected = ask(server, "log-prob", "gapped", x=x, y=Y)["log_prob"]
     np.testing.assert_allclose(logsumexp(terms, axis=1, b=reply.weights), expected, atol=1e-5)
 
 
