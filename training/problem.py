@@ -10,7 +10,7 @@ from model.cells import UNSEEN
 from model.columns import CategoryColumn, IgnoredColumn, NumberColumn, XColumn, YColumn
 from model.encoding import Encoder, Features
 from model.errors import InputError, TooLargeError
-from training.data import Data, Side
+from training.data import MAX_MAGNITUDE, Data, Side
 from training.limits import MIN_PAIRS
 from training.report.contents import WildCell
 from training.shapes import Shaped, fit_transform, plain_y, shape_y, truncated_normal, wild_cells
@@ -75,6 +75,8 @@ def set_aside_wild(data: Data) -> list[WildCell]:
 def prepare(data: Data, rng: np.random.Generator, *, plain: bool = False) -> Problem:
     """With `plain`, columns are only standardised."""
     x_cells, observed = (_pool(side, data.pairs, rng) for side in (data.x, data.y))
+    _check_spans(data.x.names, x_cells)
+    _check_spans(data.y.names, observed)
     x_columns = [
         _x_column(name, x_cells[:, index], data.x.labels.get(index), data.pairs, plain)
         for index, name in enumerate(data.x.names)
@@ -97,6 +99,17 @@ def _pool(side: Side, pairs: int, rng: np.random.Generator) -> Floats:
     if unpaired <= limit:
         return side.cells.copy()
     return side.cells[np.r_[np.arange(pairs), pairs + rng.choice(unpaired, limit, replace=False)]]
+
+
+def _check_spans(names: list[str], cells: Floats) -> None:
+    """Refuse a column whose variance would underflow."""
+    for name, span in zip(names, np.fmax.reduce(cells) - np.fmin.reduce(cells), strict=True):
+        if 0 < span < 1 / MAX_MAGNITUDE:
+            raise InputError(
+                f"column {name!r} varies by only {span:.3g}, and the limit is "
+                f"{1 / MAX_MAGNITUDE:g}: give it in a smaller unit, or as a logarithm",
+                column=name,
+            )
 
 
 def _x_column(

@@ -107,3 +107,11 @@ def test_the_report_does_not_replace_the_table(frame, tmp_path):
     with pytest.raises(fewpair.InputError, match="is an input"):
         fewpair.fit(path, x="x_*", y="y", report=path, missing=None)
     assert len(pd.read_csv(path)) == len(frame)
+
+
+@pytest.mark.parametrize("column", ["x_t", "y"])
+@pytest.mark.parametrize(("unit", "cause"), [(1e-200, "varies by only"), (1e200, "beyond the")])
+def test_a_column_too_small_or_large_to_square_is_named(frame, column, unit, cause):
+    table = frame.assign(**{column: frame[column] * unit})
+    with pytest.raises(fewpair.InputError, match=f"'{column}'.* {cause}"):
+        fewpair.fit(table, x="x_*", y="y", **QUICK)
