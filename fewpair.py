@@ -50,7 +50,7 @@ def fit(
     from training.limits import check
     from training.options import options_from
     from training.selection import from_sides, from_tables
-    from training.tables import Table, open_table, table_from
+    from training.tables import Table, open_table, refuse_overwrite, table_from
 
     listed = {name: _names(options[name]) for name in ("missing", "categories") if name in options}
     chosen = options_from(options | listed)
@@ -72,8 +72,8 @@ def fit(
 
     def opened(source: Any, name: str) -> Table:
         if isinstance(source, str | PathLike):
-            if report is not None and Path(report).resolve() == Path(source).resolve():
-                raise InputError(f"{report} is an input: choose another name for the report")
+            if report is not None:
+                refuse_overwrite(Path(report), [Path(source)], "the report")
             return open_table(Path(source), missing=chosen.missing)
         return table_from(source, name=name, missing=chosen.missing)
 

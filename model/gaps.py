@@ -39,10 +39,10 @@ class GappedConditional(Conditional):
 
     def _parts(self) -> Iterator[tuple[Integers, Conditional, int]]:
         """Some rows, a conditional with each one's fillings in turn, and how many each has."""
-        count = len(self.encoder.scatter)
-        if len(whole := np.flatnonzero(self.fillings == 1)):
+        count, gapped = len(self.encoder.scatter), self.fillings > 1
+        if len(whole := np.flatnonzero(~gapped)):
             yield whole, self._at(whole, self.encoded.features[whole]), 1
-        for rows in self._chunks(np.flatnonzero(self.fillings > 1), count):
+        for rows in self._chunks(np.flatnonzero(gapped), count):
             yield rows, self._at(rows.repeat(count), np.concatenate(self._filled(rows))), count
 
     def _sample(self, n: int, rng: np.random.Generator) -> Floats:

@@ -13,7 +13,7 @@ from model.columns import CategoryColumn, IgnoredColumn
 from model.errors import InputError
 from model.model import Model
 from training.selection import names_of, require_columns
-from training.tables import Table, open_table
+from training.tables import Table, open_table, refuse_overwrite
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".npy")
 Missing = Annotated[
@@ -27,8 +27,7 @@ def require_writable(out: Path, inputs: Iterable[Path]) -> None:
         raise InputError(f"can't write {out}: it is a folder")
     if out.exists() and not out.is_file():
         raise InputError(f"can't write {out}: name an ordinary file")
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise InputError(f"{out} is an input: choose another name for --out")
+    refuse_overwrite(out, inputs, "--out")
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out.parent).close()

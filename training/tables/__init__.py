@@ -4,13 +4,14 @@ from training.tables.images import write_images
 from training.tables.opening import open_table, table_from
 from training.tables.pairing import line_up
 from training.tables.table import ColumnInfo, Table
-from training.tables.writing import write_csv
+from training.tables.writing import refuse_overwrite, write_csv
 
 __all__ = [
     "ColumnInfo",
     "Table",
     "line_up",
     "open_table",
+    "refuse_overwrite",
     "table_from",
     "write_csv",
     "write_images",

@@ -8,11 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from model.errors import InputError
 from training.tables.cells import spell
 from training.tables.source import batch_rows
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _SIGNED_NUMBER = re.compile(r"[-+](\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+
+
+def refuse_overwrite(out: Path, inputs: Iterable[Path], option: str) -> None:
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise InputError(f"{out} is an input: choose another name for {option}")
 
 
 def write_csv(path: Path, header: Sequence[str], chunks: Iterable[Sequence[np.ndarray]]) -> None:
