@@ -20,7 +20,7 @@ lint: .venv/installed-test
 	$(BIN)/mypy
 
 openapi: .venv/installed
-	$(BIN)/python -m app.http.api > docs/openapi.json
+	$(BIN)/python -m fewpair.app.http.api > docs/openapi.json
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 @contextlib.contextmanager
 def child(module: str, message: str, *, answers: bool = True) -> Iterator[subprocess.Popen[bytes]]:
     """Run `module` for the length of the block. The message is one line."""
-    # -P: a user's own model.py in the working folder must not shadow ours.
+    # -P: a user's own random.py in the working folder must not shadow a library.
     command = [sys.executable, "-P", "-m", module]
     stdout = subprocess.PIPE if answers else None
     # In a group of its own, Ctrl-C reaches only the parent, which then stops it in good order.

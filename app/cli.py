@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from app import VERSION
-from app.commands import evaluate, predict, serve, train
-from app.commands.files import TABLE_SUFFIXES
-from model.errors import InputError
+from fewpair.app import VERSION
+from fewpair.app.commands import evaluate, predict, serve, train
+from fewpair.app.commands.files import TABLE_SUFFIXES
+from fewpair.model.errors import InputError
 
 cli = typer.Typer(
     no_args_is_help=True,

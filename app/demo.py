@@ -2,16 +2,16 @@
 
 import time
 
-from app.commands.display import progress_bar
-from app.errors import NotFoundError
-from app.jobs.reader import survey
-from app.jobs.supervisor import supervised_worker
-from app.settings import Settings
-from app.store.jobs import JobRequest
-from app.store.store import Store
-from model.errors import InputError
-from training import swiss_roll
-from training.tables import write_csv
+from fewpair.app.commands.display import progress_bar
+from fewpair.app.errors import NotFoundError
+from fewpair.app.jobs.reader import survey
+from fewpair.app.jobs.supervisor import supervised_worker
+from fewpair.app.settings import Settings
+from fewpair.app.store.jobs import JobRequest
+from fewpair.app.store.store import Store
+from fewpair.model.errors import InputError
+from fewpair.training import swiss_roll
+from fewpair.training.tables import write_csv
 
 NAME = "swiss_roll"
 

@@ -1,6 +1,6 @@
 """Refusals of the service, beside the model's own errors about input."""
 
-from model.errors import InputError
+from fewpair.model.errors import InputError
 
 
 class UnauthorisedError(InputError):

@@ -11,15 +11,15 @@ from tempfile import TemporaryDirectory
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
-from app import demo as swiss_roll_demo
-from app.http.metrics import SHARED_FOLDER
-from app.http.service import create_service, exit_soon
-from app.jobs.supervisor import supervised_worker
-from app.logs import start_logging
-from app.settings import Settings
-from app.store.store import Store
-from model.errors import InputError
-from model.network import require_cuda
+from fewpair.app import demo as swiss_roll_demo
+from fewpair.app.http.metrics import SHARED_FOLDER
+from fewpair.app.http.service import create_service, exit_soon
+from fewpair.app.jobs.supervisor import supervised_worker
+from fewpair.app.logs import start_logging
+from fewpair.app.settings import Settings
+from fewpair.app.store.store import Store
+from fewpair.model.errors import InputError
+from fewpair.model.file.network import require_cuda
 
 _GRACE_SECONDS = 6
 _BACKLOG = 4096

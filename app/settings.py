@@ -7,8 +7,8 @@ from typing import Annotated, Any, Self
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from model.errors import InputError
-from model.network import Device
+from fewpair.model.errors import InputError
+from fewpair.model.file.network import Device
 
 Key = Annotated[str, Field(min_length=16, pattern=r"^[!-~]+$")]
 

@@ -17,7 +17,7 @@ from torch.distributions import Categorical, Distribution, Independent, MixtureS
 from torch.nn.functional import softplus
 
 from benchmarks.trials import Fitted, Method, Training, energy
-from model.arrays import Floats
+from fewpair.model.arrays import Floats
 
 _FOLDS = 5
 _WIDTH = 2  # of x and of y

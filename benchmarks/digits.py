@@ -15,7 +15,7 @@ from scipy.linalg import sqrtm
 from torch import nn
 
 import fewpair
-from model.model import Model
+from fewpair.model.model import Model
 
 VALIDATION = 1000
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.peers import OWN, PEERS
 from benchmarks.trials import Run, Split, Training, figures, print_table, read_split, trial
-from training import swiss_roll
+from fewpair.training import swiss_roll
 
 COUNTS = (10, 30, 100, 300, 1000)
 METHODS = {name: (PEERS | OWN)[name] for name in ("ridge", "GP", "joint mixture", *list(OWN)[1:])}

@@ -21,9 +21,9 @@ from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import KFold
 
 import fewpair
-import training.fit  # noqa: F401  (so that no fit's time includes the import of torch)
+import fewpair.training.fit
 from benchmarks.trials import Fitted, Method, Training, energy
-from model.arrays import Floats
+from fewpair.model.arrays import Floats
 
 NGBOOST_MAX_COLUMNS = 20  # it grows a tree for every entry of the covariance in every round
 _MAX_LENGTH_SCALES = 30

@@ -14,8 +14,8 @@ from torch.distributions import Categorical, MixtureSameFamily, MultivariateNorm
 
 import fewpair
 from benchmarks.trials import print_table, read_split
-from model.arrays import Floats
-from model.transforms import Decoder
+from fewpair.model.arrays import Floats
+from fewpair.model.columns.transforms import Decoder
 
 ROWS = 100_000
 _TORCH_CHUNK = 256  # all rows at once would take gigabytes, and be slower

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from model.arrays import Floats
-from model.model import load
+from fewpair.model.arrays import Floats
+from fewpair.model.model import load
 
 X_COLUMNS, Y_COLUMNS = 20, 10
 NOISE = 0.3
 TEST_ROWS = 2000
-_TRAIN = "from app.cli import main; main()"
+_TRAIN = "from fewpair.app.cli import main; main()"
 
 
 def draw(rows: int, rng: np.random.Generator) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from benchmarks.baselines import BASELINES
 from benchmarks.peers import OWN
 from benchmarks.trials import Fitted, Result, Run, Split, figures, print_table, read_split, trial
-from model.arrays import Floats
+from fewpair.model.arrays import Floats
 
 METHODS = BASELINES | {name: OWN[name] for name in ("published", "default")}
 _SHOWN_X = np.array([[-1.2, 0.0], [0.4, 1.2], [0.5, -0.5]])

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from model.arrays import Floats
-from model.errors import InputError
+from fewpair.model.arrays import Floats
+from fewpair.model.errors import InputError
 
 DRAWS = 200
 FEWPAIR = ("default", "pairs alone")

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model.arrays import Flags, Floats, Integers
-from model.cells import CellReader, Rows
-from model.encoding import Encoded
-from model.errors import InputError
+from fewpair.model.arrays import Flags, Floats, Integers
+from fewpair.model.cells import CellReader, Rows
+from fewpair.model.encoding import Encoded
+from fewpair.model.errors import InputError
 
 _unseeded = np.random.default_rng()
 

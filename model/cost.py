@@ -5,9 +5,9 @@ The rates were measured on a server core. They are meant to be right within a fe
 
 from typing import NamedTuple
 
-from model.langevin import Sampler
-from model.mixture import Ensemble
-from model.neural import summary_draws
+from fewpair.model.mixture.distribution import Ensemble
+from fewpair.model.neural.distribution import summary_draws
+from fewpair.model.neural.langevin import Sampler
 
 CELL = 3e-8  # to read or decode one cell
 PRODUCT = 5e-11  # one multiply-add of a matrix product

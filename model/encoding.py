@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from model.arrays import Flags, Floats
-from model.cells import UNSEEN
-from model.columns import CategoryColumn, NumberColumn, XColumn
-from model.transforms import Transforms
+from fewpair.model.arrays import Flags, Floats
+from fewpair.model.cells import UNSEEN
+from fewpair.model.columns import CategoryColumn, NumberColumn, XColumn
+from fewpair.model.columns.transforms import Transforms
 
 FEATURE_LIMIT = 50.0
 # Novelty is how far a row lies outside the training data, in widths of that data.

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from model.arrays import Floats, Integers, log_sum_exp
-from model.conditional import Conditional, Gaussians, Summary
-from model.encoding import Encoded, Encoder
+from fewpair.model.arrays import Floats, Integers, log_sum_exp
+from fewpair.model.conditional import Conditional, Gaussians, Summary
+from fewpair.model.encoding import Encoded, Encoder
 
 _CHUNK_NUMBERS = 2**21
 

@@ -9,20 +9,20 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from model.archive import Archive, array_bytes, replacing, unpack
-from model.cells import CellReader
-from model.conditional import Conditional
-from model.cost import CELL, PRODUCT, mixture_rates, neural_rates
-from model.encoding import Encoder, Features
-from model.errors import InputError, ModelFileError
-from model.family import Family, FamilySpec, Parameters
-from model.gaps import GappedConditional
-from model.langevin import Sampler
-from model.manifest import NeuralSpec
-from model.mixture import Ensemble, MixtureConditional
-from model.network import Device, Network
-from model.neural import NeuralConditional, no_density
-from model.transforms import Decoder
+from fewpair.model.cells import CellReader
+from fewpair.model.columns.transforms import Decoder
+from fewpair.model.conditional import Conditional
+from fewpair.model.cost import CELL, PRODUCT, mixture_rates, neural_rates
+from fewpair.model.encoding import Encoder, Features
+from fewpair.model.errors import InputError, ModelFileError
+from fewpair.model.file.archive import Archive, array_bytes, replacing, unpack
+from fewpair.model.file.manifest import NeuralSpec
+from fewpair.model.file.network import Device, Network
+from fewpair.model.gaps import GappedConditional
+from fewpair.model.mixture.distribution import Ensemble, MixtureConditional
+from fewpair.model.mixture.family import Family, FamilySpec, Parameters
+from fewpair.model.neural.distribution import NeuralConditional, no_density
+from fewpair.model.neural.langevin import Sampler
 
 FACTORS, SCATTER = "factors.npy", "scatter.npy"
 MARGINAL = "marginal"

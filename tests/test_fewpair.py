@@ -90,11 +90,6 @@ def test_loading_and_sampling_never_import_torch(model, tmp_path):
     assert result.stdout == f"{model.conditional([[1, 0.5]]).sample(1, 0).tolist()} False\n"
 
 
-def test_a_users_own_model_module_is_pointed_out(tmp_path):
-    (tmp_path / "model.py").touch()
-    assert "hides fewpair's own" in run_python("import fewpair", tmp_path).stderr
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from model.arrays import Flags, Floats, Integers
-from model.errors import InputError, nearest
-from training.limits import MIN_PAIRS, check
-from training.options import Options
-from training.selection import Block, Selection, match, names_of
-from training.tables import Table
+from fewpair.model.arrays import Flags, Floats, Integers
+from fewpair.model.errors import InputError, nearest
+from fewpair.training.limits import MIN_PAIRS, check
+from fewpair.training.options import Options
+from fewpair.training.selection import Block, Selection, match, names_of
+from fewpair.training.tables import Table
 
 MAX_MAGNITUDE = 1e100
 _CHUNK_CELLS = 2_000_000

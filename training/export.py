@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from model.arrays import Floats, Integers
-from model.manifest import MixtureSpec, NeuralSpec
-from model.model import Model
-from training.report.contents import SettingReport
+from fewpair.model.arrays import Floats, Integers
+from fewpair.model.file.manifest import MixtureSpec, NeuralSpec
+from fewpair.model.model import Model
+from fewpair.training.report.contents import SettingReport
 
 
 class ExportError(RuntimeError):

@@ -6,25 +6,25 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from model.archive import Archive, array_bytes
-from model.errors import InputError
-from model.manifest import Manifest
-from model.model import FACTORS, SCATTER, Model
-from model.network import Device
-from training.data import Data
-from training.export import HeldOut, Solution
-from training.limits import image_shape
-from training.mixture.published import fit_published
-from training.mixture.stacked import fit_stacked
-from training.monitor import Monitor, Progress
-from training.neural.images import prepare_images
-from training.neural.solve import fit_neural
-from training.options import Options
-from training.problem import Problem, prepare, set_aside_wild
-from training.report.contents import Report
-from training.report.findings import build_report
-from training.report.grid import Grid, sample_grid
-from training.tables.cells import any_number
+from fewpair.model.errors import InputError
+from fewpair.model.file.archive import Archive, array_bytes
+from fewpair.model.file.manifest import Manifest
+from fewpair.model.file.network import Device
+from fewpair.model.model import FACTORS, SCATTER, Model
+from fewpair.training.data import Data
+from fewpair.training.export import HeldOut, Solution
+from fewpair.training.limits import image_shape
+from fewpair.training.mixture.published import fit_published
+from fewpair.training.mixture.stacked import fit_stacked
+from fewpair.training.monitor import Monitor, Progress
+from fewpair.training.neural.images import prepare_images
+from fewpair.training.neural.solve import fit_neural
+from fewpair.training.options import Options
+from fewpair.training.prepare.problem import Problem, prepare, set_aside_wild
+from fewpair.training.report.contents import Report
+from fewpair.training.report.findings import build_report
+from fewpair.training.report.grid import Grid, sample_grid
+from fewpair.training.tables.cells import any_number
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from model.network import serialise
+from fewpair.model.file.network import serialise
 
 # A value's name in the graph, or a constant.
 Operand = Any

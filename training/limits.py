@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from model.errors import InputError, TooLargeError, nearest
-from training.options import Options
-from training.selection import Selection, match, names_of
-from training.tables import Table
+from fewpair.model.errors import InputError, TooLargeError, nearest
+from fewpair.training.options import Options
+from fewpair.training.selection import Selection, match, names_of
+from fewpair.training.tables import Table
 
 MIN_PAIRS = 3
 MAX_CELLS = 500_000_000

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from model.errors import InputError
-from model.network import Device
+from fewpair.model.errors import InputError
+from fewpair.model.file.network import Device
 
 Method = Literal["mixture", "neural"]
 Objective = Literal["auto", "inverse-ot", "likelihood"]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from model.arrays import Flags, Floats
-from training.report.contents import Scores
+from fewpair.model.arrays import Flags, Floats
+from fewpair.training.report.contents import Scores
 
 
 def column_scale(y: Floats) -> Floats:

@@ -4,8 +4,8 @@ import fnmatch
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from model.errors import InputError, nearest
-from training.tables import Table, line_up
+from fewpair.model.errors import InputError, nearest
+from fewpair.training.tables import Table, line_up
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from training.monitor import Monitor, Progress
+from fewpair.training.monitor import Monitor, Progress
 
 
 class Stage:

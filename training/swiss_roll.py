@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from model.arrays import Floats
+from fewpair.model.arrays import Floats
 
 _BATCH = 64
 _REGULARISATION = 0.05

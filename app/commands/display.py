@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from training.report.contents import Report, Scores
+from fewpair.training.report.contents import Report, Scores
 
 
 @contextmanager

@@ -7,14 +7,14 @@ from typing import Annotated
 import numpy as np
 from typer import Argument, Option
 
-from app.commands.display import progress_bar, score_line
-from app.commands.files import Missing, open_for, side_names, x_chunks
-from model.errors import InputError
-from model.model import load
-from model.network import Device
-from training.report.contents import Scores
-from training.scores import column_scale, covered, energy_by_row
-from training.tables import line_up
+from fewpair.app.commands.display import progress_bar, score_line
+from fewpair.app.commands.files import Missing, open_for, side_names, x_chunks
+from fewpair.model.errors import InputError
+from fewpair.model.file.network import Device
+from fewpair.model.model import load
+from fewpair.training.report.contents import Scores
+from fewpair.training.scores import column_scale, covered, energy_by_row
+from fewpair.training.tables import line_up
 
 _CHUNK_NUMBERS = 2_000_000
 

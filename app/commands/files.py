@@ -9,11 +9,11 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from model.columns import CategoryColumn, IgnoredColumn
-from model.errors import InputError
-from model.model import Model
-from training.selection import names_of, require_columns
-from training.tables import Table, open_table, refuse_overwrite
+from fewpair.model.columns import CategoryColumn, IgnoredColumn
+from fewpair.model.errors import InputError
+from fewpair.model.model import Model
+from fewpair.training.selection import names_of, require_columns
+from fewpair.training.tables import Table, open_table, refuse_overwrite
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".npy")
 Missing = Annotated[

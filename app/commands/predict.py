@@ -9,15 +9,15 @@ from typing import Annotated
 import numpy as np
 from typer import Argument, Option
 
-from app.commands.display import progress_bar
-from app.commands.files import Missing, open_for, require_writable, x_chunks
-from model.archive import replacing
-from model.conditional import Conditional
-from model.errors import InputError
-from model.model import Model, load
-from model.network import Device
-from training.selection import match, names_of
-from training.tables import Table, write_csv, write_images
+from fewpair.app.commands.display import progress_bar
+from fewpair.app.commands.files import Missing, open_for, require_writable, x_chunks
+from fewpair.model.conditional import Conditional
+from fewpair.model.errors import InputError
+from fewpair.model.file.archive import replacing
+from fewpair.model.file.network import Device
+from fewpair.model.model import Model, load
+from fewpair.training.selection import match, names_of
+from fewpair.training.tables import Table, write_csv, write_images
 
 _CHUNK_NUMBERS = 500_000
 _CHUNK_SECONDS = 2.0

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Option
 
-from app.settings import settings_from
-from model.errors import InputError
-from model.network import Device
+from fewpair.app.settings import settings_from
+from fewpair.model.errors import InputError
+from fewpair.model.file.network import Device
 
 DataDir = Annotated[
     Path | None, Option(help="Where models, datasets and jobs are kept.  [default: fewpair-data]")
@@ -39,7 +39,7 @@ def serve(
     """Serve models over HTTP, and train them."""
     flags = {name: value for name, value in locals().items() if name != "demo"}
     settings = settings_from(**flags)
-    from app.server import run
+    from fewpair.app.server import run
 
     run(settings, demo=demo)
 
@@ -52,7 +52,7 @@ def worker(
 ) -> None:
     """Run training jobs for the servers that have the same database and storage."""
     settings = settings_from(**locals())
-    from app.jobs.worker import work
+    from fewpair.app.jobs.worker import work
 
     work(settings, threading.Event())
 
@@ -67,8 +67,8 @@ def key(
     settings = settings_from(data_dir=data_dir, database_url=database_url, storage_url=storage_url)
     if settings.api_key:
         raise InputError("FEWPAIR_API_KEY is set, so that is the key")
-    from app.store.database import SQLITE_FILE
-    from app.store.store import Store
+    from fewpair.app.store.database import SQLITE_FILE
+    from fewpair.app.store.store import Store
 
     if not (settings.database_url or (settings.data_dir / SQLITE_FILE).exists()):
         raise InputError(f"no service has run in {settings.data_dir}: give its own --data-dir")

@@ -7,17 +7,17 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from app.commands.display import progress_bar, summary
-from app.commands.files import TABLE_SUFFIXES, Missing, require_writable
-from model.archive import replacing
-from model.errors import InputError
-from model.network import Device
-from training import limits
-from training.data import read_data
-from training.monitor import Monitor, Progress
-from training.options import Method, Objective, Options, Preset, options_from
-from training.selection import Selection, from_sides, from_tables
-from training.tables import open_table
+from fewpair.app.commands.display import progress_bar, summary
+from fewpair.app.commands.files import TABLE_SUFFIXES, Missing, require_writable
+from fewpair.model.errors import InputError
+from fewpair.model.file.archive import replacing
+from fewpair.model.file.network import Device
+from fewpair.training import limits
+from fewpair.training.data import read_data
+from fewpair.training.monitor import Monitor, Progress
+from fewpair.training.options import Method, Objective, Options, Preset, options_from
+from fewpair.training.selection import Selection, from_sides, from_tables
+from fewpair.training.tables import open_table
 
 Columns = Annotated[list[str] | None, Option(metavar="COLUMNS", help="Names or globs.")]
 Side = Annotated[Path | None, Option(help="One side, in a file or a folder of images.")]
@@ -88,8 +88,8 @@ def train(
         limits.check(selection, options)
         data = read_data(selection, options)
         # Only now, so that bad input is refused without the wait for torch.
-        from training.fit import fit
-        from training.report.page import render
+        from fewpair.training.fit import fit
+        from fewpair.training.report.page import render
 
         fitted = fit(data, options, _Bar(show))
         fitted.model.save(out)

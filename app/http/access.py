@@ -6,8 +6,8 @@ from enum import Enum
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from app.errors import ForbiddenError, UnauthorisedError
-from app.settings import Settings, is_loopback
+from fewpair.app.errors import ForbiddenError, UnauthorisedError
+from fewpair.app.settings import Settings, is_loopback
 
 
 class Level(Enum):

@@ -13,10 +13,10 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.types import Lifespan
 
-from app import VERSION
-from app.http import datasets, health, inference, jobs, models, open_inference
-from app.http.errors import error_response
-from model.errors import InputError
+from fewpair.app import VERSION
+from fewpair.app.http import datasets, health, inference, jobs, models, open_inference
+from fewpair.app.http.errors import error_response
+from fewpair.model.errors import InputError
 
 _ABOUT = (
     "The distribution of y given x, learned from a few pairs and many unpaired rows. "
@@ -43,7 +43,7 @@ def create_api(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
     )
     for module in (models, datasets, jobs, health, open_inference):
         api.include_router(module.router)
-    api.mount("/page", StaticFiles(packages=[("app.http", "page")]))
+    api.mount("/page", StaticFiles(packages=[("fewpair.app.http", "page")]))
     api.add_api_route("/", page, include_in_schema=False)
     for kind in (InputError, HTTPException, RequestValidationError, Exception):
         api.add_exception_handler(kind, _refuse)
@@ -52,7 +52,7 @@ def create_api(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
 
 
 def page() -> Response:
-    html = (files("app.http") / "page" / "index.html").read_bytes()
+    html = (files("fewpair.app.http") / "page" / "index.html").read_bytes()
     return HTMLResponse(html, headers={"Content-Security-Policy": _PAGE_POLICY})
 
 

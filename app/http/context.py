@@ -5,11 +5,11 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 
-from app.serving.engine import Engine
-from app.serving.registry import Registry
-from app.settings import Settings
-from app.store.datasets import ID_PATTERN
-from app.store.store import Store
+from fewpair.app.serving.engine import Engine
+from fewpair.app.serving.registry import Registry
+from fewpair.app.settings import Settings
+from fewpair.app.store.datasets import ID_PATTERN
+from fewpair.app.store.store import Store
 
 
 class Context:

@@ -7,11 +7,11 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, File, Request, UploadFile
 from pydantic import BaseModel
 
-from app.http.context import ExampleName, Identifier, Limit, Offset, Service
-from app.http.errors import documented
-from app.jobs.reader import survey
-from app.store.datasets import Dataset
-from model.errors import InputError
+from fewpair.app.http.context import ExampleName, Identifier, Limit, Offset, Service
+from fewpair.app.http.errors import documented
+from fewpair.app.jobs.reader import survey
+from fewpair.app.store.datasets import Dataset
+from fewpair.model.errors import InputError
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"], responses=documented())
 Upload = File(

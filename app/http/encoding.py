@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from model.errors import InputError
+from fewpair.model.errors import InputError
 
 _PIECE_NUMBERS = 20_000
 

@@ -11,10 +11,10 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import Field, ValidationError
 from starlette.exceptions import HTTPException
 
-from app import errors
-from app.store.datasets import ID_PATTERN
-from app.store.jobs import Fault
-from model.errors import InputError, ModelFileError, TooLargeError, UnsupportedError
+from fewpair.app import errors
+from fewpair.app.store.datasets import ID_PATTERN
+from fewpair.app.store.jobs import Fault
+from fewpair.model.errors import InputError, ModelFileError, TooLargeError, UnsupportedError
 
 Code = Literal[
     "invalid",

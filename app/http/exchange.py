@@ -9,8 +9,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message, Receive, Scope, Send
 
-from app.serving.admission import Admission
-from model.errors import TooLargeError
+from fewpair.app.serving.admission import Admission
+from fewpair.model.errors import TooLargeError
 
 # Bodies and replies up to this size are not worth counting or timing.
 SMALL_BYTES = 16 * 1024

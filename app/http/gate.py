@@ -10,15 +10,15 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.errors import BusyError
-from app.http import inference, open_inference
-from app.http.access import Access, Level
-from app.http.context import Context
-from app.http.errors import error_response
-from app.http.exchange import Exchange
-from app.http.metrics import count_request
-from app.logs import describe, log
-from model.archive import MAX_BYTES
+from fewpair.app.errors import BusyError
+from fewpair.app.http import inference, open_inference
+from fewpair.app.http.access import Access, Level
+from fewpair.app.http.context import Context
+from fewpair.app.http.errors import error_response
+from fewpair.app.http.exchange import Exchange
+from fewpair.app.http.metrics import count_request
+from fewpair.app.logs import describe, log
+from fewpair.model.file.archive import MAX_BYTES
 
 _INFERENCE = re.compile(rf"/v1/models/([^/]+)/({'|'.join(inference.OPERATIONS)})")
 _INFER = re.compile(r"/v2/models/([^/]+)(?:/versions/([1-9][0-9]{0,9}))?/infer")

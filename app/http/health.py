@@ -6,11 +6,11 @@ from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
 
-from app import VERSION
-from app.errors import UnavailableError
-from app.http.context import Service
-from app.http.errors import documented
-from app.http.metrics import exposition
+from fewpair.app import VERSION
+from fewpair.app.errors import UnavailableError
+from fewpair.app.http.context import Service
+from fewpair.app.http.errors import documented
+from fewpair.app.http.metrics import exposition
 
 router = APIRouter(tags=["health"], responses=documented())
 

@@ -9,16 +9,16 @@ from fastapi import APIRouter
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from app.http import schemas
-from app.http.context import Context, ExampleName
-from app.http.encoding import encode
-from app.http.errors import documented, invalid
-from app.http.exchange import SMALL_BYTES, Exchange
-from app.http.metrics import count_rows
-from app.serving.batching import Drawn
-from app.serving.registry import Served
-from model.conditional import Conditional
-from model.errors import TooLargeError
+from fewpair.app.http import schemas
+from fewpair.app.http.context import Context, ExampleName
+from fewpair.app.http.encoding import encode
+from fewpair.app.http.errors import documented, invalid
+from fewpair.app.http.exchange import SMALL_BYTES, Exchange
+from fewpair.app.http.metrics import count_rows
+from fewpair.app.serving.batching import Drawn
+from fewpair.app.serving.registry import Served
+from fewpair.model.conditional import Conditional
+from fewpair.model.errors import TooLargeError
 
 T = TypeVar("T")
 # To parse a cell, and to hold it as Python objects.

@@ -11,12 +11,12 @@ from fastapi.sse import EventSourceResponse
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
-from app.errors import UnavailableError
-from app.http.context import Identifier, Limit, Offset, Service
-from app.http.errors import documented
-from app.jobs.submit import submit
-from app.serving.registry import LEASE_SECONDS
-from app.store.jobs import Job, JobRequest, JobState
+from fewpair.app.errors import UnavailableError
+from fewpair.app.http.context import Identifier, Limit, Offset, Service
+from fewpair.app.http.errors import documented
+from fewpair.app.jobs.submit import submit
+from fewpair.app.serving.registry import LEASE_SECONDS
+from fewpair.app.store.jobs import Job, JobRequest, JobState
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=documented())
 _EVENT_SECONDS = 0.3

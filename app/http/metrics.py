@@ -12,10 +12,10 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from app.errors import UnavailableError
-from app.store.jobs import JobState
-from app.store.store import Store
-from model.arrays import Flags
+from fewpair.app.errors import UnavailableError
+from fewpair.app.store.jobs import JobState
+from fewpair.app.store.store import Store
+from fewpair.model.arrays import Flags
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)

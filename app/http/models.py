@@ -8,13 +8,13 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
-from app.http.context import ExampleName, Identifier, Service
-from app.http.errors import documented
-from app.serving.registry import LEASE_SECONDS
-from app.store.descriptions import Description, describe
-from app.store.models import MAX_VERSION, ModelSummary, Version
-from model.archive import MAX_BYTES
-from model.errors import ModelFileError
+from fewpair.app.http.context import ExampleName, Identifier, Service
+from fewpair.app.http.errors import documented
+from fewpair.app.serving.registry import LEASE_SECONDS
+from fewpair.app.store.descriptions import Description, describe
+from fewpair.app.store.models import MAX_VERSION, ModelSummary, Version
+from fewpair.model.errors import ModelFileError
+from fewpair.model.file.archive import MAX_BYTES
 
 router = APIRouter(prefix="/v1/models", tags=["models"], responses=documented(404))
 Number = Annotated[int, Path(ge=1, le=MAX_VERSION)]

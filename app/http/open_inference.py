@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from fastapi import APIRouter
 
-from app import VERSION
-from app.http.context import Context, Identifier, Service
-from app.http.encoding import encode, require_finite
-from app.http.exchange import JSON, SMALL_BYTES, Exchange
-from app.http.inference import parsed
-from app.http.metrics import count_rows
-from app.http.tensors import InferRequest, Output, require_size, rows_of
-from app.serving.batching import Drawn
-from model.columns import CategoryColumn
-from model.errors import InputError
+from fewpair.app import VERSION
+from fewpair.app.http.context import Context, Identifier, Service
+from fewpair.app.http.encoding import encode, require_finite
+from fewpair.app.http.exchange import JSON, SMALL_BYTES, Exchange
+from fewpair.app.http.inference import parsed
+from fewpair.app.http.metrics import count_rows
+from fewpair.app.http.tensors import InferRequest, Output, require_size, rows_of
+from fewpair.app.serving.batching import Drawn
+from fewpair.model.columns import CategoryColumn
+from fewpair.model.errors import InputError
 
 _HEADER = b"inference-header-content-length"
 _DATATYPES = {"samples": "FP64", "unfamiliar": "BOOL", "unseen": "BOOL"}

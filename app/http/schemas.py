@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, FailFast, Field
 
-from app.store.models import MAX_VERSION
-from model.columns import YColumn
+from fewpair.app.store.models import MAX_VERSION
+from fewpair.model.columns import YColumn
 
 MAX_SEED = 2**63 - 1
 Cell = Annotated[float | str | bool, Field(union_mode="left_to_right")] | None

@@ -17,11 +17,11 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 from threadpoolctl import threadpool_limits
 
-from app.http.api import create_api
-from app.http.context import Context
-from app.http.gate import Gate
-from app.logs import start_logging
-from app.settings import Settings
+from fewpair.app.http.api import create_api
+from fewpair.app.http.context import Context
+from fewpair.app.http.gate import Gate
+from fewpair.app.logs import start_logging
+from fewpair.app.settings import Settings
 
 
 def create_service(settings: Settings) -> ASGIApp:

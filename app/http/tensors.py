@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, FailFast, Field, NonNegativeInt, PositiveInt
 
-from app.http.schemas import MAX_SEED
-from model.errors import InputError, TooLargeError
-from model.model import Model
+from fewpair.app.http.schemas import MAX_SEED
+from fewpair.model.errors import InputError, TooLargeError
+from fewpair.model.model import Model
 
 _NUMBERS = {"BOOL": "?", "FP16": "<f2", "FP32": "<f4", "FP64": "<f8"} | {
     f"{prefix}INT{8 * size}": f"<{letter}{size}"

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection
 
 from dbos import DBOS, SetWorkflowID, WorkflowStatus
 
-from app.logs import log
-from app.store.jobs import Job
-from app.store.store import Store
+from fewpair.app.logs import log
+from fewpair.app.store.jobs import Job
+from fewpair.app.store.store import Store
 
 ANY_QUEUE, CUDA_QUEUE = "any", "cuda"
 

@@ -2,9 +2,9 @@
 
 from pydantic import BaseModel
 
-from app.jobs.task import Task
-from app.store.descriptions import Description
-from app.store.jobs import Fault
+from fewpair.app.jobs.task import Task
+from fewpair.app.store.descriptions import Description
+from fewpair.app.store.jobs import Fault
 
 # In the task's folder.
 CHECKPOINTS, MODEL, PAGE = "checkpoints", "model.fewpair", "report.html"

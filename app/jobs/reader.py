@@ -7,13 +7,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from app.children import child, receive
-from app.jobs.task import Task
-from app.logs import describe, log, start_logging
-from app.store.datasets import DatasetColumn, Survey
-from app.store.jobs import Fault
-from model.errors import InputError, TooLargeError
-from training.tables import open_table
+from fewpair.app.children import child, receive
+from fewpair.app.jobs.task import Task
+from fewpair.app.logs import describe, log, start_logging
+from fewpair.app.store.datasets import DatasetColumn, Survey
+from fewpair.app.store.jobs import Fault
+from fewpair.model.errors import InputError, TooLargeError
+from fewpair.training.tables import open_table
 
 _SECONDS = 900
 SMALL_BYTES = 32 * 2**20

@@ -10,15 +10,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from app.children import child
-from app.errors import UnavailableError
-from app.jobs.messages import CHECKPOINTS, MODEL, PAGE, Order, Result, Update
-from app.jobs.task import fetch
-from app.settings import Settings
-from app.store.attempts import Attempt
-from app.store.jobs import Fault, checkpoint_folder
-from app.store.store import Store
-from model.errors import InputError
+from fewpair.app.children import child
+from fewpair.app.errors import UnavailableError
+from fewpair.app.jobs.messages import CHECKPOINTS, MODEL, PAGE, Order, Result, Update
+from fewpair.app.jobs.task import fetch
+from fewpair.app.settings import Settings
+from fewpair.app.store.attempts import Attempt
+from fewpair.app.store.jobs import Fault, checkpoint_folder
+from fewpair.app.store.store import Store
+from fewpair.model.errors import InputError
 
 T = TypeVar("T")
 _TICK = 0.25
@@ -44,7 +44,7 @@ class Runner:
         try:
             with self._store.scratch(parent) as folder:
                 order = self._patiently(lambda: self._order(folder, device))
-                with child("app.jobs.trainer", order.model_dump_json()) as process:
+                with child("fewpair.app.jobs.trainer", order.model_dump_json()) as process:
                     outcome = self._watch(process, folder)
                 if isinstance(outcome, Result):
                     self._publish(outcome, folder)

@@ -2,14 +2,14 @@
 
 import math
 
-from app.jobs.reader import SMALL_BYTES, rehearse
-from app.jobs.task import fetch, select
-from app.settings import Settings
-from app.store.datasets import Dataset
-from app.store.jobs import Job, JobRequest
-from app.store.store import Store
-from model.errors import InputError
-from training.tables import ColumnInfo, Table
+from fewpair.app.jobs.reader import SMALL_BYTES, rehearse
+from fewpair.app.jobs.task import fetch, select
+from fewpair.app.settings import Settings
+from fewpair.app.store.datasets import Dataset
+from fewpair.app.store.jobs import Job, JobRequest
+from fewpair.app.store.store import Store
+from fewpair.model.errors import InputError
+from fewpair.training.tables import ColumnInfo, Table
 
 
 class _Outline(Table):

@@ -6,11 +6,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from app.children import child
-from app.errors import UnavailableError
-from app.logs import log
-from app.settings import Settings
-from app.store.store import Store
+from fewpair.app.children import child
+from fewpair.app.errors import UnavailableError
+from fewpair.app.logs import log
+from fewpair.app.settings import Settings
+from fewpair.app.store.store import Store
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def supervised_worker(settings: Settings, store: Store) -> Iterator[None]:
 
 def _supervise(settings: Settings, store: Store, stop: threading.Event) -> None:
     while not stop.is_set():
-        with child("app.jobs.worker", settings.model_dump_json(), answers=False) as process:
+        with child("fewpair.app.jobs.worker", settings.model_dump_json(), answers=False) as process:
             while process.poll() is None and not stop.wait(0.1):
                 pass
             process.terminate()

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from app.store.jobs import JobRequest
-from app.store.store import Store
-from training import limits
-from training.data import Data, read_data
-from training.selection import Selection, from_sides, from_tables
-from training.tables import Table, open_table
+from fewpair.app.store.jobs import JobRequest
+from fewpair.app.store.store import Store
+from fewpair.training import limits
+from fewpair.training.data import Data, read_data
+from fewpair.training.selection import Selection, from_sides, from_tables
+from fewpair.training.tables import Table, open_table
 
 
 class Task(BaseModel):

@@ -8,17 +8,17 @@ import time
 from contextlib import suppress
 from typing import Any, BinaryIO
 
-from app import VERSION
-from app.children import receive, yield_cpu
-from app.errors import DiskFullError, is_disk_full
-from app.jobs.messages import CHECKPOINTS, MODEL, PAGE, Order, Result, Update
-from app.logs import describe as describe_error
-from app.logs import log, start_logging
-from app.store.descriptions import describe
-from app.store.jobs import Fault
-from model.archive import replacing
-from model.errors import InputError
-from training.monitor import Monitor, Progress
+from fewpair.app import VERSION
+from fewpair.app.children import receive, yield_cpu
+from fewpair.app.errors import DiskFullError, is_disk_full
+from fewpair.app.jobs.messages import CHECKPOINTS, MODEL, PAGE, Order, Result, Update
+from fewpair.app.logs import describe as describe_error
+from fewpair.app.logs import log, start_logging
+from fewpair.app.store.descriptions import describe
+from fewpair.app.store.jobs import Fault
+from fewpair.model.errors import InputError
+from fewpair.model.file.archive import replacing
+from fewpair.training.monitor import Monitor, Progress
 
 _UPDATE_SECONDS = 0.2
 
@@ -58,8 +58,8 @@ def _file_name(checkpoint: str) -> str:
 
 
 def _train(order: Order, reporter: _Reporter) -> Result:
-    from training.fit import fit
-    from training.report.page import render
+    from fewpair.training.fit import fit
+    from fewpair.training.report.page import render
 
     fitted = fit(order.task.read(), order.task.request.options, reporter)
     reporter.progress(Progress("writing the report", 1.0))

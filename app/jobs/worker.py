@@ -19,17 +19,17 @@ from typing import NoReturn
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 from filelock import FileLock, Timeout
 
-from app.children import receive
-from app.errors import UnavailableError
-from app.jobs.dispatch import ANY_QUEUE, CUDA_QUEUE, Dispatcher
-from app.jobs.runner import DiedError, Runner, StoppedError
-from app.logs import describe, log, start_logging
-from app.settings import Settings
-from app.store.attempts import SupersededError, claim
-from app.store.store import Store
-from model.archive import replacing
-from model.errors import InputError
-from model.network import Device
+from fewpair.app.children import receive
+from fewpair.app.errors import UnavailableError
+from fewpair.app.jobs.dispatch import ANY_QUEUE, CUDA_QUEUE, Dispatcher
+from fewpair.app.jobs.runner import DiedError, Runner, StoppedError
+from fewpair.app.logs import describe, log, start_logging
+from fewpair.app.settings import Settings
+from fewpair.app.store.attempts import SupersededError, claim
+from fewpair.app.store.store import Store
+from fewpair.model.errors import InputError
+from fewpair.model.file.archive import replacing
+from fewpair.model.file.network import Device
 
 _POLL_SECONDS = 0.25
 _SWEEP_SECONDS = 30

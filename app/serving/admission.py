@@ -9,8 +9,8 @@ from typing import Protocol, TypeVar
 
 from starlette.requests import ClientDisconnect
 
-from app.errors import BusyError
-from app.settings import Settings
+from fewpair.app.errors import BusyError
+from fewpair.app.settings import Settings
 
 T = TypeVar("T")
 # Work this short costs less on the event loop than on a thread, up to a total for each turn.

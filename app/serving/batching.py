@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from model.arrays import Flags, Floats
-from model.errors import InputError
-from model.model import Model
+from fewpair.model.arrays import Flags, Floats
+from fewpair.model.errors import InputError
+from fewpair.model.model import Model
 
 
 class Drawn(NamedTuple):

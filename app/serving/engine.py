@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from app.serving.admission import INLINE_SECONDS, Admission, Client
-from app.serving.batching import Drawn, draw
-from app.serving.registry import Served
-from app.settings import Settings
-from model.conditional import Conditional
-from model.errors import TooLargeError
+from fewpair.app.serving.admission import INLINE_SECONDS, Admission, Client
+from fewpair.app.serving.batching import Drawn, draw
+from fewpair.app.serving.registry import Served
+from fewpair.app.settings import Settings
+from fewpair.model.conditional import Conditional
+from fewpair.model.errors import TooLargeError
 
 T = TypeVar("T")
 # To write one number of an answer, and to hold it as arrays and as text.

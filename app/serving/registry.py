@@ -7,12 +7,12 @@ from contextlib import suppress
 
 from cachetools import LRUCache
 
-from app.errors import ConflictError, NotFoundError, UnavailableError
-from app.serving.batching import Batcher
-from app.settings import Settings
-from app.store.models import Entry, no_model, no_version
-from app.store.store import Store
-from model.model import Model, read
+from fewpair.app.errors import ConflictError, NotFoundError, UnavailableError
+from fewpair.app.serving.batching import Batcher
+from fewpair.app.settings import Settings
+from fewpair.app.store.models import Entry, no_model, no_version
+from fewpair.app.store.store import Store
+from fewpair.model.model import Model, read
 
 # No replica answers from a catalogue older than this, and no change is acknowledged sooner. So
 # once a change is acknowledged, every replica has it.

@@ -6,10 +6,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.store.descriptions import Description
-from app.store.jobs import Fault, Job, read_job
-from app.store.schema import jobs, workers
-from app.store.store import Store
+from fewpair.app.store.descriptions import Description
+from fewpair.app.store.jobs import Fault, Job, read_job
+from fewpair.app.store.schema import jobs, workers
+from fewpair.app.store.store import Store
 
 MAX_DEATHS = 5
 

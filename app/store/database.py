@@ -11,10 +11,10 @@ from alembic.config import Config
 from alembic.util import CommandError
 from filelock import FileLock
 
-from app.errors import DiskFullError, UnavailableError, is_disk_full
-from app.settings import Settings
-from app.store.schema import service
-from model.errors import InputError
+from fewpair.app.errors import DiskFullError, UnavailableError, is_disk_full
+from fewpair.app.settings import Settings
+from fewpair.app.store.schema import service
+from fewpair.model.errors import InputError
 
 SQLITE_FILE = "fewpair.sqlite"
 _MIGRATION_LOCK = 0x66657770

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from app.errors import ConflictError, NotFoundError
-from app.store.database import Database
-from app.store.files import Files
-from app.store.schema import datasets, jobs
+from fewpair.app.errors import ConflictError, NotFoundError
+from fewpair.app.store.database import Database
+from fewpair.app.store.files import Files
+from fewpair.app.store.schema import datasets, jobs
 
 ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 Id = Annotated[str, Field(pattern=ID_PATTERN)]

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from model.columns import CategoryColumn, NumberColumn, XColumn
-from model.model import Model
-from training.report.contents import Report
+from fewpair.model.columns import CategoryColumn, NumberColumn, XColumn
+from fewpair.model.model import Model
+from fewpair.training.report.contents import Report
 
 
 class InputColumn(BaseModel):

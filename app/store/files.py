@@ -16,11 +16,11 @@ import sqlalchemy as sa
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, ObjectStore, from_url
 
-from app.errors import DiskFullError, NotFoundError, UnavailableError, is_disk_full
-from app.settings import Settings
-from app.store.database import Database
-from app.store.schema import discards
-from model.errors import InputError
+from fewpair.app.errors import DiskFullError, NotFoundError, UnavailableError, is_disk_full
+from fewpair.app.settings import Settings
+from fewpair.app.store.database import Database
+from fewpair.app.store.schema import discards
+from fewpair.model.errors import InputError
 
 _WRITING_SECONDS = 24 * 3600
 

@@ -7,13 +7,13 @@ from typing import Any, Literal, Self
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from app.errors import ConflictError, NotFoundError, QueueFullError
-from app.store.database import Database
-from app.store.datasets import Id, dataset_row
-from app.store.files import Files
-from app.store.schema import jobs
-from model.errors import InputError
-from training.options import Name, Options
+from fewpair.app.errors import ConflictError, NotFoundError, QueueFullError
+from fewpair.app.store.database import Database
+from fewpair.app.store.datasets import Id, dataset_row
+from fewpair.app.store.files import Files
+from fewpair.app.store.schema import jobs
+from fewpair.model.errors import InputError
+from fewpair.training.options import Name, Options
 
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 # Time for an attempt that has lost its job to notice, and stop writing checkpoints.

@@ -8,11 +8,11 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from app.errors import ConflictError, NotFoundError
-from app.store.database import Database
-from app.store.descriptions import Description
-from app.store.files import Files
-from app.store.schema import models, service, versions
+from fewpair.app.errors import ConflictError, NotFoundError
+from fewpair.app.store.database import Database
+from fewpair.app.store.descriptions import Description
+from fewpair.app.store.files import Files
+from fewpair.app.store.schema import models, service, versions
 
 MAX_VERSION = 2**31 - 1
 

@@ -10,16 +10,16 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from app.errors import DiskFullError, is_disk_full
-from app.settings import Settings
-from app.store.database import Database
-from app.store.datasets import Datasets
-from app.store.files import Files
-from app.store.jobs import Jobs
-from app.store.models import Models
-from app.store.schema import service
-from app.store.workers import Workers
-from model.errors import InputError
+from fewpair.app.errors import DiskFullError, is_disk_full
+from fewpair.app.settings import Settings
+from fewpair.app.store.database import Database
+from fewpair.app.store.datasets import Datasets
+from fewpair.app.store.files import Files
+from fewpair.app.store.jobs import Jobs
+from fewpair.app.store.models import Models
+from fewpair.app.store.schema import service
+from fewpair.app.store.workers import Workers
+from fewpair.model.errors import InputError
 
 _SCRATCH_SECONDS = 24 * 3600
 

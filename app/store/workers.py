@@ -4,8 +4,8 @@ import socket
 
 import sqlalchemy as sa
 
-from app.store.database import Database
-from app.store.schema import workers
+from fewpair.app.store.database import Database
+from fewpair.app.store.schema import workers
 
 
 class Workers:

@@ -1,6 +1,6 @@
 import pytest
 
-from model.columns import CategoryColumn
+from fewpair.model.columns import CategoryColumn
 from tests.app.live import Server
 from tests.model.handmade import model_of, number, varied
 

@@ -36,11 +36,11 @@ def test_a_job_goes_on_from_its_checkpoint_after_the_server_is_killed(tmp_path, 
 @pytest.mark.skipif(not hasattr(os, "SCHED_IDLE"), reason="Linux has the idle class")
 def test_a_dead_worker_shows_and_sigterm_hands_the_job_back(tmp_path):
     with Server(tmp_path / "data", environment={"FEWPAIR_YIELD_CPU": "true"}) as server:
-        server.descendants("app.jobs.worker")[0].kill()
+        server.descendants("fewpair.app.jobs.worker")[0].kill()
         wait_for(lambda: "no training worker" in server.http.get("/health/ready").text)
         wait_for(lambda: server.http.get("/health/ready").is_success)
         job_id = server.submit("line", server.upload(), ENDLESS)
-        [trainer] = wait_for(lambda: server.descendants("app.jobs.trainer"))
+        [trainer] = wait_for(lambda: server.descendants("fewpair.app.jobs.trainer"))
         wait_for(lambda: trainer.nice() == 19)
         children = server.descendants()
         with server.http.stream("GET", f"/v1/jobs/{job_id}/events") as stream:

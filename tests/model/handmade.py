@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from model.archive import Archive, array_bytes
-from model.columns import NumberColumn, Transform, YColumn
-from model.encoding import Features
-from model.family import FamilySpec, Parameters, Spread
-from model.manifest import Manifest, MixtureSpec
-from model.model import FACTORS, MARGINAL, SCATTER, Model, family_entries, family_folder
-from training.graph import Graph
+from fewpair.model.columns import NumberColumn, Transform, YColumn
+from fewpair.model.encoding import Features
+from fewpair.model.file.archive import Archive, array_bytes
+from fewpair.model.file.manifest import Manifest, MixtureSpec
+from fewpair.model.mixture.family import FamilySpec, Parameters, Spread
+from fewpair.model.model import FACTORS, MARGINAL, SCATTER, Model, family_entries, family_folder
+from fewpair.training.graph import Graph
 
 IDENTITY = Transform(centre=0.0, scale=1.0)
 TWO_SPREADS = [Spread(factor=0.7, weight=3.0), Spread(factor=4.0, weight=1.0)]

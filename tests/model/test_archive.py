@@ -8,9 +8,9 @@ import numpy as np
 import onnx
 import pytest
 
-from model import archive
-from model.errors import InputError, ModelFileError
-from model.model import load, read
+from fewpair.model.errors import InputError, ModelFileError
+from fewpair.model.file import archive
+from fewpair.model.model import load, read
 from tests.model.handmade import archive_of, known, model_of, varied
 
 X = [[0.3, -0.8], [1.0, 2.0]]

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from model.cells import UNSEEN, CellReader
-from model.columns import CategoryColumn, IgnoredColumn
-from model.errors import InputError
+from fewpair.model.cells import UNSEEN, CellReader
+from fewpair.model.columns import CategoryColumn, IgnoredColumn
+from fewpair.model.errors import InputError
 from tests.model.handmade import model_of, number, varied
 
 NUMBERS = CellReader([number("a"), number("b"), number("c")], "x")

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from model.columns import CategoryColumn, IgnoredColumn, Transform
-from model.encoding import Encoder
+from fewpair.model.columns import CategoryColumn, IgnoredColumn, Transform
+from fewpair.model.encoding import Encoder
 from tests.model.handmade import known, model_of, number
 
 COLUMNS = [

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from model.columns import CategoryColumn
-from model.encoding import Encoder
+from fewpair.model.columns import CategoryColumn
+from fewpair.model.encoding import Encoder
 from tests.model.handmade import known, model_of, number
 
 SCATTER = np.array([[-1.0, 0.5], [0.0, -2.0], [1.5, 1.0]])

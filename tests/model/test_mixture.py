@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.integrate import cumulative_trapezoid, trapezoid
 
-from model.columns import Transform
-from model.errors import InputError
+from fewpair.model.columns import Transform
+from fewpair.model.errors import InputError
 from tests.model.handmade import model_of, number, varied, y_column
 
 X = [[0.7, -1.1]]
@@ -99,8 +99,8 @@ def test_chunks_of_rows_change_nothing(monkeypatch):
     x, y = np.random.default_rng(0).normal(size=(2, 50, 2))
     whole = model_of(varied()).conditional(x)
     expected = whole.log_prob(y), whole.quantiles([0.2]), whole.mixture()[0].means
-    monkeypatch.setattr("model.family._CHUNK_NUMBERS", 100)
-    monkeypatch.setattr("model.mixture._CHUNK_NUMBERS", 3000)
+    monkeypatch.setattr("fewpair.model.mixture.family._CHUNK_NUMBERS", 100)
+    monkeypatch.setattr("fewpair.model.mixture.distribution._CHUNK_NUMBERS", 3000)
     parts = model_of(varied()).conditional(x)
     found = parts.log_prob(y), parts.quantiles([0.2]), parts.mixture()[0].means
     for ours, theirs in zip(found, expected, strict=True):

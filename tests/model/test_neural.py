@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from model.archive import Archive, array_bytes
-from model.columns import NumberColumn, Transform, YColumn
-from model.errors import ModelFileError, UnsupportedError
-from model.manifest import Chain, Manifest, NeuralSpec
-from model.model import Model, read
-from model.start import Start, StartParameters
-from training.graph import Graph
+from fewpair.model.columns import NumberColumn, Transform, YColumn
+from fewpair.model.errors import ModelFileError, UnsupportedError
+from fewpair.model.file.archive import Archive, array_bytes
+from fewpair.model.file.manifest import Chain, Manifest, NeuralSpec
+from fewpair.model.model import Model, read
+from fewpair.model.neural.start import Start, StartParameters
+from fewpair.training.graph import Graph
 
 PLAIN = Transform(centre=0, scale=1)
 

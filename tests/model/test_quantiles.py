@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from model.quantiles import mixture_quantile
+from fewpair.model.mixture.quantiles import mixture_quantile
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from model.errors import InputError
+from fewpair.model.errors import InputError
 from tests.model.handmade import known, model_of, varied
 
 ROWS = np.array([[1.5, -2.0], [-2.0, 1.0], [12.0, 0.0]])  # the last is half the marginal
@@ -80,7 +80,7 @@ def test_a_bad_count_or_seed_is_refused(model, n, seed, field):
 
 
 def test_draws_keep_their_rows_across_chunks(monkeypatch):
-    monkeypatch.setattr("model.family._CHUNK_NUMBERS", 200)
+    monkeypatch.setattr("fewpair.model.mixture.family._CHUNK_NUMBERS", 200)
     model = model_of(varied(), epsilon=0.4)
     draws = model.conditional(np.tile(ROWS, (100, 1))).sample(20, seed=0)
     for row, x in enumerate(ROWS):

@@ -64,7 +64,7 @@ class Deployment(ExitStack):
     def kill(self, part):
         """kill -9, then start again what nothing else would. False if no such process runs."""
         owners = self.workers or self.servers[:1]
-        training = [each for each in owners if each.descendants("app.jobs.trainer")]
+        training = [each for each in owners if each.descendants("fewpair.app.jobs.trainer")]
         if part == "server":
             victim = self.servers[0]
         elif part == "worker" and self.workers:

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from model.model import read
+from fewpair.model.model import read
 from tests.app.live import ENDLESS, line_csv, wait_for
 from tests.system.deployment import Deployment, open_folder
 
@@ -93,7 +93,7 @@ def _fill_and_free(deployment, disk, model):
     assert (refused.status_code, refused.json()["code"]) == (503, "disk_full")
     assert first.post(**sample) == before
     workers = deployment.workers or [first]
-    wait_for(lambda: not any(each.descendants("app.jobs.trainer") for each in workers))
+    wait_for(lambda: not any(each.descendants("fewpair.app.jobs.trainer") for each in workers))
     (disk / "filler").unlink()
     if deployment.kind == "cluster":
         # It shuts itself down if it could not write its log.

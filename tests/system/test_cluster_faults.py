@@ -25,7 +25,7 @@ def test_a_frozen_worker_loses_its_job_and_publishes_nothing(cluster):
     server = cluster.servers[0]
     job = server.submit("frozen", server.upload(), faults.OPTIONS)
     server.job_when(job, lambda job: job["progress"] > 0)
-    [frozen] = [each for each in cluster.workers if each.descendants("app.jobs.trainer")]
+    [frozen] = [each for each in cluster.workers if each.descendants("fewpair.app.jobs.trainer")]
     frozen.process.send_signal(signal.SIGSTOP)
     try:
         server.job_when(job, lambda job: job["attempts"] == 2)
@@ -46,7 +46,11 @@ def test_a_database_restart(cluster, plain):
         for path in ("/health/ready", "/v1/jobs"):
             assert server.http.get(path).status_code == 503
         # Down until the running jobs have trained, and wait to publish.
-        wait_for(lambda: not any(each.descendants("app.jobs.trainer") for each in cluster.workers))
+        wait_for(
+            lambda: (
+                not any(each.descendants("fewpair.app.jobs.trainer") for each in cluster.workers)
+            )
+        )
         assert server.post(**sample) == before
     finally:
         cluster.postgres.start()

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from training.data import read_data
-from training.fit import fit
-from training.options import Options
-from training.problem import prepare
-from training.selection import from_tables
-from training.tables import table_from
+from fewpair.training.data import read_data
+from fewpair.training.fit import fit
+from fewpair.training.options import Options
+from fewpair.training.prepare.problem import prepare
+from fewpair.training.selection import from_tables
+from fewpair.training.tables import table_from
 
 WEIGHT = np.array([[1.0, 0.5], [-0.5, 1.0]])
 COVARIANCE = np.array([[0.25, 0.15], [0.15, 0.16]])

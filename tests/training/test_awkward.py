@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from model.errors import InputError
+from fewpair.model.errors import InputError
+from fewpair.training.selection import from_tables
+from fewpair.training.tables import table_from
 from tests.training.examples import WEIGHT, columns, data_of, fitted, linear
-from training.selection import from_tables
-from training.tables import table_from
 
 PAIRS = 80
 X, Y = linear(480)

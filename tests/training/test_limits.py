@@ -4,11 +4,11 @@ import sys
 import numpy as np
 import pytest
 
-from model.errors import InputError
-from training.limits import check
-from training.options import options_from
-from training.selection import from_sides
-from training.tables import table_from
+from fewpair.model.errors import InputError
+from fewpair.training.limits import check
+from fewpair.training.options import options_from
+from fewpair.training.selection import from_sides
+from fewpair.training.tables import table_from
 
 
 def checked(x_shape, y_shape, rows=4, **options):
@@ -45,5 +45,5 @@ def test_the_same_images_suit_one_method_and_not_the_other():
 
 
 def test_checking_needs_no_torch():
-    code = "import sys, training.limits; sys.exit('torch' in sys.modules)"
+    code = "import sys, fewpair.training.limits; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import skew, truncnorm
 
-from model.transforms import Decoder, Transforms
-from training.shapes import fit_transform, shape_y, truncated_normal, wild_cells
+from fewpair.model.columns.transforms import Decoder, Transforms
+from fewpair.training.prepare.shapes import fit_transform, shape_y, truncated_normal, wild_cells
 
 KINDS = {
     "normal": lambda rng, rows: rng.normal(size=rows),

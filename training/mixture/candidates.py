@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from model.arrays import Floats, Integers, log_sum_exp
-from model.family import Family, FamilySpec, Parameters, Spread
-from model.transforms import Decoder
-from training.mixture.closed_form import Potential
-from training.mixture.coordinates import Coordinates
-from training.mixture.descent import Trained
-from training.mixture.members import Members
-from training.problem import Problem
-from training.starts.regression import Start
+from fewpair.model.arrays import Floats, Integers, log_sum_exp
+from fewpair.model.columns.transforms import Decoder
+from fewpair.model.mixture.family import Family, FamilySpec, Parameters, Spread
+from fewpair.training.mixture.closed_form import Potential
+from fewpair.training.mixture.coordinates import Coordinates
+from fewpair.training.mixture.descent import Trained
+from fewpair.training.mixture.members import Members
+from fewpair.training.prepare.problem import Problem
+from fewpair.training.starts.regression import Start
 
 # Variances are calibrated by a scale mixture on this grid. Each tail below is weights on grid
 # steps, and has a little far out, since a hundred pairs rarely show the worst that can happen.

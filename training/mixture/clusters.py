@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from training.mixture.closed_form import Potential, log_normals
+from fewpair.training.mixture.closed_form import Potential, log_normals
 
 _ITERATIONS = 40
 # Each variance is pulled towards that of the others as if by this many rows.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model.arrays import Floats, Integers
+from fewpair.model.arrays import Floats, Integers
 
 _FLOORS = np.logspace(-6, 0, 13)
 _SHRINKAGES = (0.0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)

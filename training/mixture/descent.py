@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from model.arrays import Floats
-from training.adam import Adam
-from training.mixture.closed_form import inverse_ot_loss
-from training.mixture.clusters import fit_clusters
-from training.mixture.coordinates import Coordinates
-from training.mixture.members import Members
-from training.mixture.settings import Setting
-from training.problem import Problem
-from training.stages import Stage
+from fewpair.model.arrays import Floats
+from fewpair.training.adam import Adam
+from fewpair.training.mixture.closed_form import inverse_ot_loss
+from fewpair.training.mixture.clusters import fit_clusters
+from fewpair.training.mixture.coordinates import Coordinates
+from fewpair.training.mixture.members import Members
+from fewpair.training.mixture.settings import Setting
+from fewpair.training.prepare.problem import Problem
+from fewpair.training.stages import Stage
 
 _PAIR_BATCH, _X_BATCH, _Y_BATCH = 256, 192, 112
 _CLUSTER_ROWS = 4000

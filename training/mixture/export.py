@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from model.arrays import Floats
-from model.family import Family, FamilySpec, Parameters, Spread
-from model.manifest import MixtureSpec
-from model.model import MARGINAL, Model, family_entries, family_folder
-from training.export import ExportError, Solution
-from training.graph import Graph
-from training.mixture.candidates import parameters_of
-from training.mixture.clusters import fit_clusters
-from training.mixture.coordinates import Coordinates
-from training.problem import Problem
+from fewpair.model.arrays import Floats
+from fewpair.model.file.manifest import MixtureSpec
+from fewpair.model.mixture.family import Family, FamilySpec, Parameters, Spread
+from fewpair.model.model import MARGINAL, Model, family_entries, family_folder
+from fewpair.training.export import ExportError, Solution
+from fewpair.training.graph import Graph
+from fewpair.training.mixture.candidates import parameters_of
+from fewpair.training.mixture.clusters import fit_clusters
+from fewpair.training.mixture.coordinates import Coordinates
+from fewpair.training.prepare.problem import Problem
 
 _CHECKED_ROWS = 64
 _MARGINAL_COMPONENTS, _MARGINAL_ROWS = 24, 4000

@@ -10,12 +10,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from training.graph import Graph
-from training.mixture.closed_form import Cost, Potential, log_normals
-from training.mixture.clusters import MIN_VARIANCE
-from training.mixture.coordinates import Coordinates
-from training.mixture.networks import StackedNetwork
-from training.mixture.settings import Setting
+from fewpair.training.graph import Graph
+from fewpair.training.mixture.closed_form import Cost, Potential, log_normals
+from fewpair.training.mixture.clusters import MIN_VARIANCE
+from fewpair.training.mixture.coordinates import Coordinates
+from fewpair.training.mixture.networks import StackedNetwork
+from fewpair.training.mixture.settings import Setting
 
 _MAX_LOG_CURVATURE = 12.0
 

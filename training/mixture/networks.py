@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from training.graph import Graph
+from fewpair.training.graph import Graph
 
 
 class StackedLinear(nn.Module):

@@ -9,22 +9,22 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from model.arrays import Floats
-from model.errors import InputError
-from model.family import FamilySpec
-from training.adam import Adam
-from training.export import Solution
-from training.mixture.candidates import parameters_of
-from training.mixture.closed_form import Cost, Potential, inverse_ot_loss
-from training.mixture.coordinates import Coordinates
-from training.mixture.export import Exported, new_graph, solution
-from training.mixture.networks import StackedNetwork
-from training.mixture.settings import Setting, settings_for
-from training.monitor import Monitor
-from training.options import Options
-from training.problem import Problem
-from training.report.contents import SettingReport
-from training.stages import Stage
+from fewpair.model.arrays import Floats
+from fewpair.model.errors import InputError
+from fewpair.model.mixture.family import FamilySpec
+from fewpair.training.adam import Adam
+from fewpair.training.export import Solution
+from fewpair.training.mixture.candidates import parameters_of
+from fewpair.training.mixture.closed_form import Cost, Potential, inverse_ot_loss
+from fewpair.training.mixture.coordinates import Coordinates
+from fewpair.training.mixture.export import Exported, new_graph, solution
+from fewpair.training.mixture.networks import StackedNetwork
+from fewpair.training.mixture.settings import Setting, settings_for
+from fewpair.training.monitor import Monitor
+from fewpair.training.options import Options
+from fewpair.training.prepare.problem import Problem
+from fewpair.training.report.contents import SettingReport
+from fewpair.training.stages import Stage
 
 _BATCH = 128
 _FIRST_VARIANCE = 0.1

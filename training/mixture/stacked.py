@@ -7,21 +7,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from model.arrays import Floats
-from training.export import Solution
-from training.mixture.candidates import Candidate, assess
-from training.mixture.coordinates import Coordinates, fit_coordinates
-from training.mixture.descent import train_setting
-from training.mixture.export import Exported, at_epsilon, new_graph, solution
-from training.mixture.settings import Setting, settings_for
-from training.mixture.stacking import stack
-from training.monitor import Monitor
-from training.options import Options
-from training.problem import Problem
-from training.report.contents import SettingReport
-from training.stages import Stage, stages
-from training.starts.choice import fit_starts
-from training.starts.regression import Start
+from fewpair.model.arrays import Floats
+from fewpair.training.export import Solution
+from fewpair.training.mixture.candidates import Candidate, assess
+from fewpair.training.mixture.coordinates import Coordinates, fit_coordinates
+from fewpair.training.mixture.descent import train_setting
+from fewpair.training.mixture.export import Exported, at_epsilon, new_graph, solution
+from fewpair.training.mixture.settings import Setting, settings_for
+from fewpair.training.mixture.stacking import stack
+from fewpair.training.monitor import Monitor
+from fewpair.training.options import Options
+from fewpair.training.prepare.problem import Problem
+from fewpair.training.report.contents import SettingReport
+from fewpair.training.stages import Stage, stages
+from fewpair.training.starts.choice import fit_starts
+from fewpair.training.starts.regression import Start
 
 _X_POOL = 20_000
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model.arrays import Floats, log_sum_exp
-from model.transforms import Decoder
-from training.export import HeldOut
-from training.mixture.candidates import Candidate, scored_pairs, sharpened
-from training.problem import Problem
-from training.scores import column_scale, covered, energy_by_row
+from fewpair.model.arrays import Floats, log_sum_exp
+from fewpair.model.columns.transforms import Decoder
+from fewpair.training.export import HeldOut
+from fewpair.training.mixture.candidates import Candidate, scored_pairs, sharpened
+from fewpair.training.prepare.problem import Problem
+from fewpair.training.scores import column_scale, covered, energy_by_row
 
 _LEAST_WEIGHT = 0.08
 _RESAMPLES = 24

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from scipy.optimize import minimize
 
-from model.arrays import Flags, Floats, Integers
-from training.neural.contrast import Examples, Term, warm_up
-from training.neural.networks import View
-from training.neural.recipe import Recipe
-from training.stages import Stage
+from fewpair.model.arrays import Flags, Floats, Integers
+from fewpair.training.neural.contrast import Examples, Term, warm_up
+from fewpair.training.neural.networks import View
+from fewpair.training.neural.recipe import Recipe
+from fewpair.training.stages import Stage
 
 _FIRST_CHECK, _SURE_STEPS = 50, 400
 _NEGATIVES = 1000

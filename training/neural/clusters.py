@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from model.arrays import Floats
+from fewpair.model.arrays import Floats
 
 _AXIS_ROWS = 4000
 _CLUSTER_ROWS = 10_000

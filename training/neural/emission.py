@@ -5,8 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import nn
 
-from training.graph import Graph, Operand
-from training.neural.networks import GlobalMean, Normalise, Pixels, Standardise
+from fewpair.training.graph import Graph, Operand
+from fewpair.training.neural.networks import GlobalMean, Normalise, Pixels, Standardise
 
 # Given the gradient of something in the output, writes its gradient in the input.
 Backward = Callable[[Operand], str]

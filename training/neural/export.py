@@ -6,16 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from model.archive import array_bytes
-from model.arrays import Floats
-from model.langevin import CONTEXT, GRADIENT, KEY, START
-from model.langevin import Sampler as ServedSampler
-from model.manifest import NeuralSpec
-from training.export import ExportError
-from training.graph import Graph
-from training.neural.emission import emit
-from training.neural.networks import EMBEDDING, exact_convolutions
-from training.neural.sampler import Sampler
+from fewpair.model.arrays import Floats
+from fewpair.model.file.archive import array_bytes
+from fewpair.model.file.manifest import NeuralSpec
+from fewpair.model.neural.langevin import CONTEXT, GRADIENT, KEY, START
+from fewpair.model.neural.langevin import Sampler as ServedSampler
+from fewpair.training.export import ExportError
+from fewpair.training.graph import Graph
+from fewpair.training.neural.emission import emit
+from fewpair.training.neural.networks import EMBEDDING, exact_convolutions
+from fewpair.training.neural.sampler import Sampler
 
 _CHECKED_ROWS, _CHECKED_STEPS = 16, 10
 _TOLERANCE = 5e-3

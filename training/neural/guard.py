@@ -7,8 +7,8 @@ from typing import Any
 
 from torch import Tensor
 
-from model.errors import InputError
-from training.adam import Adam
+from fewpair.model.errors import InputError
+from fewpair.training.adam import Adam
 
 MAX_ROLLBACKS = 5
 # A collapse to one point has a mismatch of 1 or more.

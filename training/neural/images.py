@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from model.arrays import Floats, Integers
-from model.columns import NumberColumn, Transform, XColumn, YColumn
-from model.encoding import Encoder
-from model.errors import InputError
-from training.data import Data, Side
-from training.export import Solution
-from training.limits import image_shape
-from training.neural.clusters import principal_axes
-from training.problem import Problem, prepare, set_aside_wild
-from training.report.contents import Report, WildCell
-from training.report.findings import build_report
+from fewpair.model.arrays import Floats, Integers
+from fewpair.model.columns import NumberColumn, Transform, XColumn, YColumn
+from fewpair.model.encoding import Encoder
+from fewpair.model.errors import InputError
+from fewpair.training.data import Data, Side
+from fewpair.training.export import Solution
+from fewpair.training.limits import image_shape
+from fewpair.training.neural.clusters import principal_axes
+from fewpair.training.prepare.problem import Problem, prepare, set_aside_wild
+from fewpair.training.report.contents import Report, WildCell
+from fewpair.training.report.findings import build_report
 
 _COMPONENTS = 16
 _PIXEL = Transform(centre=0.5, scale=0.5)

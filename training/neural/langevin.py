@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import torch
 from torch import Tensor
 
-from model.manifest import Chain
+from fewpair.model.file.manifest import Chain
 
 
 def run_chain(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from training.options import Options
+from fewpair.training.options import Options
 
 
 @dataclass(frozen=True)

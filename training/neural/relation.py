@@ -8,8 +8,8 @@ from itertools import product
 
 import numpy as np
 
-from model.arrays import Flags, Floats
-from training.neural.clusters import principal_axes
+from fewpair.model.arrays import Flags, Floats
+from fewpair.training.neural.clusters import principal_axes
 
 _MAX_INPUTS, _MAX_TARGETS = 128, 64
 _PENALTIES = (1e-5, 1e-3, 0.03, 0.3, 1.0, 4.0)

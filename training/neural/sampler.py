@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from model.manifest import Chain
-from model.start import Start, StartParameters
-from training.neural.contrast import Term
-from training.neural.langevin import run_chain
-from training.neural.relation import Relation
+from fewpair.model.file.manifest import Chain
+from fewpair.model.neural.start import Start, StartParameters
+from fewpair.training.neural.contrast import Term
+from fewpair.training.neural.langevin import run_chain
+from fewpair.training.neural.relation import Relation
 
 _CHUNK_NUMBERS = 2**21
 

@@ -6,27 +6,27 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from model.arrays import Floats, Integers
-from model.manifest import Chain
-from model.model import Model
-from model.start import Start, StartParameters
-from model.transforms import Decoder
-from training.export import HeldOut, Solution
-from training.monitor import Monitor
-from training.neural.choice import Choice, Trial, choose_cost
-from training.neural.clusters import fit_clusters, principal_axes
-from training.neural.contrast import SCALE, WARM_RATE, Examples
-from training.neural.descent import descend
-from training.neural.export import compare, export
-from training.neural.images import Prepared
-from training.neural.networks import Domain, exact_convolutions, potential
-from training.neural.recipe import Recipe, recipe_for
-from training.neural.relation import fit_relations
-from training.neural.sampler import Sampler
-from training.options import Options
-from training.problem import Problem
-from training.report.contents import SettingReport
-from training.stages import stages
+from fewpair.model.arrays import Floats, Integers
+from fewpair.model.columns.transforms import Decoder
+from fewpair.model.file.manifest import Chain
+from fewpair.model.model import Model
+from fewpair.model.neural.start import Start, StartParameters
+from fewpair.training.export import HeldOut, Solution
+from fewpair.training.monitor import Monitor
+from fewpair.training.neural.choice import Choice, Trial, choose_cost
+from fewpair.training.neural.clusters import fit_clusters, principal_axes
+from fewpair.training.neural.contrast import SCALE, WARM_RATE, Examples
+from fewpair.training.neural.descent import descend
+from fewpair.training.neural.export import compare, export
+from fewpair.training.neural.images import Prepared
+from fewpair.training.neural.networks import Domain, exact_convolutions, potential
+from fewpair.training.neural.recipe import Recipe, recipe_for
+from fewpair.training.neural.relation import fit_relations
+from fewpair.training.neural.sampler import Sampler
+from fewpair.training.options import Options
+from fewpair.training.prepare.problem import Problem
+from fewpair.training.report.contents import SettingReport
+from fewpair.training.stages import stages
 
 _IMAGE_AXES = 100
 # Steps on images are far colder than Langevin dynamics proper: they sharpen the start.

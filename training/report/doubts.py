@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from model.arrays import Floats
-from model.columns import CategoryColumn
-from training.data import Data
-from training.problem import Problem
-from training.tables.cells import any_number
-from training.tables.source import quoted
+from fewpair.model.arrays import Floats
+from fewpair.model.columns import CategoryColumn
+from fewpair.training.data import Data
+from fewpair.training.prepare.problem import Problem
+from fewpair.training.tables.cells import any_number
+from fewpair.training.tables.source import quoted
 
 _ROWS = 20_000
 _MAX_SENTINELS = 3

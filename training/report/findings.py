@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from model.arrays import Floats, Integers
-from model.columns import IgnoredColumn
-from training.data import Data, Side
-from training.export import HeldOut, Solution
-from training.problem import Problem
-from training.report.contents import ColumnReport, Gain, Report, RowCounts, Shift, WildCell
-from training.report.doubts import doubts
-from training.scores import column_scale, covered, score
+from fewpair.model.arrays import Floats, Integers
+from fewpair.model.columns import IgnoredColumn
+from fewpair.training.data import Data, Side
+from fewpair.training.export import HeldOut, Solution
+from fewpair.training.prepare.problem import Problem
+from fewpair.training.report.contents import ColumnReport, Gain, Report, RowCounts, Shift, WildCell
+from fewpair.training.report.doubts import doubts
+from fewpair.training.scores import column_scale, covered, score
 
 _FEW_PAIRS = 30
 _MAX_LISTED = 50

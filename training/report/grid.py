@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model.arrays import Floats
-from model.manifest import Manifest
-from training.data import Data
-from training.export import HeldOut
-from training.tables.images import png
+from fewpair.model.arrays import Floats
+from fewpair.model.file.manifest import Manifest
+from fewpair.training.data import Data
+from fewpair.training.export import HeldOut
+from fewpair.training.tables.images import png
 
 _PAIRS, _DRAWS = 8, 8
 _GAP = 2

@@ -8,11 +8,11 @@ from importlib.resources import files
 import jinja2
 import numpy as np
 
-from model.arrays import Floats
-from model.encoding import Encoded
-from training.fit import Fit
-from training.report import plots
-from training.report.contents import ColumnReport
+from fewpair.model.arrays import Floats
+from fewpair.model.encoding import Encoded
+from fewpair.training.fit import Fit
+from fewpair.training.report import plots
+from fewpair.training.report.contents import ColumnReport
 
 _MAX_PLOTTED_COLUMNS = 200
 _MAX_PLOTTED_CELLS = 20_000

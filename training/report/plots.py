@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model.arrays import Floats
+from fewpair.model.arrays import Floats
 
 # The plotting area, within the template's 300 × 200 view box.
 LEFT, RIGHT, TOP, BOTTOM = 52, 288, 8, 164

@@ -7,9 +7,9 @@ from functools import reduce
 import numpy as np
 from scipy.optimize import nnls
 
-from model.arrays import Floats
-from training.graph import Graph
-from training.starts.regression import Regression, Start, principal_axes
+from fewpair.model.arrays import Floats
+from fewpair.training.graph import Graph
+from fewpair.training.starts.regression import Regression, Start, principal_axes
 
 _LEAST_WEIGHT = 0.05
 _PAIRS_PER_AXIS = 5

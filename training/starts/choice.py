@@ -6,13 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from training.problem import Problem
-from training.starts.blend import blend
-from training.starts.forest import fit_forest
-from training.starts.process import ProcessFitter
-from training.starts.regression import Start, cross_fit, principal_axes
-from training.starts.ridge import fit_ridge
-from training.starts.straight import StraightView
+from fewpair.training.prepare.problem import Problem
+from fewpair.training.starts.blend import blend
+from fewpair.training.starts.forest import fit_forest
+from fewpair.training.starts.process import ProcessFitter
+from fewpair.training.starts.regression import Start, cross_fit, principal_axes
+from fewpair.training.starts.ridge import fit_ridge
+from fewpair.training.starts.straight import StraightView
 
 StartName = Literal["ridge", "blend"]
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from model.arrays import Floats, Integers
-from training.graph import Graph
-from training.starts.regression import principal_axes
+from fewpair.model.arrays import Floats, Integers
+from fewpair.training.graph import Graph
+from fewpair.training.starts.regression import principal_axes
 
 _TREES = 64
 _LEAF_ROWS = 3

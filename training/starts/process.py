@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from model.arrays import Floats
-from training.adam import Adam
-from training.graph import Graph
-from training.problem import Problem
-from training.starts.regression import principal_axes
-from training.starts.ridge import Linear, fit_ridge
+from fewpair.model.arrays import Floats
+from fewpair.training.adam import Adam
+from fewpair.training.graph import Graph
+from fewpair.training.prepare.problem import Problem
+from fewpair.training.starts.regression import principal_axes
+from fewpair.training.starts.ridge import Linear, fit_ridge
 
 _LEAST_CENTRES, _MOST_CENTRES = 200, 480
 _TUNING_ROWS = 300

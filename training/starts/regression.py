@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from model.arrays import Floats
-from training.graph import Graph
-from training.problem import Problem
+from fewpair.model.arrays import Floats
+from fewpair.training.graph import Graph
+from fewpair.training.prepare.problem import Problem
 
 
 class Regression(Protocol):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model.arrays import Floats
-from training.graph import Graph
+from fewpair.model.arrays import Floats
+from fewpair.training.graph import Graph
 
 _PENALTIES = np.logspace(-5, 5, 31)
 

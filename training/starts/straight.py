@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from model.arrays import Floats
-from model.columns import Transform
-from training.graph import Graph
-from training.problem import Problem
-from training.starts.regression import Regression, Start
+from fewpair.model.arrays import Floats
+from fewpair.model.columns import Transform
+from fewpair.training.graph import Graph
+from fewpair.training.prepare.problem import Problem
+from fewpair.training.starts.regression import Regression, Start
 
 # How far beyond the training rows a straightened feature still grows: to twice their reach.
 _REACH = 0.7

@@ -1,10 +1,10 @@
 """Users' tables, from files or memory, behind one streaming interface. Never imports torch."""
 
-from training.tables.images import write_images
-from training.tables.opening import open_table, table_from
-from training.tables.pairing import line_up
-from training.tables.table import ColumnInfo, Table
-from training.tables.writing import refuse_overwrite, write_csv
+from fewpair.training.tables.images import write_images
+from fewpair.training.tables.opening import open_table, table_from
+from fewpair.training.tables.pairing import line_up
+from fewpair.training.tables.table import ColumnInfo, Table
+from fewpair.training.tables.writing import refuse_overwrite, write_csv
 
 __all__ = [
     "ColumnInfo",

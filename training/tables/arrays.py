@@ -9,9 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from model.errors import InputError
-from training.tables.cells import objects, spell
-from training.tables.source import MAX_COLUMNS, Cells, Source, batch_rows, check_size, quoted
+from fewpair.model.errors import InputError
+from fewpair.training.tables.cells import objects, spell
+from fewpair.training.tables.source import (
+    MAX_COLUMNS,
+    Cells,
+    Source,
+    batch_rows,
+    check_size,
+    quoted,
+)
 
 MAX_PIXELS = 3 * 256 * 256
 BLOCK_CELLS = 4_000_000

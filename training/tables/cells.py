@@ -11,8 +11,8 @@ from typing import Literal
 import numpy as np
 import orjson
 
-from model.cells import EMPTY_MARKERS, label
-from training.tables.source import Cells
+from fewpair.model.cells import EMPTY_MARKERS, label
+from fewpair.training.tables.source import Cells
 
 Mark = Literal[".", ","]
 MARKS: tuple[Mark, Mark] = (".", ",")

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import charset_normalizer
 
-from model.cells import EMPTY_MARKERS
-from model.errors import InputError, TooLargeError
-from training.tables.cells import number
-from training.tables.sheet import sheet_source
-from training.tables.source import Source
+from fewpair.model.cells import EMPTY_MARKERS
+from fewpair.model.errors import InputError, TooLargeError
+from fewpair.training.tables.cells import number
+from fewpair.training.tables.sheet import sheet_source
+from fewpair.training.tables.source import Source
 
 MAX_LINE = 2_000_000
 _SAMPLE = 1 << 18

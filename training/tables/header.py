@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from model.cells import EMPTY_MARKERS
-from model.errors import InputError
-from training.tables.cells import EMPTY_AMONG_NUMBERS, any_number
+from fewpair.model.cells import EMPTY_MARKERS
+from fewpair.model.errors import InputError
+from fewpair.training.tables.cells import EMPTY_AMONG_NUMBERS, any_number
 
 Row = Sequence[str]
 _TITLE_ROWS = 50

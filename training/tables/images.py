@@ -14,10 +14,10 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from PIL import Image, ImageOps, JpegImagePlugin, PngImagePlugin
 
-from model.archive import replacing
-from model.errors import InputError, TooLargeError
-from training.tables.arrays import BLOCK_CELLS, MAX_PIXELS, block_source
-from training.tables.source import Source, check_size, quoted
+from fewpair.model.errors import InputError, TooLargeError
+from fewpair.model.file.archive import replacing
+from fewpair.training.tables.arrays import BLOCK_CELLS, MAX_PIXELS, block_source
+from fewpair.training.tables.source import Source, check_size, quoted
 
 MAX_FILES = 200_000
 MAX_FILE_BYTES = 16_000_000

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from model.errors import InputError
-from training.tables.arrays import memory_source, npy_source
-from training.tables.delimited import delimited_source
-from training.tables.images import folder_source, holds_images, zip_source
-from training.tables.parquet import parquet_source
-from training.tables.source import Source
-from training.tables.table import Table
-from training.tables.workbook import workbook_source
+from fewpair.model.errors import InputError
+from fewpair.training.tables.arrays import memory_source, npy_source
+from fewpair.training.tables.delimited import delimited_source
+from fewpair.training.tables.images import folder_source, holds_images, zip_source
+from fewpair.training.tables.parquet import parquet_source
+from fewpair.training.tables.source import Source
+from fewpair.training.tables.table import Table
+from fewpair.training.tables.workbook import workbook_source
 
 _REFUSED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected workbook: save it as plain .xlsx or CSV",

@@ -3,10 +3,10 @@
 import re
 from pathlib import PureWindowsPath
 
-from model.errors import InputError
-from training.tables.images import stem
-from training.tables.source import quoted
-from training.tables.table import Table
+from fewpair.model.errors import InputError
+from fewpair.training.tables.images import stem
+from fewpair.training.tables.source import quoted
+from fewpair.training.tables.table import Table
 
 _SHARED_COLUMNS = 3
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from model.errors import InputError, TooLargeError
-from training.tables.cells import objects
-from training.tables.source import Cells, Source, batch_rows, check_size
+from fewpair.model.errors import InputError, TooLargeError
+from fewpair.training.tables.cells import objects
+from fewpair.training.tables.source import Cells, Source, batch_rows, check_size
 
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice, repeat
 from typing import Any
 
-from model.errors import InputError
-from training.tables.cells import objects, spell
-from training.tables.header import find_header
-from training.tables.source import Cells, Source, batch_rows, check_size, quoted
+from fewpair.model.errors import InputError
+from fewpair.training.tables.cells import objects, spell
+from fewpair.training.tables.header import find_header
+from fewpair.training.tables.source import Cells, Source, batch_rows, check_size, quoted
 
 Grid = Callable[[], Iterator[list[Any]]]
 

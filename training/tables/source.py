@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from model.errors import InputError, TooLargeError
+from fewpair.model.errors import InputError, TooLargeError
 
 MAX_COLUMNS = 20_000
 MAX_CELLS = 1_000_000_000

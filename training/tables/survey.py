@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from training.tables.cells import EMPTY_AMONG_NUMBERS, MARKS, CellReader, Mark, spell
-from training.tables.source import Cells, Source, quoted
-from training.tables.spool import Spool
+from fewpair.training.tables.cells import EMPTY_AMONG_NUMBERS, MARKS, CellReader, Mark, spell
+from fewpair.training.tables.source import Cells, Source, quoted
+from fewpair.training.tables.spool import Spool
 
 
 @dataclass

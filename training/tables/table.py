@@ -8,11 +8,11 @@ from typing import Literal
 
 import numpy as np
 
-from model.errors import InputError, nearest
-from training.tables.cells import CellReader, spell
-from training.tables.source import Cells, Source, check_names, quoted
-from training.tables.spool import Spool
-from training.tables.survey import Tally, survey, survey_blocks
+from fewpair.model.errors import InputError, nearest
+from fewpair.training.tables.cells import CellReader, spell
+from fewpair.training.tables.source import Cells, Source, check_names, quoted
+from fewpair.training.tables.spool import Spool
+from fewpair.training.tables.survey import Tally, survey, survey_blocks
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from model.errors import InputError, TooLargeError
-from training.tables.cells import spell
-from training.tables.sheet import sheet_source
-from training.tables.source import Source, quoted
+from fewpair.model.errors import InputError, TooLargeError
+from fewpair.training.tables.cells import spell
+from fewpair.training.tables.sheet import sheet_source
+from fewpair.training.tables.source import Source, quoted
 
 MAX_UNPACKED = 200_000_000
 MAX_SHEET_CELLS = 10_000_000

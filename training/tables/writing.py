@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from model.errors import InputError
-from training.tables.cells import spell
-from training.tables.source import batch_rows
+from fewpair.model.errors import InputError
+from fewpair.training.tables.cells import spell
+from fewpair.training.tables.source import batch_rows
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _SIGNED_NUMBER = re.compile(r"[-+](\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)

@@ -2,7 +2,7 @@ import os
 
 import bentoml
 
-from model.model import load
+from fewpair.model.model import load
 
 BATCH = int(os.environ["BATCH"])
 

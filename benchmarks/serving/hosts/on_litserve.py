@@ -3,7 +3,7 @@ from typing import Any
 
 import litserve
 
-from model.model import load
+from fewpair.model.model import load
 
 BATCH = int(os.environ["BATCH"])
 

@@ -6,7 +6,7 @@ from mlserver import MLModel, MLServer, ModelSettings, Settings
 from mlserver.codecs import NumpyCodec
 from mlserver.types import InferenceRequest, InferenceResponse
 
-from model.model import load
+from fewpair.model.model import load
 
 
 class Sampler(MLModel):

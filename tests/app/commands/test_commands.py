@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from app.cli import main, spread_lists
-from model.model import load
+from fewpair.app.cli import main, spread_lists
+from fewpair.model.model import load
 from tests.app.live import line_csv
 
 QUICK = ["--preset", "quick", "--steps", "30"]
@@ -59,7 +59,7 @@ def test_train_evaluate_and_predict(fewpair, tmp_path):
 
 
 def test_predictions_line_up_across_chunks_and_columns(fewpair, plain, monkeypatch):
-    monkeypatch.setattr("app.commands.predict._CHUNK_NUMBERS", 90)
+    monkeypatch.setattr("fewpair.app.commands.predict._CHUNK_NUMBERS", 90)
     plain.save("m.fewpair")
     x = np.random.default_rng(0).normal(size=(31, 2))
     pd.DataFrame({"x1": x[:, 1], "id": range(31), "x0": x[:, 0]}).to_csv("x.csv", index=False)

@@ -5,8 +5,8 @@ import subprocess
 import httpx
 import pytest
 
-from app.http.access import Access
-from app.settings import Settings
+from fewpair.app.http.access import Access
+from fewpair.app.settings import Settings
 from tests.app.live import FEWPAIR, Server, clean_environment
 
 SAMPLE, BODY = "/v1/models/plain/sample", {"x": [[0, 0]]}

@@ -9,8 +9,8 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from app.http import schemas
-from app.http.encoding import encode
+from fewpair.app.http import schemas
+from fewpair.app.http.encoding import encode
 from tests.model.handmade import model_of, varied
 
 X = [[0.5, -1.0], [0.0, 0.3], [2.0, 1.0]]

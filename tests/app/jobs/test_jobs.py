@@ -38,7 +38,7 @@ def test_upload_train_watch_and_sample(server, dataset):
     page = server.http.get("/v1/models/line/versions/1/report")
     assert "y_b" in page.text and "sandbox" in page.headers["Content-Security-Policy"]
     assert server.http.post(f"/v1/jobs/{job_id}/cancel").status_code == 409
-    for process in (server.process, *server.descendants("app.jobs.worker")):
+    for process in (server.process, *server.descendants("fewpair.app.jobs.worker")):
         mapped = [each.path for each in psutil.Process(process.pid).memory_maps()]
         assert "onnxruntime" in str(mapped) and "libtorch" not in str(mapped)
 
@@ -109,7 +109,7 @@ def test_idempotency_and_cancelling(server, dataset):
     assert first == again
     assert server.http.post("/v1/jobs", json=request(dataset), headers=headers).status_code == 409
     waiting = server.submit("m", dataset)
-    [trainer] = wait_for(lambda: server.descendants("app.jobs.trainer"))
+    [trainer] = wait_for(lambda: server.descendants("fewpair.app.jobs.trainer"))
     assert [job["id"] for job in server.get("/v1/jobs?state=queued")["jobs"]] == [waiting]
     assert server.http.delete(f"/v1/datasets/{dataset}").status_code == 409
     for job_id in (waiting, first):
@@ -128,7 +128,7 @@ def test_a_job_that_keeps_dying_fails_with_the_reason(server, dataset):
     job_id = server.submit("m", dataset, ENDLESS)
 
     def kill_and_look():
-        for trainer in server.descendants("app.jobs.trainer"):
+        for trainer in server.descendants("fewpair.app.jobs.trainer"):
             trainer.kill()
         return server.job(job_id)["finished_at"]
 

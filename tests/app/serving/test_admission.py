@@ -3,9 +3,9 @@ import threading
 
 import pytest
 
-from app.errors import BusyError
-from app.serving.admission import Admission
-from app.settings import Settings
+from fewpair.app.errors import BusyError
+from fewpair.app.serving.admission import Admission
+from fewpair.app.settings import Settings
 
 
 def test_memory_is_refused_past_the_budget_unless_the_request_is_alone():

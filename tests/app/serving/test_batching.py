@@ -2,8 +2,8 @@ import asyncio
 
 import numpy as np
 
-from app.serving.batching import Batcher
-from model.errors import InputError
+from fewpair.app.serving.batching import Batcher
+from fewpair.model.errors import InputError
 
 
 def gathered(model, requests):

@@ -4,15 +4,15 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from app.errors import QueueFullError
-from app.settings import Settings
-from app.store.attempts import MAX_DEATHS, SupersededError, claim
-from app.store.datasets import Survey
-from app.store.descriptions import describe
-from app.store.jobs import JobRequest
-from app.store.schema import metadata
-from app.store.store import Store
-from model.errors import InputError
+from fewpair.app.errors import QueueFullError
+from fewpair.app.settings import Settings
+from fewpair.app.store.attempts import MAX_DEATHS, SupersededError, claim
+from fewpair.app.store.datasets import Survey
+from fewpair.app.store.descriptions import describe
+from fewpair.app.store.jobs import JobRequest
+from fewpair.app.store.schema import metadata
+from fewpair.app.store.store import Store
+from fewpair.model.errors import InputError
 
 REQUEST = JobRequest(model="m", datasets=["d"], x=["a"], y=["b"])
 

@@ -5,12 +5,12 @@ import pytest
 import torch
 from scipy.stats import multivariate_normal
 
-from model.family import Family, FamilySpec
-from training.mixture.candidates import parameters_of
-from training.mixture.closed_form import Cost, Potential, inverse_ot_loss
-from training.mixture.coordinates import Coordinates
-from training.mixture.members import Members
-from training.mixture.settings import Setting
+from fewpair.model.mixture.family import Family, FamilySpec
+from fewpair.training.mixture.candidates import parameters_of
+from fewpair.training.mixture.closed_form import Cost, Potential, inverse_ot_loss
+from fewpair.training.mixture.coordinates import Coordinates
+from fewpair.training.mixture.members import Members
+from fewpair.training.mixture.settings import Setting
 
 AXIS = np.linspace(-12, 12, 301)
 GRID = np.stack(np.meshgrid(AXIS, AXIS), axis=-1).reshape(-1, 2)

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from model.errors import InputError
-from model.model import load
+from fewpair.model.errors import InputError
+from fewpair.model.model import load
+from fewpair.training import swiss_roll
+from fewpair.training.export import ExportError
+from fewpair.training.mixture import stacked
+from fewpair.training.monitor import Monitor
 from tests.training.examples import COVARIANCE, WEIGHT, columns, fitted, linear, problem_of
-from training import swiss_roll
-from training.export import ExportError
-from training.mixture import stacked
-from training.monitor import Monitor
 
 TABLE = columns(*linear(260), pairs=60)
 X, Y = linear(500, seed=1)

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from model.network import Network
-from training.graph import Graph
-from training.neural.emission import emit
-from training.neural.networks import Domain, encoder, potential
+from fewpair.model.file.network import Network
+from fewpair.training.graph import Graph
+from fewpair.training.neural.emission import emit
+from fewpair.training.neural.networks import Domain, encoder, potential
 
 
 @pytest.mark.parametrize("shape", [None, (3, 28, 28), (1, 13, 30), (4, 1, 9), (2, 2, 1)])

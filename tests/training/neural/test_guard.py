@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from model.errors import InputError
-from training.adam import Adam
-from training.neural.guard import MAX_ROLLBACKS, Guard
+from fewpair.model.errors import InputError
+from fewpair.training.adam import Adam
+from fewpair.training.neural.guard import MAX_ROLLBACKS, Guard
 
 DATA = torch.randn((200, 6), generator=torch.Generator().manual_seed(0))
 

@@ -2,9 +2,9 @@ import math
 
 import torch
 
-from model.manifest import Chain
-from training.mixture.closed_form import Cost, Potential, inverse_ot_loss
-from training.neural.langevin import run_chain, surrogate_loss
+from fewpair.model.file.manifest import Chain
+from fewpair.training.mixture.closed_form import Cost, Potential, inverse_ot_loss
+from fewpair.training.neural.langevin import run_chain, surrogate_loss
 
 CHAINS = 12_000
 

@@ -8,17 +8,17 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from model.errors import InputError
-from training import swiss_roll
-from training.data import read_data
-from training.export import ExportError
-from training.fit import fit
-from training.monitor import Monitor
-from training.neural import export, solve
-from training.options import Options
-from training.report.page import render
-from training.selection import from_sides
-from training.tables import table_from
+from fewpair.model.errors import InputError
+from fewpair.training import swiss_roll
+from fewpair.training.data import read_data
+from fewpair.training.export import ExportError
+from fewpair.training.fit import fit
+from fewpair.training.monitor import Monitor
+from fewpair.training.neural import export, solve
+from fewpair.training.options import Options
+from fewpair.training.report.page import render
+from fewpair.training.selection import from_sides
+from fewpair.training.tables import table_from
 
 
 def fitted(x, y, pairs, monitor=None, **options):

@@ -5,15 +5,15 @@ from functools import partial
 import numpy as np
 import pytest
 
-from model.network import Network
+from fewpair.model.file.network import Network
+from fewpair.training.graph import Graph
+from fewpair.training.starts.blend import blend
+from fewpair.training.starts.forest import fit_forest
+from fewpair.training.starts.process import ProcessFitter
+from fewpair.training.starts.regression import Start, cross_fit
+from fewpair.training.starts.ridge import Linear, fit_ridge
+from fewpair.training.starts.straight import StraightView
 from tests.training.examples import columns, problem_of
-from training.graph import Graph
-from training.starts.blend import blend
-from training.starts.forest import fit_forest
-from training.starts.process import ProcessFitter
-from training.starts.regression import Start, cross_fit
-from training.starts.ridge import Linear, fit_ridge
-from training.starts.straight import StraightView
 
 PAIRS = 80
 

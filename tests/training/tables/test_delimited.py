@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from model.errors import InputError, TooLargeError
-from training.tables import ColumnInfo, Table, open_table, source, spool
+from fewpair.model.errors import InputError, TooLargeError
+from fewpair.training.tables import ColumnInfo, Table, open_table, source, spool
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from model.errors import InputError, TooLargeError
-from training.tables import Table, open_table, source, table_from, workbook
+from fewpair.model.errors import InputError, TooLargeError
+from fewpair.training.tables import Table, open_table, source, table_from, workbook
 
 FRAME = pd.DataFrame(
     {
@@ -195,5 +195,5 @@ def test_data_in_memory_that_is_refused(data, message):
 
 def test_importing_loads_nothing_heavy():
     heavy = {"torch", "pandas", "pyarrow", "duckdb", "python_calamine"}
-    code = f"import sys, training.tables; sys.exit(bool({heavy} & set(sys.modules)))"
+    code = f"import sys, fewpair.training.tables; sys.exit(bool({heavy} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[3])

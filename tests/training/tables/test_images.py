@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from model.errors import InputError, TooLargeError
-from training.selection import from_sides, names_of
-from training.tables import images, open_table, table_from, write_images
+from fewpair.model.errors import InputError, TooLargeError
+from fewpair.training.selection import from_sides, names_of
+from fewpair.training.tables import images, open_table, table_from, write_images
 
 
 def pixels(rows=3, shape=(3, 5, 7)):

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from model.errors import InputError
-from training.data import read_data
-from training.options import Options
-from training.selection import from_sides
-from training.tables import open_table, table_from
+from fewpair.model.errors import InputError
+from fewpair.training.data import read_data
+from fewpair.training.options import Options
+from fewpair.training.selection import from_sides
+from fewpair.training.tables import open_table, table_from
 
 ORDER = [3, 11, 0, 2, 10, 1]
 

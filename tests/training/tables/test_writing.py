@@ -3,7 +3,7 @@ import csv
 import numpy as np
 import pytest
 
-from training.tables import open_table, write_csv
+from fewpair.training.tables import open_table, write_csv
 
 
 def test_floats_come_back_exactly(tmp_path):

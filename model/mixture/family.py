@@ -17,9 +17,9 @@ from typing import Annotated, Literal, NamedTuple, Protocol
 import numpy as np
 from pydantic import Field
 
-from model.arrays import MAX_MAGNITUDE, Floats, Integers, choose, log_softmax, log_sum_exp
-from model.columns import Record
-from model.errors import ModelFileError
+from fewpair.model.arrays import MAX_MAGNITUDE, Floats, Integers, choose, log_softmax, log_sum_exp
+from fewpair.model.columns import Record
+from fewpair.model.errors import ModelFileError
 
 _CHUNK_NUMBERS = 2**20
 _ONE = np.ones(1)

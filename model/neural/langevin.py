@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from model.archive import Archive
-from model.arrays import Floats, choose
-from model.errors import ModelFileError
-from model.manifest import NeuralSpec
-from model.network import Device, Network
-from model.start import Start, StartParameters
+from fewpair.model.arrays import Floats, choose
+from fewpair.model.errors import ModelFileError
+from fewpair.model.file.archive import Archive
+from fewpair.model.file.manifest import NeuralSpec
+from fewpair.model.file.network import Device, Network
+from fewpair.model.neural.start import Start, StartParameters
 
 START = "start"
 CONTEXT, KEY, GRADIENT = "context.onnx", "key.onnx", "gradient.onnx"

@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 from pydantic import Field, JsonValue, PositiveFloat, PositiveInt, model_validator
 
-from model.columns import Record, XColumn, YColumn
-from model.family import FamilySpec
+from fewpair.model.columns import Record, XColumn, YColumn
+from fewpair.model.mixture.family import FamilySpec
 
 FORMAT = 1
 MAX_GAUSSIANS = 200_000

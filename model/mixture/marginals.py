@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_ndtr, ndtr
 
-from model.arrays import Floats
-from model.columns import YColumn
-from model.transforms import Transforms
+from fewpair.model.arrays import Floats
+from fewpair.model.columns import YColumn
+from fewpair.model.columns.transforms import Transforms
 
 # Rounding a count matters only near its lower bound; further up it adds a variance of 1/12.
 _COUNTS_SUMMED = 24

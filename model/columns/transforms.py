@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from model.arrays import Floats
-from model.columns import Transform, YColumn
+from fewpair.model.arrays import Floats
+from fewpair.model.columns import Transform, YColumn
 
 # Squares of anything within this stay finite in float64, even over a tiny variance.
 _FAR = 1e100

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from model.errors import InputError, ModelFileError
+from fewpair.model.errors import InputError, ModelFileError
 
 Device = Literal["auto", "cpu", "cuda"]
 Shapes = Mapping[str, tuple[int | None, ...]]  # None stands for the number of rows

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model.arrays import Floats
-from model.conditional import Conditional, Gaussians, Summary
-from model.family import Family
-from model.marginals import Marginal
-from model.quantiles import mixture_quantile
-from model.sampler import Sampler
-from model.transforms import Decoder
+from fewpair.model.arrays import Floats
+from fewpair.model.columns.transforms import Decoder
+from fewpair.model.conditional import Conditional, Gaussians, Summary
+from fewpair.model.mixture.family import Family
+from fewpair.model.mixture.marginals import Marginal
+from fewpair.model.mixture.quantiles import mixture_quantile
+from fewpair.model.mixture.sampler import Sampler
 
 _CHUNK_NUMBERS = 2**22
 _CACHED_NUMBERS = 2**16

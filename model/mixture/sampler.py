@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from model.arrays import Floats, Integers
-from model.family import Family
+from fewpair.model.arrays import Floats, Integers
+from fewpair.model.mixture.family import Family
 
 _FEW_DRAWS = 128
 _FEW_NUMBERS = 2**18

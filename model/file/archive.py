@@ -15,9 +15,9 @@ import numpy as np
 import orjson
 from pydantic import ValidationError
 
-from model.arrays import MAX_MAGNITUDE, Floats
-from model.errors import ModelFileError
-from model.manifest import FORMAT, Manifest
+from fewpair.model.arrays import MAX_MAGNITUDE, Floats
+from fewpair.model.errors import ModelFileError
+from fewpair.model.file.manifest import FORMAT, Manifest
 
 MAX_BYTES = 256 * 2**20  # packed or unpacked
 _MAX_MANIFEST_BYTES = 32 * 2**20

@@ -12,15 +12,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-try:
-    from model.archive import replacing
-    from model.conditional import Conditional
-    from model.errors import InputError
-    from model.model import Model, load
-except ModuleNotFoundError as error:
-    if (error.name or "").startswith("model."):
-        error.add_note("Another module named `model` hides fewpair's own: rename that one.")
-    raise
+from fewpair.model.conditional import Conditional
+from fewpair.model.errors import InputError
+from fewpair.model.file.archive import replacing
+from fewpair.model.model import Model, load
 
 __all__ = ["Conditional", "InputError", "Model", "fit", "load"]
 
@@ -46,11 +41,11 @@ def fit(
     `seed`, `preset`, `group` and `missing`. Input that can't be used raises `InputError`.
     """
     # Imported here, so that a program that only loads models pays for none of this.
-    from training.data import read_data
-    from training.limits import check
-    from training.options import options_from
-    from training.selection import from_sides, from_tables
-    from training.tables import Table, open_table, refuse_overwrite, table_from
+    from fewpair.training.data import read_data
+    from fewpair.training.limits import check
+    from fewpair.training.options import options_from
+    from fewpair.training.selection import from_sides, from_tables
+    from fewpair.training.tables import Table, open_table, refuse_overwrite, table_from
 
     listed = {name: _names(options[name]) for name in ("missing", "categories") if name in options}
     chosen = options_from(options | listed)
@@ -87,8 +82,8 @@ def fit(
     data = read_data(selection, chosen)
 
     # Only now, so that bad input is refused without the wait for torch.
-    from training.fit import fit as fit_data
-    from training.report.page import render
+    from fewpair.training.fit import fit as fit_data
+    from fewpair.training.report.page import render
 
     result = fit_data(data, chosen)
     if report is not None:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from model.arrays import Flags, Floats, Integers
-from model.columns import Transform, YColumn
-from model.transforms import Transforms
+from fewpair.model.arrays import Flags, Floats, Integers
+from fewpair.model.columns import Transform, YColumn
+from fewpair.model.columns.transforms import Transforms
 
 _MAX_LEVELS = 10
 _QUANTILES = 400

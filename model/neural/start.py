@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model.arrays import Floats, choose
+from fewpair.model.arrays import Floats, choose
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model.arrays import Floats, Integers
-from model.conditional import Conditional, Gaussians, Summary
-from model.errors import UnsupportedError
-from model.langevin import Sampler
-from model.transforms import Decoder
+from fewpair.model.arrays import Floats, Integers
+from fewpair.model.columns.transforms import Decoder
+from fewpair.model.conditional import Conditional, Gaussians, Summary
+from fewpair.model.errors import UnsupportedError
+from fewpair.model.neural.langevin import Sampler
 
 _WIDE = 256
 

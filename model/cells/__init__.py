@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from model.arrays import Floats
-from model.columns import CategoryColumn, IgnoredColumn, XColumn, YColumn
-from model.errors import InputError, nearest
+from fewpair.model.arrays import Floats
+from fewpair.model.columns import CategoryColumn, IgnoredColumn, XColumn, YColumn
+from fewpair.model.errors import InputError, nearest
 
 UNSEEN = -1.0
 Rows = Sequence[Sequence[Any]] | np.ndarray

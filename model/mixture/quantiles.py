@@ -9,7 +9,7 @@ import math
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from model.arrays import Floats
+from fewpair.model.arrays import Floats
 
 _MAX_STEPS = 100
 _CLOSE = 1e-3  # a step this small, in deviations, leaves an error of about its cube

@@ -5,15 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from model.arrays import Floats, Integers
-from model.cells import UNSEEN
-from model.columns import CategoryColumn, IgnoredColumn, NumberColumn, XColumn, YColumn
-from model.encoding import Encoder, Features
-from model.errors import InputError, TooLargeError
-from training.data import MAX_MAGNITUDE, Data, Side
-from training.limits import MIN_PAIRS
-from training.report.contents import WildCell
-from training.shapes import Shaped, fit_transform, plain_y, shape_y, truncated_normal, wild_cells
+from fewpair.model.arrays import Floats, Integers
+from fewpair.model.cells import UNSEEN
+from fewpair.model.columns import CategoryColumn, IgnoredColumn, NumberColumn, XColumn, YColumn
+from fewpair.model.encoding import Encoder, Features
+from fewpair.model.errors import InputError, TooLargeError
+from fewpair.training.data import MAX_MAGNITUDE, Data, Side
+from fewpair.training.limits import MIN_PAIRS
+from fewpair.training.prepare.shapes import (
+    Shaped,
+    fit_transform,
+    plain_y,
+    shape_y,
+    truncated_normal,
+    wild_cells,
+)
+from fewpair.training.report.contents import WildCell
 
 FOLDS = 5
 MAX_FEATURES = 10_000

@@ -1,0 +1,1 @@
+"""The model file: its container, its manifest, its networks, and the upgrade of older formats."""

@@ -1,0 +1,1 @@
+"""The closed form: a Gaussian mixture for each row of x."""

@@ -1,0 +1,1 @@
+"""The neural model: a sampler, with no density."""

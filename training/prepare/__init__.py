@@ -1,0 +1,1 @@
+"""From cells to the arrays that are fitted: columns, transforms and folds."""
