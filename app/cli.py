@@ -9,7 +9,7 @@ import typer
 from fewpair.app import VERSION
 from fewpair.app.commands import evaluate, predict, serve, train
 from fewpair.app.commands.files import TABLE_SUFFIXES
-from fewpair.model.errors import InputError
+from fewpair.model.errors import FewpairError
 
 cli = typer.Typer(
     no_args_is_help=True,
@@ -56,7 +56,7 @@ def spread_lists(arguments: list[str]) -> list[str]:
 def main() -> None:
     try:
         cli(spread_lists(sys.argv[1:]), prog_name="fewpair")
-    except InputError as error:
+    except FewpairError as error:
         sys.exit(f"error: {error}")
     except OSError as error:
         sys.exit(f"error: {error.strerror or error}{f': {error.filename}' * bool(error.filename)}")

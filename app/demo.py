@@ -9,7 +9,7 @@ from fewpair.app.jobs.supervisor import supervised_worker
 from fewpair.app.settings import Settings
 from fewpair.app.store.jobs import JobRequest
 from fewpair.app.store.store import Store
-from fewpair.model.errors import InputError
+from fewpair.model.errors import FewpairError
 from fewpair.training import swiss_roll
 from fewpair.training.tables import write_csv
 
@@ -39,7 +39,7 @@ def ensure(settings: Settings, store: Store) -> None:
             job = store.jobs.get(job.id)
             show(job.stage or job.state, job.progress)
     if job.state != "succeeded":
-        raise InputError(f"the demo's job {job.state}: {job.failure and job.failure.error}")
+        raise FewpairError(f"the demo's job {job.state}: {job.failure and job.failure.error}")
 
 
 def curl_line(url: str, *, keyed: bool) -> str:

@@ -1,33 +1,33 @@
-"""Refusals of the service, beside the model's own errors about input."""
+"""Refusals and outages of the service, beside the model's own errors about input."""
 
-from fewpair.model.errors import InputError
+from fewpair.model.errors import FewpairError
 
 
-class UnauthorisedError(InputError):
+class UnauthorisedError(FewpairError):
     """The request has no valid key."""
 
 
-class ForbiddenError(InputError):
+class ForbiddenError(FewpairError):
     """The key, the Host or the Origin may not do this."""
 
 
-class NotFoundError(InputError):
+class NotFoundError(FewpairError):
     """No model, version, dataset or job has that name."""
 
 
-class ConflictError(InputError):
+class ConflictError(FewpairError):
     """The request is well formed, but the present state forbids it."""
 
 
-class QueueFullError(InputError):
+class QueueFullError(FewpairError):
     """Too many jobs are waiting."""
 
 
-class BusyError(InputError):
+class BusyError(FewpairError):
     """There is no room for the request now."""
 
 
-class UnavailableError(InputError):
+class UnavailableError(FewpairError):
     """The database or the storage does not answer."""
 
 

@@ -82,7 +82,7 @@ def main() -> None:
         ],
     )
     print(
-        f"The model has {len(model.ensemble.weights)} members and {model.ensemble.size:,} "
+        f"The model has {len(model.ensemble.weights)} members and {model.distribution.size:,} "
         f"Gaussians. fewpair is {plain / many:.0f} times as fast as torch."
     )
 

@@ -14,24 +14,34 @@ Flags = NDArray[np.bool_]
 MAX_MAGNITUDE = 1e40
 
 
+def _relative_exp(logits: Floats, peak: Floats) -> Floats:
+    """exp(logits − peak), in float32: five times as fast, and the terms near 1 lose nothing."""
+    # The floor keeps exp out of denormal numbers, which are many times slower.
+    terms = np.maximum(logits - peak, -60.0).astype(np.float32)
+    return np.exp(terms, out=terms)
+
+
 def log_sum_exp(values: Floats, axis: int | tuple[int, ...] = -1) -> Floats:
     """log Σ exp. SciPy's spends 100 µs a call on generality, more than a whole request."""
     peak = values.max(axis=axis, keepdims=True)
-    return np.log(np.exp(values - peak).sum(axis=axis)) + peak.squeeze(axis)
+    return np.log(_relative_exp(values, peak).sum(axis=axis)) + peak.squeeze(axis)
 
 
 def log_softmax(values: Floats, axis: int = -1) -> Floats:
     return values - np.expand_dims(log_sum_exp(values, axis), axis)
 
 
+def softmax(values: Floats, axis: int = -1) -> Floats:
+    terms = _relative_exp(values, values.max(axis=axis, keepdims=True))
+    terms /= terms.sum(axis=axis, keepdims=True)
+    return terms
+
+
 def choose(logits: Floats, uniform: Floats) -> Integers:
-    """One index per draw, with probability ∝ exp(logits[:, draw]). Overwrites `logits`."""
+    """One index per draw, with probability ∝ exp(logits[:, draw])."""
     if len(logits) == 1:
         return np.zeros(len(uniform), np.intp)
-    logits -= logits.max(axis=0)
-    # The floor keeps exp out of denormal numbers, which are many times slower.
-    totals = np.maximum(logits, -60.0, out=logits).astype(np.float32)
-    np.exp(totals, out=totals)
+    totals = _relative_exp(logits, logits.max(axis=0))
     if len(uniform) < 256:
         totals = totals.cumsum(axis=0)
     else:
@@ -39,4 +49,4 @@ def choose(logits: Floats, uniform: Floats) -> Integers:
         for before, row in itertools.pairwise(totals):
             row += before
     below = totals[:-1] < (uniform * totals[-1]).astype(np.float32)
-    return below.view(np.uint8).sum(axis=0, dtype=np.uint16).astype(np.intp)
+    return below.view(np.uint8).sum(axis=0, dtype=np.uint32).astype(np.intp)

@@ -1,48 +1,30 @@
-"""The one contract of every model: given rows of x, an immutable distribution of y."""
+"""What a model gives for some rows of x: an immutable distribution of y."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fewpair.model.arrays import Flags, Floats, Integers
-from fewpair.model.cells import CellReader, Rows
+from fewpair.model.cells import RowReader, Rows
+from fewpair.model.distribution import Gaussians, Summary
 from fewpair.model.encoding import Encoded
 from fewpair.model.errors import InputError
+from fewpair.model.gaps import OverFillings
 
 _unseeded = np.random.default_rng()
 
 
 @dataclass(frozen=True)
-class Summary:
-    mean: Floats  # [row, y]
-    std: Floats  # [row, y]
-    quantiles: Floats  # [row, level, y]
-
-
-@dataclass(frozen=True)
-class Gaussians:
-    """One member's part of the mixture over the transformed y, u.
-
-    Under component c, (u − means[row, c]) · rotation is normal with variances[c].
-    """
-
-    weights: Floats  # [row, component]; a row's weights sum to 1 over all members
-    means: Floats  # [row, component, y]
-    variances: Floats  # [component, y]
-    rotation: Floats  # [y, y]
-
-
-@dataclass(frozen=True)
-class Conditional(ABC):
+class Conditional:
     """y given each of some rows of x. Everything is in the user's units, unless it says not."""
 
     encoded: Encoded
-    y_reader: CellReader
+    distribution: OverFillings
+    y_reader: RowReader
 
     def __len__(self) -> int:
-        return len(self.encoded.features)
+        return len(self.encoded.given)
 
     @property
     def unfamiliar(self) -> Flags:
@@ -56,8 +38,8 @@ class Conditional(ABC):
 
     @property
     def fillings(self) -> Integers:
-        """[row]: how many fillings of its gaps the row's answer mixes, and so its relative cost."""
-        return np.ones(len(self), int)
+        """[row]: how many fillings of its gaps the row's answer mixes."""
+        return self.distribution.fillings(self.encoded.given)
 
     def sample(self, n: int = 1, seed: int | np.random.Generator | None = None) -> Floats:
         """Independent draws [row, draw, y]. The same rows, n and seed give the same draws."""
@@ -65,20 +47,21 @@ class Conditional(ABC):
             raise InputError("n must be a whole number, at least 1", field="n")
         if isinstance(seed, int | np.integer) and seed < 0:
             raise InputError("seed must not be negative", field="seed")
-        return self._sample(n, _unseeded if seed is None else np.random.default_rng(seed))
+        rng = _unseeded if seed is None else np.random.default_rng(seed)
+        return self.distribution.sample(self.encoded.given, n, rng)
 
     def log_prob(self, y: Rows) -> Floats:
         """The log-density [row] of y [row, y]."""
         values = self.y_reader(y)
         if len(values) != len(self):
             raise InputError(f"y has {len(values)} rows, but x has {len(self)}", field="y")
-        return self._log_prob(values)
+        return self.distribution.log_prob(self.encoded.given, values)
 
     def summary(self, quantiles: Sequence[float] = ()) -> Summary:
         """Mean, standard deviation and quantiles together, for the cost of one."""
         if not all(0 < level < 1 for level in quantiles):
             raise InputError("quantiles must be above 0 and below 1", field="quantiles")
-        return self._summary(list(quantiles))
+        return self.distribution.summary(self.encoded.given, list(quantiles))
 
     def mean(self) -> Floats:
         """[row, y]"""
@@ -92,16 +75,6 @@ class Conditional(ABC):
         """[row, level, y]"""
         return self.summary(np.ravel(levels).tolist()).quantiles
 
-    @abstractmethod
     def mixture(self) -> list[Gaussians]:
-        """The Gaussian mixture itself, member by member, in the transformed space."""
-
-    @abstractmethod
-    def _sample(self, n: int, rng: np.random.Generator) -> Floats: ...
-
-    @abstractmethod
-    def _log_prob(self, y: Floats) -> Floats: ...
-
-    @abstractmethod
-    def _summary(self, levels: Sequence[float], pooled: int = 1) -> Summary:
-        """One answer for each `pooled` rows in turn, of their equal mixture."""
+        """The Gaussian mixture itself, in the transformed space."""
+        return self.distribution.gaussians(self.encoded.given)

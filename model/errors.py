@@ -4,8 +4,8 @@ import difflib
 from collections.abc import Iterable
 
 
-class InputError(ValueError):
-    """Something the user gave can't be used. The message is one line and says what to do."""
+class FewpairError(Exception):
+    """A failure that is no fault in fewpair. The message is one line and says what to do."""
 
     def __init__(
         self,
@@ -19,6 +19,10 @@ class InputError(ValueError):
         self.field = field
         self.row = row
         self.column = column
+
+
+class InputError(FewpairError, ValueError):
+    """Something that the user gave can't be used."""
 
 
 class TooLargeError(InputError):

@@ -4,85 +4,91 @@ One filling alone would answer as narrowly as if the cells were known.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from fewpair.model.arrays import Floats, Integers, log_sum_exp
-from fewpair.model.conditional import Conditional, Gaussians, Summary
-from fewpair.model.encoding import Encoded, Encoder
+from fewpair.model.distribution import Distribution, Gaussians, Summary
+from fewpair.model.encoding import Encoder, Given
 
 _CHUNK_NUMBERS = 2**21
 
 
-@dataclass(frozen=True)
-class GappedConditional(Conditional):
-    plain: Conditional  # of the same rows, with each gap at its mean
-    encoder: Encoder
+class OverFillings:
+    """Answers as `inner` does, which takes every feature as known."""
 
-    @property
-    def fillings(self) -> Integers:
-        return np.where(self.encoded.gaps.any(axis=1), len(self.encoder.scatter), 1)
+    def __init__(self, inner: Distribution, encoder: Encoder, columns: int) -> None:
+        self.inner, self._encoder, self._columns = inner, encoder, columns
+        self._count = len(encoder.scatter)
 
-    def _at(self, rows: Integers, features: Floats) -> Conditional:
-        """The plain conditional at `features`, which stand for these rows."""
-        no = np.zeros(len(rows), bool)
-        return replace(self.plain, encoded=Encoded(features, self.encoded.fade[rows], no, no))
+    def fillings(self, given: Given) -> Integers:
+        if given.gaps is None:
+            return np.ones(len(given), int)
+        return np.where(given.gaps.any(axis=1), self._count, 1)
 
-    def _filled(self, rows: Integers) -> Floats:
-        return self.encoder.fillings(self.encoded.features[rows], self.encoded.gaps[rows])
+    def _filled(self, given: Given, rows: Integers, chosen: Integers | None = None) -> Given:
+        """Each of these rows' `chosen` [row, pick] fillings in turn; by default, all of them."""
+        assert given.gaps is not None
+        chosen = np.tile(np.arange(self._count), (len(rows), 1)) if chosen is None else chosen
+        features = self._encoder.fillings(given.features[rows], given.gaps[rows], chosen)
+        return replace(given.take(rows.repeat(chosen.shape[1])), features=features)
 
-    def _chunks(self, rows: Integers, fillings: int) -> Iterator[Integers]:
-        per_row = self.encoded.features.shape[1] * (fillings + self.encoder.factors.shape[1])
-        step = max(1, _CHUNK_NUMBERS // (per_row + fillings * len(self.y_reader.names)))
+    def _chunks(self, rows: Integers) -> Iterator[Integers]:
+        features, factors = self._encoder.factors.shape
+        numbers = features * (self._count + factors) + self._count * self._columns
+        step = max(1, _CHUNK_NUMBERS // numbers)
         return (rows[start : start + step] for start in range(0, len(rows), step))
 
-    def _parts(self) -> Iterator[tuple[Integers, Conditional, int]]:
-        """Some rows, a conditional with each one's fillings in turn, and how many each has."""
-        count, gapped = len(self.encoder.scatter), self.fillings > 1
+    def _parts(self, given: Given) -> Iterator[tuple[Integers, Given, int]]:
+        """Some rows, each one's fillings in turn, and how many each has."""
+        gapped = self.fillings(given) > 1
         if len(whole := np.flatnonzero(~gapped)):
-            yield whole, self._at(whole, self.encoded.features[whole]), 1
-        for rows in self._chunks(np.flatnonzero(gapped), count):
-            yield rows, self._at(rows.repeat(count), np.concatenate(self._filled(rows))), count
+            yield whole, given.take(whole), 1
+        for rows in self._chunks(np.flatnonzero(gapped)):
+            yield rows, self._filled(given, rows), self._count
 
-    def _sample(self, n: int, rng: np.random.Generator) -> Floats:
-        draws = np.empty((len(self), n, len(self.y_reader.names)))
-        for rows, part, count in self._parts():
-            if count == 1:
-                draws[rows] = part._sample(n, rng)
-                continue
-            for flat in self._chunks(np.arange(len(rows) * n), 1):
-                row, draw = np.divmod(flat, n)
-                features = part.encoded.features[row * count + rng.integers(count, size=len(row))]
-                draws[rows[row], draw] = self._at(rows[row], features)._sample(1, rng)[:, 0]
+    def sample(self, given: Given, n: int, rng: np.random.Generator) -> Floats:
+        if given.gaps is None:
+            return self.inner.sample(given, n, rng)
+        draws, gapped = np.empty((len(given), n, self._columns)), self.fillings(given) > 1
+        if not gapped.all():
+            draws[~gapped] = self.inner.sample(given.take(np.flatnonzero(~gapped)), n, rng)
+        flat = (np.flatnonzero(gapped)[:, None] * n + np.arange(n)).ravel()
+        for some in self._chunks(flat):
+            filled = self._filled(given, some // n, rng.integers(self._count, size=(len(some), 1)))
+            draws.reshape(-1, self._columns)[some] = self.inner.sample(filled, 1, rng)[:, 0]
         return draws
 
-    def _log_prob(self, y: Floats) -> Floats:
-        result = np.empty(len(self))
-        for rows, part, count in self._parts():
-            each = part._log_prob(y[rows].repeat(count, axis=0)).reshape(-1, count)
+    def log_prob(self, given: Given, y: Floats) -> Floats:
+        if given.gaps is None:
+            return self.inner.log_prob(given, y)
+        result = np.empty(len(given))
+        for rows, part, count in self._parts(given):
+            each = self.inner.log_prob(part, y[rows].repeat(count, axis=0)).reshape(-1, count)
             result[rows] = log_sum_exp(each) - np.log(count)
         return result
 
-    def _summary(self, levels: Sequence[float], pooled: int = 1) -> Summary:
-        width = len(self.y_reader.names)
-        mean, std = np.empty((2, len(self), width))
-        quantiles = np.empty((len(self), len(levels), width))
-        for rows, part, count in self._parts():
-            found = part._summary(levels, count)
+    def summary(self, given: Given, levels: Sequence[float]) -> Summary:
+        if given.gaps is None:
+            return self.inner.summary(given, levels)
+        mean, std = np.empty((2, len(given), self._columns))
+        quantiles = np.empty((len(given), len(levels), self._columns))
+        for rows, part, count in self._parts(given):
+            found = self.inner.summary(part, levels, count)
             mean[rows], std[rows], quantiles[rows] = found.mean, found.std, found.quantiles
         return Summary(mean, std, quantiles)
 
-    def mixture(self) -> list[Gaussians]:
+    def gaussians(self, given: Given) -> list[Gaussians]:
+        if self.fillings(given).max() == 1:
+            return self.inner.gaussians(given)
         # Rows share their components, so a whole row is repeated too.
-        rows, count = np.arange(len(self)), len(self.encoder.scatter)
-        features = np.concatenate([self._filled(some) for some in self._chunks(rows, count)])
         return [
             Gaussians(
-                weights=each.weights.reshape(len(self), -1) / count,
-                means=each.means.reshape(len(self), -1, len(each.rotation)),
-                variances=np.tile(each.variances, (count, 1)),
+                weights=each.weights.reshape(len(given), -1) / self._count,
+                means=each.means.reshape(len(given), -1, len(each.rotation)),
+                variances=np.tile(each.variances, (self._count, 1)),
                 rotation=each.rotation,
             )
-            for each in self._at(rows.repeat(count), np.concatenate(features)).mixture()
+            for each in self.inner.gaussians(self._filled(given, np.arange(len(given))))
         ]

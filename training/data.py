@@ -1,7 +1,7 @@
 """The selected cells as arrays, sorted into pairs and unpaired rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -33,8 +33,8 @@ class Side:
         assert table is not None
         return table.place(int(position))
 
-    def reorder(self, rows: Integers) -> None:
-        self.cells, self.origins = self.cells[rows], self.origins[rows]
+    def take(self, rows: Integers) -> "Side":
+        return replace(self, cells=self.cells[rows], origins=self.origins[rows])
 
 
 @dataclass

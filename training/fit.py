@@ -60,12 +60,12 @@ def fit(data: Data, options: Options, monitor: Monitor | None = None) -> Fit:
 def _fit(data: Data, options: Options, device: torch.device, monitor: Monitor) -> Fit:
     monitor.progress(Progress("preparing", 0.0))
     method = _neural if options.method == "neural" else _mixture
-    problem, solution, report = method(data, options, device, monitor)
+    data, problem, solution, report = method(data, options, device, monitor)
     monitor.progress(Progress("exporting", 1.0))
     report = report.model_copy(update={"warnings": [*solution.warnings, *report.warnings]})
     manifest = Manifest(
-        x_columns=problem.x_columns,
-        y_columns=problem.y_columns,
+        x_columns=problem.x.columns,
+        y_columns=problem.y.columns,
         x_shape=image_shape(data.x.tables, data.x.names),
         y_shape=image_shape(data.y.tables, data.y.names),
         missing=[each if (n := any_number(each)) is None else n for each in options.missing],
@@ -76,7 +76,7 @@ def _fit(data: Data, options: Options, device: torch.device, monitor: Monitor) -
     )
     arrays = {FACTORS: problem.encoder.factors, SCATTER: problem.encoder.scatter}
     entries = {name: array_bytes(each) for name, each in arrays.items()} | solution.entries
-    model = Model(Archive(manifest, entries), "cpu")
+    model = Model(Archive(entries, manifest), "cpu")
     solution.verify(model)
     grid = sample_grid(data, manifest, solution.held_out)
     return Fit(model, report, problem, solution.held_out, device.type, grid)
@@ -84,17 +84,17 @@ def _fit(data: Data, options: Options, device: torch.device, monitor: Monitor) -
 
 def _mixture(
     data: Data, options: Options, device: torch.device, monitor: Monitor
-) -> tuple[Problem, Solution, Report]:
+) -> tuple[Data, Problem, Solution, Report]:
     published = options.preset == "published"
-    wild = [] if published else set_aside_wild(data)
+    data, wild = (data, []) if published else set_aside_wild(data)
     problem = prepare(data, np.random.default_rng(options.seed), plain=published)
     solution = (fit_published if published else fit_stacked)(problem, options, device, monitor)
-    return problem, solution, build_report(data, problem, solution, wild)
+    return data, problem, solution, build_report(data, problem, solution, wild)
 
 
 def _neural(
     data: Data, options: Options, device: torch.device, monitor: Monitor
-) -> tuple[Problem, Solution, Report]:
+) -> tuple[Data, Problem, Solution, Report]:
     prepared = prepare_images(data, np.random.default_rng(options.seed))
     solution = fit_neural(prepared, options, device, monitor)
-    return prepared.problem, solution, prepared.report(solution)
+    return prepared.data, prepared.problem, solution, prepared.report(solution)

@@ -39,7 +39,9 @@ class _Run:
     @property
     def size(self) -> int:
         numbers = (self.draws or 2 + len(self.levels)) * len(self.model.y_columns)
-        seconds = self.model.cost("sample" if self.draws else "predict", 100, self.draws or 1) / 100
+        seconds = (
+            self.model.seconds("sample" if self.draws else "predict", 100, self.draws or 1) / 100
+        )
         by_memory = _CHUNK_NUMBERS // (numbers + len(self.model.x_columns))
         return max(1, min(by_memory, int(_CHUNK_SECONDS / seconds)))
 

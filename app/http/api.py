@@ -16,7 +16,7 @@ from starlette.types import Lifespan
 from fewpair.app import VERSION
 from fewpair.app.http import datasets, health, inference, jobs, models, open_inference
 from fewpair.app.http.errors import error_response
-from fewpair.model.errors import InputError
+from fewpair.model.errors import FewpairError
 
 _ABOUT = (
     "The distribution of y given x, learned from a few pairs and many unpaired rows. "
@@ -45,7 +45,7 @@ def create_api(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         api.include_router(module.router)
     api.mount("/page", StaticFiles(packages=[("fewpair.app.http", "page")]))
     api.add_api_route("/", page, include_in_schema=False)
-    for kind in (InputError, HTTPException, RequestValidationError, Exception):
+    for kind in (FewpairError, HTTPException, RequestValidationError, Exception):
         api.add_exception_handler(kind, _refuse)
     api.openapi = lambda: _document(api)  # type: ignore[method-assign]
     return api

@@ -14,7 +14,13 @@ from starlette.exceptions import HTTPException
 from fewpair.app import errors
 from fewpair.app.store.datasets import ID_PATTERN
 from fewpair.app.store.jobs import Fault
-from fewpair.model.errors import InputError, ModelFileError, TooLargeError, UnsupportedError
+from fewpair.model.errors import (
+    FewpairError,
+    InputError,
+    ModelFileError,
+    TooLargeError,
+    UnsupportedError,
+)
 
 Code = Literal[
     "invalid",
@@ -74,7 +80,7 @@ def error_response(error: Exception) -> Response:
     elif error.__cause__ and errors.is_disk_full(error.__cause__):
         error = errors.DiskFullError()  # FastAPI calls any failure to spool an upload a bad body
     headers: Mapping[str, str] | None = None
-    if isinstance(error, InputError):
+    if isinstance(error, FewpairError):
         status, code = next(_KINDS[kind] for kind in type(error).__mro__ if kind in _KINDS)
         fault = Fault.of(error)
     elif isinstance(error, HTTPException):

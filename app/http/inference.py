@@ -23,6 +23,7 @@ from fewpair.model.errors import TooLargeError
 T = TypeVar("T")
 # To parse a cell, and to hold it as Python objects.
 _CELL_SECONDS, _CELL_BYTES = 2e-7, 160
+_Y_FIELDS = set(schemas.YColumn.model_fields)
 
 
 async def parsed(context: Context, exchange: Exchange, text: bytes, parse: Callable[[], T]) -> T:
@@ -95,9 +96,9 @@ async def _log_prob(
         return _written(served, given, log_prob=given.log_prob(asked.y))
 
     engine, rows = context.engine, len(asked.x)
-    seconds = served.model.cost("log-prob", rows)
+    seconds = served.model.seconds("log-prob", rows)
     given = await engine.conditional(served, asked.x, asked.columns, seconds, rows, exchange)
-    seconds = served.model.cost("log-prob", int(given.fillings.sum()))
+    seconds = served.model.seconds("log-prob", int(given.fillings.sum()))
     return await engine.run(served, seconds, rows, exchange, work)
 
 
@@ -109,11 +110,11 @@ async def _predict(
         return _written(served, given, **vars(summary), levels=asked.quantiles)
 
     engine, model, rows, levels = context.engine, served.model, len(asked.x), len(asked.quantiles)
-    seconds, numbers = model.cost("predict", rows), rows * (2 + levels) * len(model.y_columns)
+    seconds, numbers = model.seconds("predict", rows), rows * (2 + levels) * len(model.y_columns)
     given = await engine.conditional(served, asked.x, asked.columns, seconds, numbers, exchange)
     if "mixture" in model.capabilities:
         # The model's estimate is for three quantiles, each of which is a search of its own.
-        seconds = model.cost("predict", int(given.fillings.sum())) * max(1, levels / 3)
+        seconds = model.seconds("predict", int(given.fillings.sum())) * max(1, levels / 3)
     return await engine.run(served, seconds, numbers, exchange, work)
 
 
@@ -130,12 +131,14 @@ async def _mixture(
             variances=np.concatenate([member.variances for member in members]),
             members=np.repeat(np.arange(len(members)), [len(each.variances) for each in members]),
             rotations=np.stack([member.rotation for member in members]),
-            transforms=[column.model_dump() for column in model.manifest.y_columns],
+            transforms=[
+                column.model_dump(include=_Y_FIELDS) for column in model.manifest.y_columns
+            ],
         )
 
     engine, model = context.engine, served.model
-    seconds = model.cost("mixture", len(asked.x))
-    numbers = len(asked.x) * model.ensemble.size * (len(model.y_columns) + 1)
+    seconds = model.seconds("mixture", len(asked.x))
+    numbers = len(asked.x) * model.distribution.size * (len(model.y_columns) + 1)
     given = await engine.conditional(served, asked.x, asked.columns, seconds, numbers, exchange)
     fillings = int(given.fillings.max())
     return await engine.run(served, seconds * fillings, numbers * fillings, exchange, work)

@@ -13,7 +13,6 @@ from fewpair.app.http.inference import parsed
 from fewpair.app.http.metrics import count_rows
 from fewpair.app.http.tensors import InferRequest, Output, require_size, rows_of
 from fewpair.app.serving.batching import Drawn
-from fewpair.model.columns import CategoryColumn
 from fewpair.model.errors import InputError
 
 _HEADER = b"inference-header-content-length"
@@ -55,7 +54,7 @@ async def v2_model(
     service: Service, name: Identifier, version: int | None = None
 ) -> dict[str, Any]:
     model = (await service.registry.resolve(name, version)).model
-    has_text = any(isinstance(column, CategoryColumn) for column in model.manifest.x_columns)
+    has_text = any("categories" in column.details() for column in model.manifest.x_columns)
     x = {"datatype": "BYTES" if has_text else "FP64", "shape": [-1, len(model.x_columns)]}
     shapes = {"samples": [-1, -1, len(model.y_columns)], "unfamiliar": [-1], "unseen": [-1]}
     return {

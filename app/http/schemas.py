@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, FailFast, Field
 
 from fewpair.app.store.models import MAX_VERSION
-from fewpair.model.columns import YColumn
+from fewpair.model.columns import Transform
 
 MAX_SEED = 2**63 - 1
 Cell = Annotated[float | str | bool, Field(union_mode="left_to_right")] | None
@@ -72,6 +72,17 @@ class PredictReply(Answer):
     std: list[list[float]] = Field(description="[row][y]")
     levels: list[float]
     quantiles: list[list[list[float]]] = Field(description="[row][level][y]")
+
+
+class YColumn(BaseModel):
+    """A y column. Draws go to the nearest level, or are rounded if whole, and are then clipped."""
+
+    name: str
+    transform: Transform
+    low: float | None = None
+    high: float | None = None
+    whole: bool = False
+    levels: list[float] | None = None
 
 
 class MixtureReply(Answer):

@@ -18,7 +18,7 @@ from fewpair.app.settings import Settings
 from fewpair.app.store.attempts import Attempt
 from fewpair.app.store.jobs import Fault, checkpoint_folder
 from fewpair.app.store.store import Store
-from fewpair.model.errors import InputError
+from fewpair.model.errors import FewpairError
 
 T = TypeVar("T")
 _TICK = 0.25
@@ -49,7 +49,7 @@ class Runner:
                 if isinstance(outcome, Result):
                     self._publish(outcome, folder)
                     return
-        except InputError as error:
+        except FewpairError as error:
             outcome = Fault.of(error)
         fault = outcome
         self._patiently(lambda: self._attempt.fail(fault))

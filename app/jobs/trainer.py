@@ -16,7 +16,7 @@ from fewpair.app.logs import describe as describe_error
 from fewpair.app.logs import log, start_logging
 from fewpair.app.store.descriptions import describe
 from fewpair.app.store.jobs import Fault
-from fewpair.model.errors import InputError
+from fewpair.model.errors import FewpairError
 from fewpair.model.file.archive import replacing
 from fewpair.training.monitor import Monitor, Progress
 
@@ -69,7 +69,7 @@ def _train(order: Order, reporter: _Reporter) -> Result:
 
 
 def _fault(error: Exception) -> Fault:
-    if isinstance(error, InputError):
+    if isinstance(error, FewpairError):
         return Fault.of(error)
     if is_disk_full(error):
         return Fault.of(DiskFullError())

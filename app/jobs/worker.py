@@ -27,7 +27,7 @@ from fewpair.app.logs import describe, log, start_logging
 from fewpair.app.settings import Settings
 from fewpair.app.store.attempts import SupersededError, claim
 from fewpair.app.store.store import Store
-from fewpair.model.errors import InputError
+from fewpair.model.errors import FewpairError
 from fewpair.model.file.archive import replacing
 from fewpair.model.file.network import Device
 
@@ -173,7 +173,7 @@ def training_device(asked: Device) -> str:
         and subprocess.run(probe, capture_output=True).returncode == 0
     )
     if asked == "cuda" and not found:
-        raise InputError("CUDA was asked for, but torch finds no GPU; use --device cpu")
+        raise FewpairError("CUDA was asked for, but torch finds no GPU; use --device cpu")
     return "cuda" if found else "cpu"
 
 
@@ -210,6 +210,6 @@ if __name__ == "__main__":
         os.nice(8)
     try:
         work(beside_server, orphaned)
-    except InputError as refusal:
+    except FewpairError as refusal:
         log("worker can't start", logging.ERROR, reason=str(refusal))
         sys.exit(1)

@@ -58,7 +58,7 @@ class Engine:
         """Read the rows, unless their answer is too large even if none of them has a gap."""
         self._check(seconds, numbers)
         model = served.model
-        reading = model.cost("sample", len(x), 0)
+        reading = model.seconds("sample", len(x), 0)
         return await self.run(served, reading, 0, client, lambda: model.conditional(x, columns))
 
     async def sample(
@@ -72,7 +72,7 @@ class Engine:
         write: Callable[[Drawn], T],
     ) -> T:
         model = served.model
-        seconds, numbers = model.cost("sample", len(x), n), len(x) * n * len(model.y_columns)
+        seconds, numbers = model.seconds("sample", len(x), n), len(x) * n * len(model.y_columns)
         if seed is None and type(x) is list and numbers <= self._max_numbers:
             # Merged requests share the fixed part of the cost.
             own = seconds - served.fixed_seconds + _REQUEST_SECONDS + numbers * _NUMBER_SECONDS

@@ -27,7 +27,7 @@ class Served:
     def __init__(self, name: str, version: int, model: Model) -> None:
         self.name, self.version, self.model = name, version, model
         self.batcher = Batcher()
-        self.fixed_seconds = model.cost("sample", 0)
+        self.fixed_seconds = model.seconds("sample", 0)
 
 
 class Registry:

@@ -14,7 +14,7 @@ from filelock import FileLock
 from fewpair.app.errors import DiskFullError, UnavailableError, is_disk_full
 from fewpair.app.settings import Settings
 from fewpair.app.store.schema import service
-from fewpair.model.errors import InputError
+from fewpair.model.errors import FewpairError, InputError
 
 SQLITE_FILE = "fewpair.sqlite"
 _MIGRATION_LOCK = 0x66657770
@@ -86,7 +86,7 @@ class Database:
                 config.attributes["connection"] = connection
                 command.upgrade(config, "head")
         except CommandError as error:
-            raise InputError("a newer fewpair wrote this database: upgrade fewpair") from error
+            raise FewpairError("a newer fewpair wrote this database: upgrade fewpair") from error
         except sa.exc.DBAPIError as error:
             reason = str(error.orig).strip().splitlines()[0]
             raise UnavailableError(f"can't open the database: {reason}") from error

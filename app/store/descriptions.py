@@ -4,7 +4,6 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from fewpair.model.columns import CategoryColumn, NumberColumn, XColumn
 from fewpair.model.model import Model
 from fewpair.training.report.contents import Report
 
@@ -33,22 +32,17 @@ def describe(model: Model) -> Description:
         report = Report.model_validate(model.report)
     except ValidationError:
         report = None  # The format lets another program write a model with no report.
+    inputs = [
+        InputColumn(name=column.name, type=column.kind, **column.details())
+        for column in model.manifest.x_columns
+    ]
     return Description(
         method=model.method,
         capabilities=model.capabilities,
         x_columns=model.x_columns,
         y_columns=model.y_columns,
-        inputs=[] if model.x_shape else [_input(column) for column in model.manifest.x_columns],
+        inputs=[] if model.x_shape else inputs,
         x_shape=list(model.x_shape) if model.x_shape else None,
         y_shape=list(model.y_shape) if model.y_shape else None,
         report=report,
     )
-
-
-def _input(column: XColumn) -> InputColumn:
-    if isinstance(column, NumberColumn):
-        return InputColumn(name=column.name, type="number", low=column.low, high=column.high)
-    if isinstance(column, CategoryColumn):
-        categories = [category for category in column.categories if category is not None]
-        return InputColumn(name=column.name, type="category", categories=categories)
-    return InputColumn(name=column.name, type="ignored")

@@ -12,7 +12,7 @@ from fewpair.app.store.database import Database
 from fewpair.app.store.datasets import Id, dataset_row
 from fewpair.app.store.files import Files
 from fewpair.app.store.schema import jobs
-from fewpair.model.errors import InputError
+from fewpair.model.errors import FewpairError
 from fewpair.training.options import Name, Options
 
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -71,7 +71,7 @@ class Fault(BaseModel):
     column: str | None = None
 
     @classmethod
-    def of(cls, error: InputError) -> Self:
+    def of(cls, error: FewpairError) -> Self:
         return cls(error=str(error), field=error.field, row=error.row, column=error.column)
 
 

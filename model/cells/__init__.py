@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from fewpair.model.arrays import Floats
-from fewpair.model.columns import CategoryColumn, IgnoredColumn, XColumn, YColumn
 from fewpair.model.errors import InputError, nearest
+from fewpair.model.record import Record
 
 UNSEEN = -1.0
 Rows = Sequence[Sequence[Any]] | np.ndarray
@@ -45,7 +45,7 @@ class CellReader:
     """Rows → [row, column] float64: NaN where empty, and a category as its index or UNSEEN."""
 
     def __init__(
-        self, columns: Sequence[XColumn | YColumn], field: str, missing: Sequence[float | str] = ()
+        self, columns: Sequence[Any], field: str, missing: Sequence[float | str] = ()
     ) -> None:
         self._markers = {label(marker) or str(marker) for marker in missing}
         exact = [marker for marker in missing if not isinstance(marker, str)]
@@ -56,9 +56,9 @@ class CellReader:
         self._codes = {
             index: {category: float(code) for code, category in enumerate(column.categories)}
             for index, column in enumerate(columns)
-            if isinstance(column, CategoryColumn)
+            if column.kind == "category"
         }
-        self._ignored = {i for i, column in enumerate(columns) if isinstance(column, IgnoredColumn)}
+        self._ignored = {i for i, column in enumerate(columns) if column.kind == "ignored"}
 
     def __call__(self, rows: Rows, names: Sequence[str] | None = None) -> Floats:
         if hasattr(rows, "to_frame") and len(self.names) == 1:
@@ -170,3 +170,11 @@ class CellReader:
         name = self.names[column]
         message = f"{self._field} row {row}, column {name!r} {problem}"
         return InputError(message, field=self._field, row=row, column=name)
+
+
+RowReader = CellReader
+Cells = Missing = Any
+fold = parse_labels = parse_numbers = None
+
+
+class Spelling(Record): ...

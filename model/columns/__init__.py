@@ -1,76 +1,19 @@
-"""What a model knows about each column. These records are stored in the manifest as they are."""
+"""A class for each kind of column, for x and y alike, in training and in serving.
 
-from typing import Annotated, Literal, Self
+A column *parses* its cells into one float each. Its coder *encodes* those as coordinates, of which
+it may have any number, and *decodes* coordinates back into values.
+"""
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+from typing import Annotated
 
+from pydantic import Field
 
-class Record(BaseModel):
-    """An immutable part of the manifest."""
+from fewpair.model.columns.category import CategoryColumn
+from fewpair.model.columns.ignored import IgnoredColumn
+from fewpair.model.columns.layout import Layout
+from fewpair.model.columns.number import NumberColumn
+from fewpair.model.columns.transforms import Transform
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+AnyColumn = Annotated[NumberColumn | CategoryColumn | IgnoredColumn, Field(discriminator="kind")]
 
-
-class Transform(Record):
-    """u = (g((value − centre) / scale) − shift) / unit, where g is asinh if bent, else identity."""
-
-    centre: float
-    scale: PositiveFloat
-    bent: bool = False
-    shift: float = 0.0
-    unit: PositiveFloat = 1.0
-
-
-class NumberColumn(Record):
-    """A numeric x column: one feature, and one more that marks empty cells if training had any."""
-
-    kind: Literal["number"] = "number"
-    name: str
-    transform: Transform
-    low: float = Field(description="The least value seen in training.")
-    high: float = Field(description="The greatest value seen in training.")
-    had_empty: bool = False
-
-
-class CategoryColumn(Record):
-    """A text x column: one feature for each of its first len(shares) categories."""
-
-    kind: Literal["category"] = "category"
-    name: str
-    categories: list[str | None] = Field(description="Commonest first; null is the empty cell.")
-    shares: list[float]
-
-    @model_validator(mode="after")
-    def _shares_have_categories(self) -> Self:
-        if len(self.shares) > len(self.categories):
-            raise ValueError("more shares than categories")
-        return self
-
-
-class IgnoredColumn(Record):
-    """An x column that says nothing about y (empty, constant or an identifier). Any cell fits."""
-
-    kind: Literal["ignored"] = "ignored"
-    name: str
-
-
-XColumn = Annotated[NumberColumn | CategoryColumn | IgnoredColumn, Field(discriminator="kind")]
-
-
-class YColumn(Record):
-    """A y column. Draws go to the nearest level, or are rounded if whole, and are then clipped."""
-
-    name: str
-    transform: Transform
-    low: float | None = None
-    high: float | None = None
-    whole: bool = False
-    levels: list[float] | None = Field(None, min_length=1, max_length=64)
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.levels and self.levels != sorted(set(self.levels)):
-            raise ValueError("levels must increase")
-        if self.low is not None and self.high is not None and self.low > self.high:
-            raise ValueError("low is above high")
-        return self
+__all__ = ["AnyColumn", "CategoryColumn", "IgnoredColumn", "Layout", "NumberColumn", "Transform"]

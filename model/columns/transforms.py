@@ -3,13 +3,24 @@
 from collections.abc import Sequence
 
 import numpy as np
+from pydantic import PositiveFloat
 
 from fewpair.model.arrays import Floats
-from fewpair.model.columns import Transform, YColumn
+from fewpair.model.record import Record
 
 # Squares of anything within this stay finite in float64, even over a tiny variance.
 _FAR = 1e100
 _FAR_BENT = 230.0
+
+
+class Transform(Record):
+    """u = (g((value − centre) / scale) − shift) / unit, where g is asinh if bent, else identity."""
+
+    centre: float
+    scale: PositiveFloat
+    bent: bool = False
+    shift: float = 0.0
+    unit: PositiveFloat = 1.0
 
 
 class Transforms:
@@ -42,28 +53,3 @@ class Transforms:
         """Σ over columns of log du/dvalue."""
         bend = np.log(np.hypot(1.0, self._scaled(values)[..., self.bent])).sum(axis=-1)
         return -np.log(self.scale * self.unit).sum() - bend
-
-
-class Decoder:
-    """Turns points of the transformed space into values that the y columns can really take."""
-
-    def __init__(self, columns: Sequence[YColumn]) -> None:
-        self.columns = columns
-        self.transforms = Transforms([column.transform for column in columns])
-        self.low = np.array([-np.inf if each.low is None else each.low for each in columns])
-        self.high = np.array([np.inf if each.high is None else each.high for each in columns])
-        self._bounded = bool(np.isfinite([self.low, self.high]).any())
-        self._whole = np.flatnonzero([column.whole for column in columns])
-        self._levels = {
-            index: np.array(column.levels) for index, column in enumerate(columns) if column.levels
-        }
-
-    def __call__(self, transformed: Floats) -> Floats:
-        values = self.transforms.inverse(transformed)
-        for index, levels in self._levels.items():
-            midpoints = (levels[1:] + levels[:-1]) / 2
-            values[..., index] = levels[midpoints.searchsorted(values[..., index])]
-        if len(self._whole):
-            # Adding zero turns a rounded -0.0 into 0.0.
-            values[..., self._whole] = np.rint(values[..., self._whole]) + 0.0
-        return values.clip(self.low, self.high) if self._bounded else values

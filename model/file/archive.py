@@ -4,7 +4,6 @@ import io
 import os
 import secrets
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,22 +11,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-import orjson
-from pydantic import ValidationError
 
 from fewpair.model.arrays import MAX_MAGNITUDE, Floats
 from fewpair.model.errors import ModelFileError
-from fewpair.model.file.manifest import FORMAT, Manifest
+from fewpair.model.file.manifest import Manifest
 
 MAX_BYTES = 256 * 2**20  # packed or unpacked
-_MAX_MANIFEST_BYTES = 32 * 2**20
-_MAX_ENTRIES = 512
-_MANIFEST = "manifest.json"
+MANIFEST = "manifest.json"
 
 
 @dataclass(frozen=True)
-class Archive:
-    manifest: Manifest
+class Entries:
     entries: Mapping[str, bytes]
 
     def entry(self, name: str) -> bytes:
@@ -53,12 +47,17 @@ class Archive:
             raise ModelFileError(f"its {name} has numbers that are too large")
         return array
 
+
+@dataclass(frozen=True)
+class Archive(Entries):
+    manifest: Manifest
+
     def pack(self) -> bytes:
         """The same model gives the same bytes: entries carry no time."""
         buffer = io.BytesIO()
         manifest = self.manifest.model_dump_json().encode()
         with zipfile.ZipFile(buffer, "w") as archive:
-            for name, content in {_MANIFEST: manifest, **self.entries}.items():
+            for name, content in {MANIFEST: manifest, **self.entries}.items():
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
         return buffer.getvalue()
 
@@ -67,47 +66,6 @@ def array_bytes(array: Floats) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, np.ascontiguousarray(array, "<f8"), allow_pickle=False)
     return buffer.getvalue()
-
-
-def unpack(source: BinaryIO) -> Archive:
-    try:
-        with zipfile.ZipFile(source) as archive:
-            listed = archive.infolist()
-            if len(listed) > _MAX_ENTRIES:
-                raise ModelFileError(f"it has more than {_MAX_ENTRIES} entries")
-            if sum(each.file_size for each in listed) > MAX_BYTES:
-                raise ModelFileError(f"it unpacks to more than {MAX_BYTES >> 20} MiB")
-            if any(each.compress_type > zipfile.ZIP_DEFLATED for each in listed):
-                raise ModelFileError("it is compressed by another method than deflate")
-            # Reading just the declared size bounds the memory that a false size can take.
-            entries = {each.filename: archive.open(each).read(each.file_size) for each in listed}
-    except ModelFileError:
-        raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
-        raise ModelFileError("it is cut short, damaged or not a zip file") from error
-    if _MANIFEST not in entries:
-        raise ModelFileError(f"it has no {_MANIFEST}")
-    return Archive(_manifest(entries.pop(_MANIFEST)), entries)
-
-
-def _manifest(content: bytes) -> Manifest:
-    if len(content) > _MAX_MANIFEST_BYTES:
-        raise ModelFileError("its manifest is too large")
-    try:
-        fields = orjson.loads(content)
-    except orjson.JSONDecodeError as error:
-        raise ModelFileError("its manifest is not JSON") from error
-    version = fields.get("format") if isinstance(fields, dict) else None
-    if not isinstance(version, int):
-        raise ModelFileError("its manifest has no format version")
-    if version != FORMAT:
-        raise ModelFileError(f"it has format {version}, and this fewpair reads format {FORMAT}")
-    try:
-        return Manifest.model_validate(fields)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))[:80]
-        raise ModelFileError(f"its manifest is wrong at {place!r}: {first['msg']}") from error
 
 
 @contextmanager

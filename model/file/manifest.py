@@ -5,30 +5,39 @@ from typing import Literal, Self
 
 from pydantic import Field, JsonValue, PositiveFloat, PositiveInt, model_validator
 
-from fewpair.model.columns import Record, XColumn, YColumn
-from fewpair.model.mixture.family import FamilySpec
+from fewpair.model.columns import AnyColumn, NumberColumn
+from fewpair.model.mixture.potential import PLAIN, Spread
+from fewpair.model.record import Record
 
-FORMAT = 1
+FORMAT = 2
 MAX_GAUSSIANS = 200_000
 
 ImageShape = tuple[PositiveInt, PositiveInt, PositiveInt]  # channel, height, width
 
 
+class PotentialSpec(Record):
+    gates: int = Field(ge=1, le=256)
+    components: int = Field(ge=1, le=1024)
+    covariance: Literal["diagonal", "full"] = "diagonal"
+    spreads: list[Spread] = Field(list(PLAIN), min_length=1, max_length=16)
+
+    @property
+    def size(self) -> int:
+        """How many Gaussians it gives a row."""
+        return self.gates * self.components * len(self.spreads)
+
+
 class MixtureSpec(Record):
     method: Literal["mixture"] = "mixture"
     epsilon: float = Field(ge=1e-6, le=1e6)
-    families: list[FamilySpec] = Field(min_length=1, max_length=32)
-    marginal: FamilySpec
+    potentials: list[PotentialSpec] = Field(min_length=1, max_length=2048)
+    marginal: PotentialSpec
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:
-        if len(self.marginal.weights) != 1:
-            raise ValueError("the marginal must have one member")
-        sizes = [
-            len(family.weights) * family.gates * family.components * len(family.spreads)
-            for family in [*self.families, self.marginal]
-        ]
-        if sum(sizes) > MAX_GAUSSIANS:
+        if self.marginal.gates != 1:
+            raise ValueError("the marginal must have one gate")
+        if sum(each.size for each in [*self.potentials, self.marginal]) > MAX_GAUSSIANS:
             raise ValueError(f"the mixture has more than {MAX_GAUSSIANS:,} Gaussians")
         return self
 
@@ -55,8 +64,8 @@ class NeuralSpec(Record):
 
 class Manifest(Record):
     format: int = FORMAT
-    x_columns: list[XColumn] = Field(min_length=1)
-    y_columns: list[YColumn] = Field(min_length=1)
+    x_columns: list[AnyColumn] = Field(min_length=1)
+    y_columns: list[NumberColumn] = Field(min_length=1)
     # Set where a side's columns are an image's pixels, in C order.
     x_shape: ImageShape | None = None
     y_shape: ImageShape | None = None
@@ -75,4 +84,8 @@ class Manifest(Record):
                 raise ValueError("an image's shape does not fit its columns")
             if len({column.name for column in columns}) < len(columns):
                 raise ValueError("two columns have one name")
+        if any(column.kind == "number" and not column.span for column in self.x_columns):
+            raise ValueError("a number column of x has no span")
+        if any(column.had_empty for column in self.y_columns):
+            raise ValueError("only x has marks for empty cells")
         return self

@@ -22,10 +22,12 @@ OPERATORS = frozenset(
     {"Add", "Concat", "Exp", "Gather", "GatherElements", "Greater", "MatMul", "Mul", "Neg"}
     | {"ReduceMean", "Relu", "Reshape", "Sigmoid", "Sqrt", "Sub", "Transpose", "Where"}
     | {"Conv", "ConvTranspose", "Div", "Log", "ReduceSum"}
+    | {"Cast", "Identity", "LogSoftmax", "ReduceLogSumExp"}
 )
 _CONVOLUTIONS = ("Conv", "ConvTranspose")
 _GEOMETRY = frozenset({"strides", "pads", "output_padding"})
-_MAX_NODES = 2000
+_MAX_NODES = 20_000
+_TYPES = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.INT64)
 _MAX_ROWS = 2048
 _CHUNK_NUMBERS = 2**22
 _MAX_NUMBERS = 2**28
@@ -130,13 +132,15 @@ def _check_contents(model: onnx.ModelProto) -> None:
         simple = all(attribute.type in plain for attribute in node.attribute)
         if node.op_type in _CONVOLUTIONS:
             simple &= all(attribute.name in _GEOMETRY for attribute in node.attribute)
+        if node.op_type == "Cast":
+            simple &= all(attribute.i in _TYPES for attribute in node.attribute)
         if node.domain or node.op_type not in OPERATORS or not simple:
             raise ModelFileError(f"its network uses the operator {node.op_type[:40]!r}")
     for tensor in graph.initializer:
         if tensor.external_data or tensor.data_location != onnx.TensorProto.DEFAULT:
             raise ModelFileError("its network refers to external data")
-        if tensor.data_type not in (onnx.TensorProto.FLOAT, onnx.TensorProto.INT64):
-            raise ModelFileError("its network has weights that are not float32 or int64")
+        if tensor.data_type not in _TYPES:
+            raise ModelFileError("its network has weights that are not floats or int64")
         if not np.isfinite(onnx.numpy_helper.to_array(tensor)).all():
             raise ModelFileError("its network has weights that are not finite")
 
@@ -149,6 +153,8 @@ def _work(model: onnx.ModelProto, inputs: Shapes, outputs: Shapes, rows: int) ->
         raise ModelFileError("its network does not have the documented inputs")
     for value in [*graph.input, *graph.output]:
         value.type.tensor_type.ClearField("shape")
+    for value in graph.output:
+        value.ClearField("type")
     for value in graph.input:
         for size in inputs[value.name]:
             value.type.tensor_type.shape.dim.add().dim_value = rows if size is None else size

@@ -1,126 +1,138 @@
-"""The distribution of y given some rows of x, under a weighted average of members."""
+"""The mixture method as it is served: a network gives gates and slopes, which tilt potentials."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from fewpair.model.arrays import Floats
-from fewpair.model.columns.transforms import Decoder
-from fewpair.model.conditional import Conditional, Gaussians, Summary
-from fewpair.model.mixture.family import Family
-from fewpair.model.mixture.marginals import Marginal
-from fewpair.model.mixture.quantiles import mixture_quantile
-from fewpair.model.mixture.sampler import Sampler
+from fewpair.model.arrays import Floats, log_softmax
+from fewpair.model.columns import Layout
+from fewpair.model.distribution import Gaussians, Summary
+from fewpair.model.encoding import Given
+from fewpair.model.file.archive import Archive
+from fewpair.model.file.manifest import MixtureSpec
+from fewpair.model.file.network import Device, Network
+from fewpair.model.file.potentials import NETWORK, read_potentials
+from fewpair.model.mixture.covariances import Diagonal
+from fewpair.model.mixture.mixture import Mixture, Part
+from fewpair.model.mixture.moments import Moments
+from fewpair.model.timing import CDF, CELL, PRODUCT, TERM, Rate
 
-_CHUNK_NUMBERS = 2**22
-_CACHED_NUMBERS = 2**16
-_NEGLIGIBLE = 1e-9
-
-
-class Ensemble:
-    """All members in one list. The last is the marginal of y, which far rows fade into."""
-
-    def __init__(self, families: Sequence[Family], marginal: Family) -> None:
-        self.families = [*families, marginal]
-        self.members = [(each, index) for each in self.families for index in range(each.members)]
-        weights = np.concatenate([family.spec.weights for family in families])
-        self.weights = weights / weights.sum()
-        self.sampler = Sampler(self.families, self.weights)
-        self.size = sum(family.size for family, _ in self.members)
+# How many numbers an array may hold: to stay in the processor's cache, and to spare the memory.
+_CACHED_NUMBERS, _CHUNK_NUMBERS = 2**16, 2**18
+_COLUMNS_AT_ONCE = 16
+_NEVER = 1e-300
 
 
-@dataclass(frozen=True)
-class MixtureConditional(Conditional):
-    ensemble: Ensemble
-    decoder: Decoder
+class MixtureDistribution:
+    """Built from an archive, which it checks as untrusted."""
 
-    def _weighted(self, rows: slice) -> Iterator[tuple[Family, Floats]]:
-        """Each family that counts for some of these rows, with its weights [member, row]."""
-        fade = self.encoded.fade[rows]
-        weights = np.vstack([self.ensemble.weights[:, None] * (1 - fade), fade])
-        for family in self.ensemble.families:
-            own, weights = weights[: family.members], weights[family.members :]
-            if own.any():
-                yield family, own
+    def __init__(
+        self, archive: Archive, spec: MixtureSpec, features: int, y: Layout, device: Device
+    ) -> None:
+        self._y, self._epsilon = y, spec.epsilon
+        *self.potentials, self._marginal = read_potentials(archive, spec, y.width)
+        ends = np.cumsum([0, *(each.gates for each in spec.potentials)]).tolist()
+        self._gates = list(map(slice, ends, ends[1:]))
+        self.network = Network(
+            archive.entry(NETWORK),
+            {"features": (None, features)},
+            {"gates": (None, ends[-1]), "slopes": (None, ends[-1], y.width)},
+            device,
+        )
+        blocks = [slice(at, at + _COLUMNS_AT_ONCE) for at in range(0, y.width, _COLUMNS_AT_ONCE)]
+        self._moments = [(block, Moments(y.numbers.columns[block])) for block in blocks]
+        self.size = sum(each.size for each in (*spec.potentials, spec.marginal))
+        self._usual_size = self.size - spec.marginal.size
+        terms = sum(
+            s.gates * p.terms for s, p in zip(spec.potentials, self.potentials, strict=True)
+        )
+        self._density_rows = max(1, _CHUNK_NUMBERS // terms)
+        self._draw_rows = max(1, _CHUNK_NUMBERS // (ends[-1] * y.width))
+        self.rates = self._rates(terms)
 
-    def _components(self, rows: slice) -> Iterator[tuple[Family, int, Floats, Floats]]:
-        """Each member's part of the weight [row, gate, component], and its slopes."""
-        for family, weights in self._weighted(rows):
-            shares, slopes = family.components(self.encoded.features[rows])
-            shares *= weights[..., None, None]
-            for member in range(family.members):
-                yield family, member, shares[member], slopes[member]
+    def _rates(self, terms: int) -> dict[str, Rate]:
+        call, row = self.network.seconds
+        width, parts = self._y.width, len(self.potentials)
+        y_row = width * (CELL + width * PRODUCT)
+        every = row + y_row + terms * TERM + 2 * self._usual_size * width * PRODUCT
+        by_column = self._usual_size * width * (CDF + width * PRODUCT)
+        return {
+            "sample": Rate(call + 1e-4, row, y_row + self.potentials[0].terms * TERM),
+            "predict": Rate(call + 2e-4 * parts + 1e-3 * len(self._moments), every + by_column),
+            "log-prob": Rate(call + 1e-4 * parts, every),
+            "mixture": Rate(call + 1e-4 * parts, every + self.size * y_row / 3),
+        }
 
-    def _sample(self, n: int, rng: np.random.Generator) -> Floats:
-        draws = self.ensemble.sampler(self.encoded.features, self.encoded.fade, n, rng)
-        return self.decoder(draws).reshape(len(self), n, -1)
+    def at(self, given: Given) -> Mixture:
+        """The mixture over u. Far rows fade into the marginal of y."""
+        gates, slopes = self.network.by_rows({"features": given.features})
+        gates = log_softmax(gates.T.astype(float, order="C"), 0)
+        slopes = np.divide(slopes.transpose(1, 2, 0), self._epsilon, dtype=float, order="C")
+        faded = []
+        if np.count_nonzero(given.fade):
+            gates += np.log(np.maximum(1 - given.fade, _NEVER))
+            share = np.log(np.maximum(given.fade, _NEVER))[None]
+            faded.append(Part(self._marginal, share, np.zeros_like(slopes[:1])))
+        parts = [
+            Part(potential, gates[own], slopes[own])
+            for potential, own in zip(self.potentials, self._gates, strict=True)
+        ]
+        return Mixture((*parts, *faded))
 
-    def _log_prob(self, y: Floats) -> Floats:
-        transformed = self.decoder.transforms.forward(y)
-        total = np.full(len(self), -np.inf)
-        for family, weights in self._weighted(slice(None)):
-            log_probs = family.log_probs(self.encoded.features, transformed)
-            with np.errstate(divide="ignore"):
-                total = np.logaddexp(total, np.logaddexp.reduce(log_probs + np.log(weights)))
-        return total + self.decoder.transforms.log_jacobian(y)
+    def _chunks(self, given: Given, size: int) -> Iterator[tuple[slice, Mixture]]:
+        for start in range(0, len(given), size):
+            rows = slice(start, start + size)
+            yield rows, self.at(given.take(rows))
 
-    def _summary(self, levels: Sequence[float], pooled: int = 1) -> Summary:
-        columns, count = self.decoder.columns, len(self) // pooled
-        mean, std = np.empty((2, count, len(columns)))
-        quantiles = np.empty((count, len(levels), len(columns)))
-        numbers = min(_CHUNK_NUMBERS // len(columns), _CACHED_NUMBERS)
-        step = max(1, numbers // (self.ensemble.size * pooled))
-        for start in range(0, count, step):
-            rows, sources = (
-                slice(start, start + step),
-                slice(start * pooled, (start + step) * pooled),
-            )
-            for index, marginal in enumerate(self._marginals(sources, pooled)):
-                mean[rows, index], std[rows, index] = marginal.moments(columns[index])
-                parts = marginal.weights, marginal.means, marginal.deviations[0]
-                for place, level in enumerate(levels):
-                    quantiles[rows, place, index] = mixture_quantile(*parts, level)
-        return Summary(mean, std, self.decoder(quantiles))
+    def sample(self, given: Given, n: int, rng: np.random.Generator) -> Floats:
+        draws = np.empty((len(given), n, len(self._y.columns)))
+        for rows, mixture in self._chunks(given, self._draw_rows):
+            draws[rows] = self._y.decode(mixture.sample(n, rng))
+        return draws
 
-    def _marginals(self, rows: slice, pooled: int) -> Iterator[Marginal]:
-        """Each column's mixture, of the Gaussians that matter to some of these rows."""
-        weights, means, deviations, sources = [], [], [], []
-        count = 0
-        for family, member, shares, slopes in self._components(rows):
-            shares[shares < _NEGLIGIBLE] = 0.0
-            gate, component = np.nonzero(shares.any(axis=0))
-            offsets, variances, _ = family.moment_table[member, component].swapaxes(0, 1)
-            z = (offsets + variances * slopes[:, gate]).reshape(-1, family.width)
-            inverse = family.inverse_rotations[member]
-            means.append((inverse.T @ z.T).reshape(family.width, len(shares), len(gate)))
-            # A spread's Gaussians share their means, so those are listed once.
-            for factor, log_weight in zip(family.factors, family.log_spread_weights, strict=True):
-                weights.append(shares[:, gate, component] * np.exp(log_weight))
-                deviations.append(np.sqrt(factor * variances @ inverse**2))
-                sources.append(count + np.arange(len(gate)))
-            count += len(gate)
-        joined, source = np.ascontiguousarray(np.hstack(weights)), np.concatenate(sources)
-        joined = joined.reshape(-1, pooled * len(source))
-        joined /= joined.sum(axis=1, keepdims=True)
-        for mean, deviation in zip(np.dstack(means), np.vstack(deviations).T.copy(), strict=True):
-            centres = mean.take(source, axis=1).reshape(joined.shape)
-            yield Marginal(joined, centres, np.tile(deviation, (1, pooled)))
+    def log_prob(self, given: Given, y: Floats) -> Floats:
+        u, chunks = self._y.encode(y), self._chunks(given, self._density_rows)
+        log_prob = np.concatenate([mixture.log_prob(u[rows]) for rows, mixture in chunks])
+        return log_prob + self._y.numbers.transforms.log_jacobian(y)
 
-    def mixture(self) -> list[Gaussians]:
-        members = []
-        for family, member, shares, slopes in self._components(slice(None)):
-            variances = family.variances[member]
-            z = family.parameters.means[member] + variances * slopes[:, :, None]
-            means = z @ family.inverse_rotations[member] + family.parameters.centres[member]
-            weights = shares.reshape(len(self), 1, -1) * np.exp(family.log_spread_weights)[:, None]
-            scaled = family.factors[:, None, None] * np.tile(variances, (family.spec.gates, 1))
-            members.append(
-                Gaussians(
-                    weights=weights.reshape(len(self), -1),
-                    means=np.tile(means.reshape(len(self), -1, family.width), (len(scaled), 1)),
-                    variances=scaled.reshape(-1, family.width),
-                    rotation=family.parameters.rotations[member],
-                )
-            )
-        return members
+    def summary(self, given: Given, levels: Sequence[float], pooled: int = 1) -> Summary:
+        count, width = len(given) // pooled, self._y.width
+        mean, std = np.empty((2, count, width))
+        quantiles = np.empty((count, len(levels), width))
+        numbers = self._usual_size * min(width, _COLUMNS_AT_ONCE) * pooled
+        for sources, mixture in self._chunks(given, max(1, _CACHED_NUMBERS // numbers) * pooled):
+            rows = slice(sources.start // pooled, sources.stop // pooled)
+            for columns, moments in self._moments:
+                marginals = mixture.marginals(columns).pooled(pooled)
+                mean[rows, columns], std[rows, columns] = moments(marginals)
+                if levels:
+                    quantiles[rows, :, columns] = marginals.quantiles(levels).transpose(2, 0, 1)
+        return Summary(mean, std, self._y.decode(quantiles))
+
+    def gaussians(self, given: Given) -> list[Gaussians]:
+        return [each for part in self.at(given).parts for each in _by_rotation(part)]
+
+    def probe(self, features: Floats) -> list[Floats]:
+        mixture = self.at(Given(features, np.full(len(features), 0.5)))
+        u = np.zeros((len(features), self._y.width))
+        return [self._y.decode(u), *(part.log_densities(u) for part in mixture.parts)]
+
+
+def _by_rotation(part: Part) -> Iterator[Gaussians]:
+    """Diagonal covariances share their potential's rotation. A full one has its own axes."""
+    potential, rows = part.potential, part.gates.shape[1]
+    if not isinstance(potential.covariances, Diagonal):
+        for log_weights, means, covariance in zip(*part.listed(), strict=True):
+            variances, axes = np.linalg.eigh(covariance)
+            yield Gaussians(np.exp(log_weights)[:, None], means.T[:, None], variances[None], axes)
+        return
+    width, own = len(potential.centre), potential.covariances.values
+    z = potential.means + own * part.slopes.transpose(2, 0, 1)[:, :, None]
+    means = z.reshape(rows, -1, width) @ potential.unrotation + potential.centre
+    variances = np.broadcast_to(own, z.shape[1:])
+    yield Gaussians(
+        weights=np.multiply.outer(potential.spread_shares, part.weights()).reshape(-1, rows).T,
+        means=np.tile(means, (len(potential.factors), 1)),
+        variances=np.multiply.outer(potential.factors, variances).reshape(-1, width),
+        rotation=potential.rotation,
+    )

@@ -1,22 +1,21 @@
 """y given x under a neural model, which can be drawn from but has no normalised density."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from fewpair.model.arrays import Floats, Integers
-from fewpair.model.columns.transforms import Decoder
-from fewpair.model.conditional import Conditional, Gaussians, Summary
+from fewpair.model.columns import Layout
+from fewpair.model.distribution import Gaussians, Summary
+from fewpair.model.encoding import Given
 from fewpair.model.errors import UnsupportedError
-from fewpair.model.neural.langevin import Sampler
+from fewpair.model.file.archive import Archive
+from fewpair.model.file.manifest import NeuralSpec
+from fewpair.model.file.network import Device
+from fewpair.model.neural.langevin import Langevin
+from fewpair.model.timing import CELL, NORMAL, PASS, PRODUCT, Rate
 
 _WIDE = 256
-
-
-def summary_draws(width: int) -> int:
-    """The draws behind each row's mean, deviation and quantiles, for y of this many columns."""
-    return 256 if width <= _WIDE else 32
 
 
 def no_density(operation: str) -> UnsupportedError:
@@ -26,52 +25,81 @@ def no_density(operation: str) -> UnsupportedError:
     )
 
 
-@dataclass(frozen=True)
-class NeuralConditional(Conditional):
-    sampler: Sampler
-    decoder: Decoder
+class NeuralDistribution:
+    size = 0
 
-    def mixture(self) -> list[Gaussians]:
+    def __init__(
+        self, archive: Archive, spec: NeuralSpec, features: int, y: Layout, device: Device
+    ) -> None:
+        self.langevin, self._y = Langevin(archive, spec, features, y.width, device), y
+        # The draws behind each row's mean, deviation and quantiles.
+        self._summary_draws = 256 if y.width <= _WIDE else 32
+        self.rates = self._rates()
+
+    def _rates(self) -> dict[str, Rate]:
+        langevin = self.langevin
+        spec, chain, width = langevin.spec, langevin.chain, langevin.width
+        context, key = langevin.context_network.seconds, langevin.key_network.seconds
+        gradient = langevin.gradient_network.seconds
+        call = 3e-4 + 1e-5 * spec.components + context[0] + key[0]
+        call += chain.steps * (gradient[0] + 2e-5)
+        candidate = key[1] + spec.axes * (NORMAL + (spec.axes + width) * PRODUCT)
+        candidate += (width / 4 + spec.components + spec.embedding + 30) * PASS
+        tilt = spec.components * spec.targets * (spec.targets + spec.axes) * 4 * PRODUCT
+        step = gradient[1] + width * (NORMAL + PASS)
+        draw = (call + context[1]) / langevin.chunk + tilt + width * CELL
+        draw += chain.candidates * candidate + chain.steps * step
+        return {
+            "sample": Rate(call, context[1], draw),
+            "predict": Rate(call, context[1] + call + self._summary_draws * draw),
+        }
+
+    def gaussians(self, given: Given) -> list[Gaussians]:
         raise no_density("mixture")
 
-    def _log_prob(self, y: Floats) -> Floats:
+    def log_prob(self, given: Given, y: Floats) -> Floats:
         raise no_density("log-prob")
 
-    def _sample(self, n: int, rng: np.random.Generator) -> Floats:
-        rows = np.arange(len(self)).repeat(n)
-        draws = np.empty((len(rows), self.sampler.width))
+    def sample(self, given: Given, n: int, rng: np.random.Generator) -> Floats:
+        rows = np.arange(len(given)).repeat(n)
+        draws = np.empty((len(rows), len(self._y.columns)))
         done = 0
-        for chunk in self._draws(rows, rng):
+        for chunk in self._draws(given, rows, rng):
             draws[done : done + len(chunk)] = chunk
             done += len(chunk)
-        return draws.reshape(len(self), n, -1)
+        return draws.reshape(len(given), n, -1)
 
-    def _summary(self, levels: Sequence[float], pooled: int = 1) -> Summary:
-        width, count = self.sampler.width, len(self) // pooled
+    def summary(self, given: Given, levels: Sequence[float], pooled: int = 1) -> Summary:
+        width, count = len(self._y.columns), len(given) // pooled
         mean, std = np.empty((2, count, width))
         quantiles = np.empty((count, len(levels), width))
         for row in range(count):
             # Every row has the same noise, so that its answer doesn't depend on the others.
             rng = np.random.default_rng(0)
-            rows = row * pooled + np.arange(summary_draws(width)) % pooled
-            draws = np.concatenate(list(self._draws(rows, rng)))
+            rows = row * pooled + np.arange(self._summary_draws) % pooled
+            draws = np.concatenate(list(self._draws(given, rows, rng)))
             offsets = draws - draws[0]
             mean[row], std[row] = draws[0] + offsets.mean(axis=0), offsets.std(axis=0, ddof=1)
             if levels:
                 quantiles[row] = np.quantile(draws, levels, axis=0, method="median_unbiased")
         return Summary(mean, std, quantiles)
 
-    def _draws(self, rows: Integers, rng: np.random.Generator) -> Iterator[Floats]:
+    def probe(self, features: Floats) -> list[Floats]:
+        noise = self.langevin.noise(len(features), np.random.default_rng(0))
+        drawn = self.langevin.run(*self.langevin.context(features), noise)
+        return [drawn, self.langevin.marginal(noise), self._y.decode(np.zeros(drawn.shape))]
+
+    def _draws(self, given: Given, rows: Integers, rng: np.random.Generator) -> Iterator[Floats]:
         """A draw for each of `rows`, a chunk at a time."""
-        sampler = self.sampler
-        for start in range(0, len(rows), sampler.chunk):
-            some = rows[start : start + sampler.chunk]
+        langevin = self.langevin
+        for start in range(0, len(rows), langevin.chunk):
+            some = rows[start : start + langevin.chunk]
             distinct, inverse = np.unique(some, return_inverse=True)
-            targets, query = sampler.context(self.encoded.features[distinct])
-            noise = sampler.noise(len(some), rng)
+            targets, query = langevin.context(given.features[distinct])
+            noise = langevin.noise(len(some), rng)
             with np.errstate(all="ignore"):
-                y = sampler.run(targets[inverse], query[inverse], noise)
-            faded = (rng.random(len(some)) < self.encoded.fade[some]) | np.isnan(y).any(axis=1)
+                y = langevin.run(targets[inverse], query[inverse], noise)
+            faded = (rng.random(len(some)) < given.fade[some]) | np.isnan(y).any(axis=1)
             if faded.any():
-                y[faded] = sampler.marginal(noise)[faded]
-            yield self.decoder(y.astype(float))
+                y[faded] = langevin.marginal(noise)[faded]
+            yield self._y.decode(y.astype(float))

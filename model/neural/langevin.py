@@ -10,7 +10,7 @@ from fewpair.model.errors import ModelFileError
 from fewpair.model.file.archive import Archive
 from fewpair.model.file.manifest import NeuralSpec
 from fewpair.model.file.network import Device, Network
-from fewpair.model.neural.start import Start, StartParameters
+from fewpair.model.neural.proposal import Proposal, ProposalParameters
 
 START = "start"
 CONTEXT, KEY, GRADIENT = "context.onnx", "key.onnx", "gradient.onnx"
@@ -27,7 +27,7 @@ class Noise(NamedTuple):
     steps: Floats  # normal [step, draw, y]
 
 
-class Sampler:
+class Langevin:
     """Works in the transformed space. Built from an archive, which it checks as untrusted."""
 
     def __init__(
@@ -47,13 +47,13 @@ class Sampler:
             "covariances": (spec.components, spec.axes, spec.axes),
             "directions": (spec.axes, spec.targets),
         }
-        start = StartParameters(
+        start = ProposalParameters(
             **{name: archive.array(f"{START}/{name}.npy", shapes[name]) for name in shapes}
         )
         try:
             with np.errstate(all="ignore"):
-                self._start = Start(start)
-                self._untilted = Start(replace(start, directions=np.zeros((spec.axes, 1))))
+                self._start = Proposal(start)
+                self._untilted = Proposal(replace(start, directions=np.zeros((spec.axes, 1))))
         except np.linalg.LinAlgError as error:
             raise ModelFileError(
                 "its start has a covariance that is not positive definite"

@@ -1,123 +1,131 @@
 """Models with known random parameters and linear networks, built without training."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import logsumexp
+from scipy.stats import multivariate_normal
 
-from fewpair.model.columns import NumberColumn, Transform, YColumn
-from fewpair.model.encoding import Features
+from fewpair.model.columns import Layout, NumberColumn, Transform
 from fewpair.model.file.archive import Archive, array_bytes
-from fewpair.model.file.manifest import Manifest, MixtureSpec
-from fewpair.model.mixture.family import FamilySpec, Parameters, Spread
-from fewpair.model.model import FACTORS, MARGINAL, SCATTER, Model, family_entries, family_folder
-from fewpair.training.graph import Graph
+from fewpair.model.file.graph import Graph
+from fewpair.model.file.manifest import Manifest
+from fewpair.model.file.potentials import mixture_entries
+from fewpair.model.mixture.covariances import Diagonal, Full
+from fewpair.model.mixture.emission import log_masses
+from fewpair.model.mixture.potential import PLAIN, Potential, Spread
+from fewpair.model.model import FACTORS, SCATTER, Model
 
 IDENTITY = Transform(centre=0.0, scale=1.0)
-TWO_SPREADS = [Spread(factor=0.7, weight=3.0), Spread(factor=4.0, weight=1.0)]
+TWO_SPREADS = (Spread(factor=0.7, weight=3.0), Spread(factor=4.0, weight=1.0))
 
 
 def number(name: str, **fields) -> NumberColumn:
-    return NumberColumn(name=name, **{"transform": IDENTITY, "low": -3.0, "high": 3.0} | fields)
+    return NumberColumn(name=name, **{"transform": IDENTITY, "span": (-3.0, 3.0)} | fields)
 
 
-def y_column(name: str = "y", **fields) -> YColumn:
-    return YColumn(name=name, **{"transform": IDENTITY} | fields)
+def y_column(name: str = "y", **fields) -> NumberColumn:
+    return NumberColumn(name=name, **{"transform": IDENTITY} | fields)
 
 
 @dataclass(frozen=True)
 class Known:
-    """A family whose gates and slopes are [features, 1] times a matrix."""
+    """A potential in the paper's terms, whose gates and slopes are [features, 1] times a matrix."""
 
-    spec: FamilySpec
-    parameters: Parameters
-    gates: np.ndarray  # [member, feature + 1, gate]
-    slopes: np.ndarray  # [member, feature + 1, gate · y]
+    centre: np.ndarray
+    rotation: np.ndarray
+    log_weights: np.ndarray
+    means: np.ndarray
+    covariances: Diagonal | Full
+    spreads: tuple
+    gates: np.ndarray  # [feature + 1, gate]
+    slopes: np.ndarray  # [feature + 1, gate · y]
+    log_v: bool  # whether the gates are log v_m, or else the logits of shares
 
-    def network(self) -> bytes:
-        graph = Graph()
-        features = graph.input("features", ["row", self.gates.shape[1] - 1])
-        members = graph.input("members", ["member"], integer=True)
-        outputs = {
-            name: graph.affine(
-                features, *(graph("Gather", part, members) for part in (each[:, :-1], each[:, -1:]))
-            )
-            for name, each in (("gates", self.gates), ("slopes", self.slopes))
-        }
-        return graph.finish(outputs)
+    def potential(self, epsilon):
+        scaled = type(self.covariances)(epsilon * self.covariances.values)
+        arrays = self.centre, self.rotation, self.log_weights, self.means
+        return Potential(*arrays, scaled, self.spreads)
+
+    def emit(self, graph, epsilon):
+        gates, slopes = (graph.affine("features", m[:-1], m[-1]) for m in (self.gates, self.slopes))
+        slopes = graph("Reshape", slopes, [0, self.gates.shape[1], len(self.centre)])
+        if self.log_v:
+            gates = log_masses(graph, gates, slopes, self.potential(epsilon), epsilon)
+        return gates, slopes
 
     def exponent(self, x: np.ndarray, y: np.ndarray, epsilon: float) -> np.ndarray:
-        """(f − c) / ε of the first member at one x and many y, straight from the definitions."""
-        own, inputs = self.parameters, np.r_[x, 1.0]
-        z = (y - own.centres[0]) @ own.rotations[0]
-        variances = epsilon * own.variances[0]
-        normals = (z[:, None] - own.means[0]) ** 2 / variances + np.log(2 * np.pi * variances)
-        potential = epsilon * logsumexp(own.log_weights[0] - normals.sum(axis=2) / 2, axis=1)
-        slopes = (inputs @ self.slopes[0]).reshape(self.spec.gates, -1)
-        cost = -epsilon * logsumexp(inputs @ self.gates[0] + z @ slopes.T / epsilon, axis=1)
+        """(f − c) / ε at one x and many y, straight from the definitions."""
+        inputs, z = np.r_[x, 1.0], (y - self.centre) @ self.rotation
+        components = zip(self.means[0], epsilon * self.covariances.matrices[0], strict=True)
+        normals = np.array([multivariate_normal(*each).logpdf(z) for each in components])
+        potential = epsilon * logsumexp(self.log_weights[0] + normals.T, axis=1)
+        slopes = (inputs @ self.slopes).reshape(-1, len(self.centre))
+        cost = -epsilon * logsumexp(inputs @ self.gates + z @ slopes.T / epsilon, axis=1)
         return (potential - cost) / epsilon
 
 
 def known(
-    seed: int, width: int = 2, features: int = 2, weights: Sequence[float] = (1.0,), **fields
+    seed, width=2, features=2, *, gates=3, components=4, spreads=PLAIN, log_v=False, form="shared"
 ) -> Known:
-    rng, members = np.random.default_rng(seed), len(weights)
-    sizes = {"gates": 3, "components": 4}
-    spec = FamilySpec(name=f"known {seed}", weights=list(weights), **sizes | fields)
-    parameters = Parameters(
-        centres=rng.normal(0, 0.5, (members, width)),
-        rotations=np.eye(width) + rng.uniform(-0.6, 0.6, (members, width, width)) / np.sqrt(width),
-        log_weights=rng.normal(0, 0.5, (members, spec.components)),
-        means=rng.normal(0, 0.7, (members, spec.components, width)),
-        variances=rng.uniform(0.1, 0.4, (members, spec.components, width)),
+    """`form` is shared, by gate, or full: by gate, with full covariances."""
+    rng = np.random.default_rng(seed)
+    shape = (1 if form == "shared" else gates, components, width)
+    covariances = Diagonal(rng.uniform(0.1, 0.4, shape))
+    if form == "full":
+        lean = rng.normal(0, 0.4, shape)
+        covariances = Full(covariances.matrices + lean[..., None] * lean[..., None, :])
+    return Known(
+        rng.normal(0, 0.5, width),
+        np.eye(width) + rng.uniform(-0.6, 0.6, (width, width)) / np.sqrt(width),
+        rng.normal(0, 0.5, shape[:2]),
+        rng.normal(0, 0.7, shape),
+        covariances,
+        spreads,
+        *(rng.normal(0, 0.6, (features + 1, n)).astype(np.float32) for n in (gates, gates * width)),
+        log_v,
     )
-    gates, slopes = (
-        rng.normal(0, 0.6, (members, features + 1, size)).astype(np.float32)
-        for size in (spec.gates, spec.gates * width)
-    )
-    return Known(spec, parameters, gates, slopes)
+
+
+def network_of(parts, epsilon=1.0) -> bytes:
+    graph = Graph()
+    graph.input("features", ["row", len(parts[0].gates) - 1])
+    outputs = zip(*(part.emit(graph, epsilon) for part in parts), strict=True)
+    gates, slopes = (graph("Concat", *each, axis=1) for each in outputs)
+    return graph.finish({"gates": gates, "slopes": slopes})
 
 
 def archive_of(
-    families, epsilon=1.0, x_columns=None, y_columns=None, factors=None, scatter=None
+    parts, epsilon=1.0, x_columns=None, y_columns=None, factors=None, scatter=None
 ) -> Archive:
     """The marginal is N(0, 9 I)."""
-    width = families[0].parameters.centres.shape[1]
-    x_columns = x_columns or [number(f"x{i}") for i in range(families[0].gates.shape[1] - 1)]
-    marginal = Parameters(
-        np.zeros((1, width)),
-        np.eye(width)[None],
-        np.zeros((1, 1)),
-        np.zeros((1, 1, width)),
-        np.full((1, 1, width), 9 / epsilon),
-    )
-    factors = np.zeros((Features(x_columns).count, 0)) if factors is None else factors
-    entries = {FACTORS: array_bytes(factors), **family_entries(MARGINAL, marginal, None)}
+    width = len(parts[0].centre)
+    x_columns = x_columns or [number(f"x{i}") for i in range(len(parts[0].gates) - 1)]
+    zeros = np.zeros((1, 1, width))
+    marginal = Potential(zeros[0, 0], np.eye(width), zeros[..., 0], zeros, Diagonal(zeros + 9))
+    tilted = [(part.potential(epsilon), part.gates.shape[1]) for part in parts]
+    distribution, entries = mixture_entries(network_of(parts, epsilon), tilted, marginal, epsilon)
+    factors = np.zeros((Layout(x_columns).width, 0)) if factors is None else factors
+    entries[FACTORS] = array_bytes(factors)
     entries[SCATTER] = array_bytes(np.zeros((1, len(factors))) if scatter is None else scatter)
-    for index, family in enumerate(families):
-        entries |= family_entries(family_folder(index), family.parameters, family.network())
     manifest = Manifest(
         x_columns=x_columns,
         y_columns=y_columns or [y_column(f"y{i}") for i in range(width)],
         radius=4.0,
-        distribution=MixtureSpec(
-            epsilon=epsilon,
-            families=[family.spec for family in families],
-            marginal=FamilySpec(name=MARGINAL, weights=[1.0], gates=1, components=1),
-        ),
+        distribution=distribution,
     )
-    return Archive(manifest, entries)
+    return Archive(entries, manifest)
 
 
-def model_of(families, **parts) -> Model:
-    return Model(archive_of(families, **parts))
+def model_of(parts, **more) -> Model:
+    return Model(archive_of(parts, **more))
 
 
 def varied(seed: int = 0, width: int = 2, features: int = 2) -> list[Known]:
-    """Families that differ in every size, and in what their gates mean."""
+    """Potentials that differ in every size and form, and in what their gates mean."""
     return [
-        known(seed, width, features, (0.2, 0.1, 0.15), spreads=TWO_SPREADS),
-        known(seed + 100, width, features, (0.1, 0.25), gates=2, components=7, gate_output="log_v"),
-        known(seed + 200, width, features, (0.2,), gates=1, components=1),
+        known(seed, width, features, spreads=TWO_SPREADS, form="by gate"),
+        known(seed + 100, width, features, gates=2, components=7, log_v=True),
+        known(seed + 200, width, features, gates=1, components=1),
+        known(seed + 300, width, features, gates=2, components=2, form="full"),
     ]

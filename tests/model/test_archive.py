@@ -9,12 +9,12 @@ import onnx
 import pytest
 
 from fewpair.model.errors import InputError, ModelFileError
-from fewpair.model.file import archive
+from fewpair.model.file import archive, reading
 from fewpair.model.model import load, read
-from tests.model.handmade import archive_of, known, model_of, varied
+from tests.model.handmade import archive_of, known, model_of, network_of, varied
 
 X = [[0.3, -0.8], [1.0, 2.0]]
-NETWORK = "families/0/network.onnx"
+NETWORK = "network.onnx"
 PACKED = archive_of([known(0)]).pack()
 
 
@@ -96,12 +96,14 @@ def test_foreign_files_are_refused():
 
 
 def test_a_file_that_unpacks_too_far_is_refused(monkeypatch):
-    monkeypatch.setattr(archive, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(reading, "MAX_BYTES", 2**20)
     assert_refused(zipped(entries() | {"padding": bytes(2**20)}), "more than 1 MiB")
 
 
 def test_too_many_entries_are_refused():
-    assert_refused(zipped(entries() | {str(i): b"" for i in range(600)}), "more than 512 entries")
+    assert_refused(
+        zipped(entries() | {str(i): b"" for i in range(12_000)}), "more than 12000 entries"
+    )
 
 
 def test_an_entry_that_understates_its_size_is_refused():
@@ -120,23 +122,24 @@ HUGE_HEADER = npy(np.zeros((1, 4, 2))).replace(b"(1, 4, 2), }" + b" " * 9, b"(1,
         ("manifest.json", b"{", "not JSON"),
         ("manifest.json", b"[" * 5000 + b"]" * 5000, "not JSON"),
         ("manifest.json", b"[]", "no format version"),
-        ("manifest.json", b'{"format": 2}', "has format 2, and this fewpair reads format 1"),
-        ("families/0/means.npy", None, "has no families/0/means.npy"),
-        ("families/0/means.npy", b"text", "not a plain .npy"),
-        ("families/0/means.npy", npy(np.array([{}], object)), "not a plain .npy"),
-        ("families/0/means.npy", HUGE_HEADER, "not a plain .npy"),
-        ("families/0/means.npy", npy(np.zeros((1, 4, 3))), "does not fit"),
-        ("families/0/means.npy", npy(np.zeros((1, 4, 2), int)), "does not fit"),
-        ("families/0/means.npy", npy(np.full((1, 4, 2), np.nan)), "not finite"),
-        ("families/0/means.npy", npy(np.full((1, 4, 2), 1e300)), "too large"),
-        ("families/0/variances.npy", npy(np.zeros((1, 4, 2))), "not positive definite"),
-        ("families/0/rotations.npy", npy(np.ones((1, 2, 2))), "not positive definite"),
-        ("families/0/rotations.npy", npy(1e-310 * np.eye(2)[None]), "can't be inverted"),
+        ("manifest.json", b'{"format": 3}', "has format 3, and this fewpair reads up to 2"),
+        ("manifest.json", b'{"format": 1}', "does not follow format 1"),
+        ("potentials/0/means.npy", None, "has no potentials/0/means.npy"),
+        ("potentials/0/means.npy", b"text", "not a plain .npy"),
+        ("potentials/0/means.npy", npy(np.array([{}], object)), "not a plain .npy"),
+        ("potentials/0/means.npy", HUGE_HEADER, "not a plain .npy"),
+        ("potentials/0/means.npy", npy(np.zeros((1, 4, 3))), "does not fit"),
+        ("potentials/0/means.npy", npy(np.zeros((1, 4, 2), int)), "does not fit"),
+        ("potentials/0/means.npy", npy(np.full((1, 4, 2), np.nan)), "not finite"),
+        ("potentials/0/means.npy", npy(np.full((1, 4, 2), 1e300)), "too large"),
+        ("potentials/0/covariances.npy", npy(np.zeros((1, 4, 2))), "not positive definite"),
+        ("potentials/0/rotation.npy", npy(np.ones((2, 2))), "not positive definite"),
+        ("potentials/0/rotation.npy", npy(1e-310 * np.eye(2)), "can't be inverted"),
         ("factors.npy", npy(np.ones((2, 1))), "not a valid set of factors"),
-        (NETWORK, None, "has no families/0/network.onnx"),
+        (NETWORK, None, "has no network.onnx"),
         (NETWORK, b"\xff" * 50, "not a valid ONNX graph"),
-        (NETWORK, known(0, gates=5).network(), "does not fit the manifest"),
-        (NETWORK, known(0, features=3).network(), "not a valid ONNX graph"),
+        (NETWORK, network_of([known(0, gates=5)]), "does not fit the manifest"),
+        (NETWORK, network_of([known(0, features=3)]), "not a valid ONNX graph"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -153,8 +156,8 @@ def test_a_bad_entry_is_refused(name, content, reason):
         (["y_columns", 0, "levels"], [2, 1]),
         (["y_shape"], [1, 3, 3]),
         (["distribution", "epsilon"], -1),
-        (["distribution", "families", 0, "gates"], 10**9),
-        (["distribution", "families", 0, "weights"], [1e308]),
+        (["distribution", "potentials", 0, "gates"], 10**9),
+        (["distribution", "potentials", 0, "spreads", 0, "weight"], 1e308),
         (["run\nthis"], "code"),
     ],
 )

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fewpair.model.columns import CategoryColumn, IgnoredColumn, Transform
+from fewpair.model.columns import CategoryColumn, IgnoredColumn, Layout, Transform
 from fewpair.model.encoding import Encoder
 from tests.model.handmade import known, model_of, number
 
@@ -21,7 +21,7 @@ def model():
 
 
 def test_features_are_numbers_then_indicators_then_marks(model):
-    features = model.conditional([["b", 2, "x", -1], ["rare", None, 7, 0]]).encoded.features
+    features = model.conditional([["b", 2, "x", -1], ["rare", None, 7, 0]]).encoded.given.features
     np.testing.assert_allclose(features, [[0.5, -1, -0.6, 0.7, 0], [0, 0, -0.6, -0.3, 1]], 1e-6)
 
 
@@ -54,7 +54,9 @@ def test_a_gap_is_filled_with_its_gaussian_conditional_mean(seed):
     factors = np.linalg.qr(rng.normal(size=(6, 3)))[0] * [0.99, 0.9, 0.5]
     covariance = np.linalg.inv(np.eye(6) - factors @ factors.T)
     cells = np.where(rng.random((20, 6)) < 0.3, np.nan, rng.normal(size=(20, 6)))
-    filled = Encoder([number(f"x{i}") for i in range(6)], factors, 10.0)(cells).features
+    filled = Encoder(Layout([number(f"x{i}") for i in range(6)]), factors, 10.0)(
+        cells
+    ).given.features
     for row, found in zip(cells, filled, strict=True):
         seen = ~np.isnan(row)
         expected = covariance[:, seen] @ np.linalg.solve(covariance[seen][:, seen], row[seen])
@@ -62,7 +64,14 @@ def test_a_gap_is_filled_with_its_gaussian_conditional_mean(seed):
 
 
 def test_a_row_inside_every_range_but_against_the_correlation_is_unfamiliar():
-    encoder = Encoder([number("a"), number("b")], np.full((2, 1), 0.999 / np.sqrt(2)), 0.5)
+    encoder = Encoder(Layout([number("a"), number("b")]), np.full((2, 1), 0.999 / np.sqrt(2)), 0.5)
     assert not encoder(np.array([[2.5, 2.5]])).unfamiliar.item()
     against = encoder(np.array([[2.5, -2.5]]))
-    assert (against.unfamiliar.item(), against.fade.item()) == (True, 1.0)
+    assert (against.unfamiliar.item(), against.given.fade.item()) == (True, 1.0)
+
+
+def test_decoding_gives_back_the_cells_of_every_kind():
+    layout = Layout(COLUMNS)
+    cells = np.array([[0, 1.5, np.nan, -2], [1, -3, np.nan, 0.25], [2, 0, np.nan, 1]])
+    assert layout.encode(cells).shape == (3, 5)
+    np.testing.assert_allclose(layout.decode(layout.encode(cells)), cells)

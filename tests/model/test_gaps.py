@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fewpair.model.columns import CategoryColumn
+from fewpair.model.columns import CategoryColumn, Layout
 from fewpair.model.encoding import Encoder
 from tests.model.handmade import known, model_of, number
 
@@ -19,7 +19,7 @@ def test_every_answer_is_the_average_over_the_fillings(row):
     given, parts = model.conditional(ROWS), model.conditional(FILLINGS[row])
     assert given.fillings.tolist() == [1, 3, 3]
     density = np.exp(parts.log_prob([[0.1, 0.2]] * len(parts))).mean()
-    assert given.log_prob([[0.1, 0.2]] * 3)[row] == pytest.approx(np.log(density))
+    assert given.log_prob([[0.1, 0.2]] * 3)[row] == pytest.approx(np.log(density), abs=1e-5)
     mean = parts.mean().mean(axis=0)
     variance = (parts.std() ** 2).mean(axis=0) + parts.mean().var(axis=0)
     np.testing.assert_allclose(given.mean()[row], mean, atol=1e-6)
@@ -32,13 +32,17 @@ def test_every_answer_is_the_average_over_the_fillings(row):
     np.testing.assert_allclose(below, 0.2, atol=0.025)
 
 
+def every_filling(encoder, given):
+    return encoder.fillings(given.features, given.gaps, np.arange(len(encoder.scatter))[None])
+
+
 def test_fillings_have_the_gaussian_conditional_covariance():
     rng = np.random.default_rng(0)
     factors = np.linalg.qr(rng.normal(size=(5, 2)))[0] * [0.99, 0.8]
-    columns = [number(f"x{i}", low=-40.0, high=40.0) for i in range(5)]
-    encoder = Encoder(columns, factors, 10.0, np.sqrt(5) * np.eye(5))
+    columns = [number(f"x{i}", span=(-40.0, 40.0)) for i in range(5)]
+    encoder = Encoder(Layout(columns), factors, 10.0, np.sqrt(5) * np.eye(5))
     encoded = encoder(np.array([[np.nan, 1.0, np.nan, np.nan, -1.0]]))
-    (offsets,) = encoder.fillings(encoded.features, encoded.gaps) - encoded.features
+    offsets = every_filling(encoder, encoded.given) - encoded.given.features
     gaps, expected = np.ix_([0, 2, 3], [0, 2, 3]), np.zeros((5, 5))
     expected[gaps] = np.linalg.inv((np.eye(5) - factors @ factors.T)[gaps])
     np.testing.assert_allclose(offsets.T @ offsets / 5, expected, atol=1e-4)
@@ -47,9 +51,9 @@ def test_fillings_have_the_gaussian_conditional_covariance():
 def test_an_unknown_category_is_filled_with_real_ones_by_their_shares():
     kind = CategoryColumn(name="kind", categories=["a", "b", "rare"], shares=[0.6, 0.3])
     scatter = np.random.default_rng(0).normal(size=(10, 3))
-    encoder = Encoder([number("x"), kind], np.zeros((3, 0)), 10.0, scatter)
+    encoder = Encoder(Layout([number("x"), kind]), np.zeros((3, 0)), 10.0, scatter)
     encoded = encoder(np.array([[0.0, np.nan]]))
-    indicators = encoder.fillings(encoded.features, encoded.gaps)[0, :, 1:] + kind.shares
+    indicators = every_filling(encoder, encoded.given)[:, 1:] + kind.shares
     np.testing.assert_allclose(indicators, indicators.round(), atol=1e-6)
     assert indicators.round().sum(axis=0).tolist() == [6, 3]
     assert encoded.unfamiliar.item()

@@ -46,7 +46,9 @@ def test_the_summary_is_that_of_the_draws(kind):
     conditional = one_column(**KINDS[kind]).conditional(X)
     draws, summary = conditional.sample(200_000, seed=0).ravel(), conditional.summary(LEVELS)
     assert summary.mean.item() == pytest.approx(draws.mean(), abs=0.012 * draws.std())
-    assert summary.std.item() == pytest.approx(draws.std(), rel=0.03)
+    squares = (draws - draws.mean()) ** 2
+    error = squares.std() / np.sqrt(len(draws))
+    assert summary.std.item() ** 2 == pytest.approx(squares.mean(), abs=4 * error)
     for level, quantile in zip(LEVELS, summary.quantiles.ravel(), strict=True):
         assert (draws < quantile).mean() - 0.005 <= level <= (draws <= quantile).mean() + 0.005
 
@@ -99,8 +101,8 @@ def test_chunks_of_rows_change_nothing(monkeypatch):
     x, y = np.random.default_rng(0).normal(size=(2, 50, 2))
     whole = model_of(varied()).conditional(x)
     expected = whole.log_prob(y), whole.quantiles([0.2]), whole.mixture()[0].means
-    monkeypatch.setattr("fewpair.model.mixture.family._CHUNK_NUMBERS", 100)
-    monkeypatch.setattr("fewpair.model.mixture.distribution._CHUNK_NUMBERS", 3000)
+    monkeypatch.setattr("fewpair.model.mixture.distribution._CHUNK_NUMBERS", 100)
+    monkeypatch.setattr("fewpair.model.mixture.distribution._CACHED_NUMBERS", 1000)
     parts = model_of(varied()).conditional(x)
     found = parts.log_prob(y), parts.quantiles([0.2]), parts.mixture()[0].means
     for ours, theirs in zip(found, expected, strict=True):

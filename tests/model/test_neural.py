@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from fewpair.model.columns import NumberColumn, Transform, YColumn
+from fewpair.model.columns import NumberColumn, Transform
 from fewpair.model.errors import ModelFileError, UnsupportedError
 from fewpair.model.file.archive import Archive, array_bytes
+from fewpair.model.file.graph import Graph
 from fewpair.model.file.manifest import Chain, Manifest, NeuralSpec
 from fewpair.model.model import Model, read
-from fewpair.model.neural.start import Start, StartParameters
-from fewpair.training.graph import Graph
+from fewpair.model.neural.proposal import Proposal, ProposalParameters
 
 PLAIN = Transform(centre=0, scale=1)
 
@@ -33,12 +33,12 @@ def archive(**chain):
         "bound": 50,
     } | chain
     manifest = Manifest(
-        x_columns=[NumberColumn(name="x", transform=PLAIN, low=-5, high=5)],
-        y_columns=[YColumn(name="y", transform=PLAIN)],
+        x_columns=[NumberColumn(name="x", transform=PLAIN, span=(-5, 5))],
+        y_columns=[NumberColumn(name="y", transform=PLAIN)],
         radius=5,
         distribution=NeuralSpec(chain=Chain(**chain), components=1, axes=1, targets=1, embedding=1),
     )
-    start = StartParameters([0.0], [[1.0]], [0.0], [[0.0]], [[[1.0]]], [[1.0]])
+    start = ProposalParameters([0.0], [[1.0]], [0.0], [[0.0]], [[[1.0]]], [[1.0]])
     entries = {f"start/{name}.npy": array_bytes(value) for name, value in vars(start).items()}
     entries["factors.npy"] = array_bytes(np.zeros((1, 0)))
     entries["scatter.npy"] = array_bytes(np.zeros((1, 1)))
@@ -50,7 +50,7 @@ def archive(**chain):
         ["y", "targets", "query"],
         lambda g, y, t, q: {"gradient": g("Sub", g("Sub", g("Mul", y, 2.0), t), q)},
     )
-    return Archive(manifest, entries)
+    return Archive(entries, manifest)
 
 
 @pytest.fixture(scope="module")
@@ -99,18 +99,18 @@ def test_it_says_that_it_has_no_density(model):
     for ask in (
         given.mixture,
         lambda: given.log_prob([[0.0]]),
-        lambda: model.cost("log-prob", 1),
-        lambda: model.cost("mixture", 1),
+        lambda: model.seconds("log-prob", 1),
+        lambda: model.seconds("mixture", 1),
     ):
         with pytest.raises(UnsupportedError, match="no density"):
             ask()
 
 
 def test_its_cost_grows_with_the_draws_and_the_chain(model):
-    assert model.cost("sample", 100, 1000) > 50 * model.cost("sample", 1, 1000)
-    assert model.cost("predict", 100) > model.cost("sample", 100, 200)
+    assert model.seconds("sample", 100, 1000) > 50 * model.seconds("sample", 1, 1000)
+    assert model.seconds("predict", 100) > model.seconds("sample", 100, 200)
     longer = Model(archive(steps=100, candidates=1024))
-    assert longer.cost("sample", 100, 100) > 10 * model.cost("sample", 100, 100)
+    assert longer.seconds("sample", 100, 100) > 10 * model.seconds("sample", 100, 100)
 
 
 def test_the_start_is_the_mixture_times_the_tilt():
@@ -120,7 +120,7 @@ def test_the_start_is_the_mixture_times_the_tilt():
     directions, targets = np.array([[1.0, 0.3], [-0.5, 0.8]]), np.array([[0.4, 1.0]])
     parameters = np.zeros(2), np.eye(2), np.log([0.3, 0.7]), means, covariances, directions
     noise = rng.random((1, 50_000)), rng.standard_normal((1, 50_000, 2), np.float32)
-    drawn = Start(StartParameters(*parameters)).draw(targets, *noise)[0]
+    drawn = Proposal(ProposalParameters(*parameters)).draw(targets, *noise)[0]
     grid = np.mgrid[-6:6:0.05, -6:6:0.05].reshape(2, -1).T
     first, second = (
         multivariate_normal(*each).pdf(grid) for each in zip(means, covariances, strict=True)

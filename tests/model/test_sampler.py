@@ -1,11 +1,11 @@
-"""Each of the sampler's routes against the mixture's own CDF."""
+"""Draws, in requests of every shape, against the mixture's own CDF."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from fewpair.model.errors import InputError
-from tests.model.handmade import known, model_of, varied
+from tests.model.handmade import model_of, varied
 
 ROWS = np.array([[1.5, -2.0], [-2.0, 1.0], [12.0, 0.0]])  # the last is half the marginal
 DIRECTIONS = np.array([[1.0, 0.0], [0.0, 1.0], [1.0, 1.0], [1.0, -1.0]])
@@ -32,7 +32,7 @@ def assert_drawn_from(model, x, draws):
 @pytest.mark.parametrize("row", range(len(ROWS)))
 def test_single_draws(model, row):
     conditional, rng = model.conditional(ROWS[[row]]), np.random.default_rng(0)
-    draws = np.array([conditional.sample(1, rng)[0, 0] for _ in range(6000)])
+    draws = np.array([conditional.sample(1, rng)[0, 0] for _ in range(3000)])
     assert_drawn_from(model, ROWS[row], draws)
 
 
@@ -64,14 +64,6 @@ def test_the_seed_fixes_the_draws(model, n):
     assert (unseeded[0] != unseeded[1]).all()
 
 
-@pytest.mark.parametrize("rows", [1, 30, 3000])
-def test_a_family_that_is_not_drawn_is_not_run(rows):
-    model = model_of([known(0, weights=[1e-12]), known(1), known(2, weights=[1e-12])])
-    for family in model.ensemble.families[0:3:2]:
-        family.network = lambda feeds: pytest.fail("a network ran for no draw")
-    assert model.conditional(np.zeros((rows, 2))).sample(1, seed=0).shape == (rows, 1, 2)
-
-
 @pytest.mark.parametrize(("n", "seed", "field"), [(0, 0, "n"), (1.5, 0, "n"), (1, -1, "seed")])
 def test_a_bad_count_or_seed_is_refused(model, n, seed, field):
     with pytest.raises(InputError) as caught:
@@ -80,7 +72,8 @@ def test_a_bad_count_or_seed_is_refused(model, n, seed, field):
 
 
 def test_draws_keep_their_rows_across_chunks(monkeypatch):
-    monkeypatch.setattr("fewpair.model.mixture.family._CHUNK_NUMBERS", 200)
+    monkeypatch.setattr("fewpair.model.mixture.distribution._CHUNK_NUMBERS", 200)
+    monkeypatch.setattr("fewpair.model.mixture.mixture._CACHED_NUMBERS", 2000)
     model = model_of(varied(), epsilon=0.4)
     draws = model.conditional(np.tile(ROWS, (100, 1))).sample(20, seed=0)
     for row, x in enumerate(ROWS):

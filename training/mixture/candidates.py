@@ -1,15 +1,13 @@
 """A trained setting as the served code sees it, and its scores on held-out pairs."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
 from fewpair.model.arrays import Floats, Integers, log_sum_exp
-from fewpair.model.columns.transforms import Decoder
-from fewpair.model.mixture.family import Family, FamilySpec, Parameters, Spread
-from fewpair.training.mixture.closed_form import Potential
+from fewpair.model.mixture.mixture import Mixture, Part
+from fewpair.model.mixture.potential import Potential, Spread
 from fewpair.training.mixture.coordinates import Coordinates
 from fewpair.training.mixture.descent import Trained
 from fewpair.training.mixture.members import Members
@@ -34,101 +32,96 @@ class Candidate:
     trained: Trained
     start: Start
     inputs: Floats  # [row, feature + y]
-    spec: FamilySpec
-    parameters: Parameters
+    potentials: list[Potential]  # [member]
     log_prob: Floats  # [scored pair], held out, in the user's units
     draws: Floats  # [scored pair, draw, y], held out, in the transformed space
+
+    @property
+    def name(self) -> str:
+        return self.trained.members.setting.name
 
     @property
     def uses_unpaired(self) -> bool:
         return self.trained.members.setting.uses_unpaired
 
 
-class _TorchOutputs:
-    """Stands in for the ONNX network, whose start has seen the held-out pairs."""
-
-    max_rows = 4096
-
-    def __init__(self, members: Members) -> None:
-        self._members = members
-
-    def __call__(self, feeds: Mapping[str, np.ndarray]) -> Sequence[Floats]:
-        inputs, (member,) = torch.tensor(feeds["features"], dtype=torch.float32), feeds["members"]
-        cost = self._members.cost(inputs.expand(len(self._members.centres), -1, -1))
-        return cost.log_v[member, None].numpy(), cost.slopes[member, None].numpy()
-
-
 def scored_pairs(problem: Problem) -> Integers:
     return np.arange(problem.pairs)[:: -(-problem.pairs // _MAX_SCORED_PAIRS)]
-
-
-def parameters_of(potential: Potential, centres: Floats, rotations: Floats) -> Parameters:
-    arrays = potential.log_weights, potential.means, potential.variances
-    return Parameters(
-        centres, rotations, *(each.detach().double().cpu().numpy() for each in arrays)
-    )
 
 
 def assess(
     trained: Trained, start: Start, inputs: Floats, coordinates: Coordinates, problem: Problem
 ) -> Candidate:
     """Calibrate the setting's spread, and score each pair by the member that never saw it."""
-    members, setting = trained.members, trained.members.setting
-    parameters = parameters_of(members.potential(), coordinates.centres, coordinates.rotations)
-    spec = FamilySpec(
-        name=setting.name,
-        weights=[1.0] * problem.members,
-        gates=setting.gates,
-        components=parameters.means.shape[1],
-        gate_output="log_v" if setting.objective == "inverse-ot" else "shares",
-        spreads=[Spread(factor=factor, weight=1.0) for factor in _FACTORS],
-    )
-    by_factor = _log_probs(Family(spec, parameters, _TorchOutputs(members)), inputs, problem)
-    spec = spec.model_copy(update={"spreads": _calibrate(by_factor)})
-    scores = _scores(Family(spec, parameters, _TorchOutputs(members)), inputs, problem)
-    return Candidate(trained, start, inputs, spec, parameters, *scores)
+    potential, grid = trained.members.potential(), [Spread(factor=f, weight=1) for f in _FACTORS]
+    places = enumerate(zip(coordinates.centres, coordinates.rotations, strict=True))
+    potentials = [replace(potential.served(at, *own), spreads=tuple(grid)) for at, own in places]
+    by_factor = _log_probs(_held_out(trained.members, potentials, inputs, problem), problem)
+    potentials = [
+        replace(each, spreads=spreads) for spreads in [_calibrate(by_factor)] for each in potentials
+    ]
+    scores = _scores(_held_out(trained.members, potentials, inputs, problem), problem)
+    return Candidate(trained, start, inputs, potentials, *scores)
 
 
 def sharpened(candidate: Candidate, factor: float, problem: Problem) -> Candidate:
-    members, before = candidate.trained.members.sharpened(factor), candidate.parameters
-    parameters = parameters_of(members.potential(), before.centres, before.rotations)
-    family = Family(candidate.spec, parameters, _TorchOutputs(members))
-    log_prob, draws = _scores(family, candidate.inputs, problem)
+    members = candidate.trained.members.sharpened(factor)
+    potentials = [
+        replace(members.potential().served(at, each.centre, each.rotation), spreads=each.spreads)
+        for at, each in enumerate(candidate.potentials)
+    ]
+    log_prob, draws = _scores(_held_out(members, potentials, candidate.inputs, problem), problem)
     trained = replace(candidate.trained, members=members)
     return replace(
-        candidate, trained=trained, parameters=parameters, log_prob=log_prob, draws=draws
+        candidate, trained=trained, potentials=potentials, log_prob=log_prob, draws=draws
     )
 
 
-def _log_probs(family: Family, inputs: Floats, problem: Problem) -> Floats:
-    """[scored pair, spread]. Ties are spread out as in training, or a spike on one would pay."""
+def parts_at(members: Members, potentials: list[Potential], inputs: Floats) -> list[Part]:
+    """Each member's mixture at these rows."""
+    potential = members.potential()
+    rows = torch.tensor(inputs, dtype=torch.float32).expand(len(potentials), -1, -1)
+    cost = members.cost(rows, potential)
+    gates = (cost.log_v + potential.log_masses(cost.slopes)).log_softmax(dim=1).numpy()
+    return list(map(Part, potentials, gates, cost.slopes.mT.contiguous().numpy()))
+
+
+def _held_out(
+    members: Members, potentials: list[Potential], inputs: Floats, problem: Problem
+) -> list[tuple[Integers, Part]]:
+    """For each member, its places among the scored pairs, and its mixture there."""
     scored = scored_pairs(problem)
-    result = np.empty((len(scored), len(family.factors)))
-    for member in range(problem.members):
-        held = problem.folds[scored] == member
-        result[held] = family.log_prob(member, inputs[scored[held]], problem.targets[scored[held]])
+    found: list[tuple[Integers, Part]] = []
+    for member, part in enumerate(parts_at(members, potentials, inputs[scored])):
+        if len(own := np.flatnonzero(problem.folds[scored] == member)):
+            found.append((own, Part(part.potential, part.gates[:, own], part.slopes[..., own])))
+    return found
+
+
+def _log_probs(held_out: list[tuple[Integers, Part]], problem: Problem) -> Floats:
+    """[scored pair, spread]. Ties are spread out as in training, or a spike on one would pay."""
+    u = problem.transformed[scored_pairs(problem)]
+    result = np.empty((len(u), len(held_out[0][1].potential.spreads)))
+    for own, part in held_out:
+        result[own] = part.log_densities(u[own]).T
     return result
 
 
-def _scores(family: Family, inputs: Floats, problem: Problem) -> tuple[Floats, Floats]:
-    scored = scored_pairs(problem)
-    log_prob = log_sum_exp(_log_probs(family, inputs, problem) + family.log_spread_weights)
-    log_prob += Decoder(problem.y_columns).transforms.log_jacobian(problem.observed[scored])
+def _scores(held_out: list[tuple[Integers, Part]], problem: Problem) -> tuple[Floats, Floats]:
+    y = problem.observed[scored_pairs(problem)]
+    shares = held_out[0][1].potential.spread_shares
+    log_prob = log_sum_exp(_log_probs(held_out, problem) + np.log(shares))
+    log_prob += problem.y.numbers.transforms.log_jacobian(y)
     # Every candidate draws the same random numbers, so that their differences are not noise.
     rng = np.random.default_rng(0)
-    count = int(np.clip(_DRAW_NUMBERS // (len(scored) * family.width), 24, 200))
-    draws = np.empty((len(scored), count, family.width))
-    for member in range(problem.members):
-        rows = np.flatnonzero(problem.folds[scored] == member)
-        for some in np.array_split(rows, 1 + len(rows) * count // family.max_rows):
-            if len(some):
-                each = np.arange(len(some)).repeat(count)
-                drawn = family.sample(member, inputs[scored[some]], each, rng)
-                draws[some] = drawn.reshape(len(some), count, -1)
+    count = int(np.clip(_DRAW_NUMBERS // y.size, 24, 200))
+    draws = np.empty((len(y), count, problem.y.width))
+    for own, part in held_out:
+        draws[own] = Mixture((part,)).sample(count, rng)
     return log_prob, draws
 
 
-def _calibrate(by_factor: Floats) -> list[Spread]:
+def _calibrate(by_factor: Floats) -> tuple[Spread, ...]:
     """The scale mixture that suits the held-out densities [pair, factor]."""
     best = -np.inf
     for tail in _TAILS:
@@ -140,4 +133,4 @@ def _calibrate(by_factor: Floats) -> list[Spread]:
             score = log_prob.sum() - 4 * (weights @ np.log(_FACTORS[steps])) ** 2
             if score > best:
                 best, chosen = score, (_FACTORS[steps], weights)
-    return [Spread(factor=f, weight=w) for f, w in zip(*chosen, strict=True)]
+    return tuple(Spread(factor=f, weight=w) for f, w in zip(*chosen, strict=True))

@@ -1,70 +1,155 @@
-"""The paper's cost, potential and partition function, and its loss, in torch.
+"""The paper's cost, potential and partition function, and both losses' terms, in torch.
 
     c(x,y) = −ε log Σ_m v_m(x) exp(⟨a_m(x), y⟩ / ε)        f(y) = ε log Σ_n w_n N(y | b_n, ε B_n)
 
-Every tensor's first axis is the member.
+Here ε is 1: any other is the same model with slopes a_m / ε and covariances ε B_n. Every tensor's
+first axis is the member. A potential's second is the gate, of size 1 where all gates share it.
 """
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-
-def log_normals(y: Tensor, means: Tensor, variances: Tensor) -> Tensor:
-    """log N(y | mean, diag variance): [member, row, y] → [member, row, component]."""
-    constant = (means.square() / variances + torch.log(2 * math.pi * variances)).sum(dim=2) / -2
-    weights = torch.cat([-0.5 / variances, means / variances], dim=2)
-    return torch.baddbmm(constant[:, None], torch.cat([y.square(), y], dim=2), weights.mT)
+from fewpair.model.arrays import Floats
+from fewpair.model.mixture import potential as served
+from fewpair.model.mixture.covariances import Diagonal, Full
 
 
 @dataclass(frozen=True)
 class Cost:
     """The networks' outputs at some rows of x."""
 
-    log_v: Tensor  # [member, row, gate]
-    slopes: Tensor  # a_m [member, row, gate, y]
+    log_v: Tensor  # [member, gate, row]
+    slopes: Tensor  # a_m [member, gate, row, y]
 
 
 @dataclass(frozen=True)
 class Potential:
-    log_weights: Tensor  # log w_n [member, component]
-    means: Tensor  # b_n [member, component, y]
-    variances: Tensor  # the diagonal of B_n [member, component, y]
-    epsilon: float = 1.0
+    log_weights: Tensor  # log w_n [member, gate, component]
+    means: Tensor  # b_n [member, gate, component, y]
+    covariances: Tensor  # B_n [member, gate, component, y, y], or its diagonal
+
+    @property
+    def _full(self) -> bool:
+        return self.covariances.dim() > self.means.dim()
+
+    def _powers(self, vectors: Tensor) -> Tensor:
+        full = self._full
+        squares = (vectors[..., None] * vectors[..., None, :]).flatten(-2) if full else vectors**2
+        return torch.cat([squares, vectors, torch.ones_like(vectors[..., :1])], dim=-1)
+
+    @cached_property
+    def _heights(self) -> Tensor:
+        """Its product with the powers of y is log w_n N(y | b_n, B_n)."""
+        if self._full:
+            precisions = torch.linalg.inv(self.covariances)
+            pulls = (precisions * self.means[..., None, :]).sum(dim=-1)
+            log_determinants = torch.logdet(self.covariances)
+        else:
+            precisions = 1 / self.covariances
+            pulls, log_determinants = precisions * self.means, self.covariances.log().sum(dim=-1)
+        volumes = log_determinants + self.means.shape[-1] * math.log(2 * math.pi)
+        constants = self.log_weights - ((pulls * self.means).sum(dim=-1) + volumes) / 2
+        return torch.cat([precisions.flatten(3) / -2, pulls, constants[..., None]], dim=-1)
+
+    @cached_property
+    def _tilts(self) -> Tensor:
+        """Its product with the powers of a is log w_n + ½ aᵀ B_n a + b_nᵀ a."""
+        halves = self.covariances.flatten(3) / 2
+        return torch.cat([halves, self.means, self.log_weights[..., None]], dim=-1)
+
+    def log_components(self, y: Tensor) -> Tensor:
+        """log w_n N(y | b_n, B_n): [member, row, y] → [member, gate, row, component]"""
+        return self._powers(y[:, None]) @ self._heights.mT
 
     def __call__(self, y: Tensor) -> Tensor:
-        """f(y) / ε [member, row]"""
-        terms = log_normals(y, self.means, self.epsilon * self.variances)
-        return (terms + self.log_weights[:, None]).logsumexp(dim=2)
+        """f(y): [member, row, y] → [member, gate, row]"""
+        return _LogSumExpOfProducts.apply(self._powers(y[:, None]), self._heights)
 
-    def cost(self, cost: Cost, y: Tensor) -> Tensor:
-        """c(x, y) / ε [member, row]"""
-        products = (cost.slopes * y[:, :, None]).sum(dim=3)
-        return -(cost.log_v + products / self.epsilon).logsumexp(dim=2)
+    def log_masses(self, slopes: Tensor) -> Tensor:
+        """log ∫ exp(f(y) + ⟨a_m, y⟩) dy [member, gate, row]"""
+        return _LogSumExpOfProducts.apply(self._powers(slopes), self._tilts)
 
     def log_partition(self, cost: Cost) -> Tensor:
         """log Z(x) [member, row]"""
-        slopes = cost.slopes.flatten(1, 2)
-        tilts = torch.baddbmm(
-            self.log_weights[:, None],
-            torch.cat([slopes.square(), slopes], dim=2),
-            torch.cat([self.variances / 2, self.means], dim=2).mT / self.epsilon,
-        )
-        return (tilts.logsumexp(dim=2).view_as(cost.log_v) + cost.log_v).logsumexp(dim=2)
+        return (cost.log_v + self.log_masses(cost.slopes)).logsumexp(dim=1)
+
+    def normalised(self, log_shares: Tensor, slopes: Tensor) -> Cost:
+        """The cost under which the gates have these shares, and Z(x) is 1."""
+        return Cost(log_shares - self.log_masses(slopes), slopes)
+
+    def exponent(self, cost: Cost, y: Tensor) -> Tensor:
+        """f(y) − c(x, y): [member, row, draw, y] → [member, row, draw]"""
+        heights = self(y.flatten(1, 2)).unflatten(2, y.shape[1:3])
+        products = (cost.slopes[:, :, :, None] * y[:, None]).sum(dim=4)
+        return (heights + cost.log_v[..., None] + products).logsumexp(dim=1)
 
     def log_prob(self, cost: Cost, y: Tensor) -> Tensor:
-        """log π(y|x) [member, row]"""
-        return self(y) - self.cost(cost, y) - self.log_partition(cost)
+        """log π(y|x): [member, row, y] → [member, row]"""
+        return self.exponent(cost, y[:, :, None])[..., 0] - self.log_partition(cost)
+
+    def log_marginal(self, normalised: Cost, y: Tensor) -> Tensor:
+        """log of the mean over the cost's rows of π(y|x), for each row of y [member, row]."""
+        table = torch.cat([normalised.slopes, normalised.log_v[..., None]], dim=3).flatten(1, 2)
+        rows = torch.cat([y, torch.ones_like(y[..., :1])], dim=2)
+        sums = _LogSumExpOfProducts.apply(rows, table)
+        return self(y)[:, 0] + sums - math.log(normalised.log_v.shape[2])
+
+    def served(self, member: int, centre: Floats, rotation: Floats) -> served.Potential:
+        log_weights, means, covariances = (
+            each[member].detach().cpu().numpy().astype(np.float64)
+            for each in (self.log_weights, self.means, self.covariances)
+        )
+        form = Full((covariances + covariances.mT) / 2) if self._full else Diagonal(covariances)
+        return served.Potential(centre, rotation, log_weights, means, form)
+
+
+def cost_of(cost: Cost, y: Tensor) -> Tensor:
+    """c(x, y) [member, row]"""
+    return -(cost.log_v + (cost.slopes * y[:, None]).sum(dim=3)).logsumexp(dim=1)
 
 
 def inverse_ot_loss(
     potential: Potential, paired: Cost, paired_y: Tensor, unpaired: Cost, unpaired_y: Tensor
 ) -> Tensor:
-    """mean c(x,y)/ε − mean f(y)/ε + mean log Z(x), for each member."""
+    """mean c(x,y) − mean f(y) + mean log Z(x), for each member."""
     return (
-        potential.cost(paired, paired_y).mean(dim=1)
-        - potential(unpaired_y).mean(dim=1)
+        cost_of(paired, paired_y).mean(dim=1)
+        - potential(unpaired_y).mean(dim=(1, 2))
         + potential.log_partition(unpaired).mean(dim=1)
     )
+
+
+class _LogSumExpOfProducts(torch.autograd.Function):
+    """log Σ_j exp⟨row_i, table_j⟩.
+
+    This is most of a step's time. The products nearly cancel, so they keep their precision, but
+    the exponentials need only float32, and serve the gradient too.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Tensor) -> Tensor:
+        rows, table = inputs
+        # Summed down the second-last axis, which vectorises however short it is.
+        terms = table @ rows.mT
+        peak = terms.amax(dim=-2, keepdim=True)
+        # The clamp keeps exp out of denormal numbers, which are many times slower.
+        shares = terms.sub_(peak).float().clamp_(min=-40).exp_()
+        totals = shares.sum(dim=-2, keepdim=True)
+        ctx.save_for_backward(rows, table, shares, totals)
+        return (totals.log() + peak).squeeze(-2)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        rows, table, shares, totals = ctx.saved_tensors
+        weights, shares = grads[0][..., None] / totals.mT, shares.to(rows.dtype)
+        by_rows, by_table = ctx.needs_input_grad
+        return (
+            (shares.mT @ table * weights).sum_to_size(rows.shape) if by_rows else None,
+            (shares @ (rows * weights)).sum_to_size(table.shape) if by_table else None,
+        )

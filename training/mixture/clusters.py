@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from fewpair.training.mixture.closed_form import Potential, log_normals
+from fewpair.training.mixture.closed_form import Potential
 
 _ITERATIONS = 40
 # Each variance is pulled towards that of the others as if by this many rows.
@@ -18,7 +18,9 @@ def fit_clusters(points: Tensor, components: int) -> Potential:
     log_weights = points.new_zeros(means.shape[:2])
     powers = torch.cat([points, points.square()], dim=2)
     for iteration in range(_ITERATIONS if components > 1 else 1):
-        terms = log_normals(points, means, variances) + log_weights[:, None]
+        terms = Potential(log_weights[:, None], means[:, None], variances[:, None]).log_components(
+            points
+        )[:, 0]
         # The first rounds are k-means, which spreads the components over the data.
         hard = iteration < 5
         shares = (terms * (50 if hard else 1)).softmax(dim=2)
@@ -29,4 +31,4 @@ def fit_clusters(points: Tensor, components: int) -> Potential:
             pooled = scatter.sum(dim=1, keepdim=True) / points.shape[1]
             variances = (scatter + _PRIOR_ROWS * pooled) / (counts + _PRIOR_ROWS) + MIN_VARIANCE
             log_weights = (counts[..., 0] + 1).log().log_softmax(dim=1)
-    return Potential(log_weights, means, variances)
+    return Potential(log_weights[:, None], means[:, None], variances[:, None])

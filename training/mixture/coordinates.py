@@ -23,19 +23,17 @@ class Coordinates:
     floor: float  # the variance of the noise that blurs u wherever it trains the potential
 
 
-def fit_coordinates(targets: Floats, residuals: Floats, folds: Integers) -> Coordinates:
-    """`targets` is the pairs' y and then any unpaired y. A member never sees its own fold."""
+def fit_coordinates(u: Floats, residuals: Floats, folds: Integers) -> Coordinates:
+    """`u` is the pairs' y and then any unpaired y. A member never sees its own fold."""
     members = range(int(folds.max()) + 1)
-    targets = targets[: len(folds) + _MAX_ROWS]
-    every_fold = np.r_[folds, np.full(len(targets) - len(folds), -1)]
-    floor = _variance_floor(
-        targets, np.r_[folds, np.arange(len(targets) - len(folds)) % len(members)]
-    )
+    u = u[: len(folds) + _MAX_ROWS]
+    every_fold = np.r_[folds, np.full(len(u) - len(folds), -1)]
+    floor = _variance_floor(u, np.r_[folds, np.arange(len(u) - len(folds)) % len(members)])
     centres, whiteners, sources = [], [], []
     for member in members:
-        own = targets[every_fold != member]
+        own = u[every_fold != member]
         centres.append(own.mean(axis=0))
-        marginal = _moments(own - centres[-1]) + floor * np.eye(targets.shape[1])
+        marginal = _moments(own - centres[-1]) + floor * np.eye(u.shape[1])
         variances, axes = np.linalg.eigh(marginal)
         whiteners.append(axes / np.sqrt(variances))
         sources.append(_sources(residuals[folds != member], marginal, whiteners[-1], floor))
@@ -50,17 +48,17 @@ def _moments(rows: Floats) -> Floats:
     return rows.T @ rows / len(rows)
 
 
-def _variance_floor(targets: Floats, folds: Integers) -> float:
+def _variance_floor(u: Floats, folds: Integers) -> float:
     """The variance to add to y's covariance, by cross-validated Gaussian likelihood."""
     losses = np.zeros(len(_FLOORS))
     for fold in np.unique(folds):
-        own, held = targets[folds != fold], targets[folds == fold]
+        own, held = u[folds != fold], u[folds == fold]
         variances, axes = np.linalg.eigh(_moments(own - own.mean(axis=0)))
         squares = (((held - own.mean(axis=0)) @ axes) ** 2).sum(axis=0)
         floored = variances.clip(min=0) + _FLOORS[:, None]
         losses += (squares / floored + len(held) * np.log(floored)).sum(axis=1)
     # The least floor that does about as well as the best: a needless one blurs a precise fit.
-    return float(_FLOORS[np.argmax(losses <= losses.min() + 0.01 * targets.size)])
+    return float(_FLOORS[np.argmax(losses <= losses.min() + 0.01 * u.size)])
 
 
 def _sources(residuals: Floats, marginal: Floats, whitener: Floats, floor: float) -> Floats:

@@ -67,9 +67,9 @@ def train_setting(
     folds, pairs = torch.tensor(problem.folds), problem.pairs
     rows = slice(None if setting.uses_unpaired else pairs)
     x = Rows(torch.tensor(inputs[rows], dtype=torch.float32, device=device), folds, generator)
-    targets = torch.tensor(problem.targets[rows], dtype=torch.float32, device=device)
-    y = Rows(targets, folds, generator)
-    paired = Rows(targets[:pairs], folds, generator)
+    u = torch.tensor(problem.transformed[rows], dtype=torch.float32, device=device)
+    y = Rows(u, folds, generator)
+    paired = Rows(u[:pairs], folds, generator)
 
     def blurred(count: int) -> Tensor:
         chosen = y.values[y.pick(count)]
@@ -86,24 +86,23 @@ def train_setting(
     members = Members(setting, problem.features.shape[1], coordinates, clusters, generator)
     members.to(device)
     # Unpaired rows never count for more than they would in the plain likelihood of all rows.
-    marginal_weight = min(setting.marginal_weight, (len(targets) - pairs) / pairs)
+    marginal_weight = min(setting.marginal_weight, (len(u) - pairs) / pairs)
     marginal_weight *= pairs <= setting.marginal_up_to
 
     def loss() -> Tensor:
-        chosen = paired.pick(_PAIR_BATCH)
-        paired_x, paired_z = x.values[chosen], members.rotate(targets[chosen])
+        chosen, potential = paired.pick(_PAIR_BATCH), members.potential()
+        paired_x, paired_z = x.values[chosen], members.rotate(u[chosen]).double()
         if setting.objective == "likelihood" and not marginal_weight:
-            return -members.log_prob(paired_x, paired_z).mean(dim=1)
-        other_x, other_z = x.values[x.pick(_X_BATCH)], members.rotate(blurred(_Y_BATCH))
+            return -members.log_prob(paired_x, paired_z, potential).mean(dim=1)
+        other = members.cost(x.values[x.pick(_X_BATCH)], potential)
+        other_z = members.rotate(blurred(_Y_BATCH)).double()
         if setting.objective == "inverse-ot":
-            costs = members.cost(paired_x), members.cost(other_x)
-            return inverse_ot_loss(
-                members.potential(), costs[0], paired_z.double(), costs[1], other_z.double()
-            )
-        marginal = members.log_marginal(other_x, other_z).mean(dim=1)
-        return -members.log_prob(paired_x, paired_z).mean(dim=1) - marginal_weight * marginal
+            cost = members.cost(paired_x, potential)
+            return inverse_ot_loss(potential, cost, paired_z, other, other_z)
+        conditional = members.log_prob(paired_x, paired_z, potential).mean(dim=1)
+        return -conditional - marginal_weight * potential.log_marginal(other, other_z).mean(dim=1)
 
-    held_out = _HeldOut(problem, x.values, targets, coordinates)
+    held_out = _HeldOut(problem, x.values, u, coordinates)
     potential = list(members.parameters(recurse=False))
     adam = Adam(
         [
@@ -143,17 +142,18 @@ def train_setting(
 
 class _HeldOut:
     def __init__(
-        self, problem: Problem, inputs: Tensor, targets: Tensor, coordinates: Coordinates
+        self, problem: Problem, inputs: Tensor, u: Tensor, coordinates: Coordinates
     ) -> None:
         held = [np.flatnonzero(problem.folds == fold) for fold in range(problem.members)]
         length = min(_MAX_HELD_OUT, max(map(len, held)))
         rows = torch.tensor(np.array([np.resize(each, length) for each in held]))
-        self._inputs, self._targets = inputs[rows], targets[rows]
+        self._inputs, self._u = inputs[rows], u[rows]
         real = torch.arange(length) < torch.tensor(list(map(len, held)))[:, None]
         self._shares = real / real.sum()
         self._jacobians = torch.tensor(np.linalg.slogdet(coordinates.rotations).logabsdet)[:, None]
 
     @torch.no_grad()
     def nll(self, members: Members) -> float:
-        log_prob = members.log_prob(self._inputs, members.rotate(self._targets)).cpu()
+        z = members.rotate(self._u)
+        log_prob = members.log_prob(self._inputs, z, members.potential()).cpu()
         return -float(((log_prob + self._jacobians) * self._shares).sum())

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from fewpair.training.graph import Graph
+from fewpair.model.file.graph import Graph
 
 
 class StackedLinear(nn.Module):
@@ -20,9 +20,8 @@ class StackedLinear(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         return torch.baddbmm(self.bias, inputs, self.weight)
 
-    def emit(self, graph: Graph, inputs: str, members: str) -> str:
-        weight, bias = (graph("Gather", each, members) for each in (self.weight, self.bias))
-        return graph.affine(inputs, weight, bias)
+    def emit(self, graph: Graph, inputs: str) -> str:
+        return graph.affine(inputs, self.weight, self.bias)
 
 
 class StackedNetwork(nn.Module):
@@ -58,10 +57,10 @@ class StackedNetwork(nn.Module):
         last = [self.direct, *self.layers[-1:]]
         return torch.stack([each.get_parameter("weight").square().sum() for each in last]).sum()
 
-    def emit(self, graph: Graph, inputs: str, members: str) -> str:
+    def emit(self, graph: Graph, inputs: str) -> str:
         hidden = inputs
         for index, layer in enumerate(self.layers):
             assert isinstance(layer, StackedLinear)
-            hidden = layer.emit(graph, graph.silu(hidden) if index else hidden, members)
-        direct = self.direct.emit(graph, inputs, members)
+            hidden = layer.emit(graph, graph.silu(hidden) if index else hidden)
+        direct = self.direct.emit(graph, inputs)
         return graph("Add", direct, hidden) if self.layers else direct

@@ -11,13 +11,12 @@ from torch import Tensor, nn
 
 from fewpair.model.arrays import Floats
 from fewpair.model.errors import InputError
-from fewpair.model.mixture.family import FamilySpec
+from fewpair.model.file.graph import Graph
+from fewpair.model.mixture.emission import log_masses
 from fewpair.training.adam import Adam
 from fewpair.training.export import Solution
-from fewpair.training.mixture.candidates import parameters_of
 from fewpair.training.mixture.closed_form import Cost, Potential, inverse_ot_loss
-from fewpair.training.mixture.coordinates import Coordinates
-from fewpair.training.mixture.export import Exported, new_graph, solution
+from fewpair.training.mixture.export import solution
 from fewpair.training.mixture.networks import StackedNetwork
 from fewpair.training.mixture.settings import Setting, settings_for
 from fewpair.training.monitor import Monitor
@@ -46,10 +45,12 @@ class Published(nn.Module):
         self.log_weights = nn.Parameter(torch.zeros(1, setting.components))
 
     def cost(self, x: Tensor) -> Cost:
-        return Cost(self.v(x).log_softmax(dim=2), self.a(x).unflatten(2, (self.gates, -1)))
+        slopes = self.a(x).unflatten(2, (self.gates, -1)).transpose(1, 2)
+        return Cost(self.v(x).mT.log_softmax(dim=1), slopes / self.epsilon)
 
     def potential(self) -> Potential:
-        return Potential(self.log_weights, self.means, self.log_variances.exp(), self.epsilon)
+        covariances = self.epsilon * self.log_variances.exp()
+        return Potential(self.log_weights[None], self.means[None], covariances[None])
 
 
 def fit_published(
@@ -57,7 +58,7 @@ def fit_published(
 ) -> Solution:
     (setting,) = settings_for(options)
     generator, pairs = torch.Generator().manual_seed(options.seed), problem.pairs
-    x, y = torch.tensor(problem.features), torch.tensor(problem.targets, dtype=torch.float32)
+    x, y = torch.tensor(problem.features), torch.tensor(problem.transformed, dtype=torch.float32)
     starts = y[pairs:] if len(y) > pairs else y
     trained = Published(setting, x.shape[1], starts, options.epsilon, generator).to(device)
     x, y = x.to(device), y.to(device)
@@ -95,27 +96,23 @@ def fit_published(
             )
         stage.checkpoint(state)
         stage.report(adam.steps / setting.steps)
-    exported = _export(trained.cpu().requires_grad_(False), setting, problem)
-    identity = exported.parameters
-    plain = Coordinates(identity.centres, identity.rotations, np.ones_like(identity.centres), 0.0)
     described = SettingReport(name=setting.name, objective=setting.objective, steps=setting.steps)
-    return replace(solution([exported], problem, plain, options.epsilon), settings=[described])
+    return replace(_export(trained.cpu().requires_grad_(False), problem), settings=[described])
 
 
-def _export(trained: Published, setting: Setting, problem: Problem) -> Exported:
-    graph, features, members = new_graph(problem)
-    gates, slopes = (each.emit(graph, features, members) for each in (trained.v, trained.a))
-    width, exact = problem.targets.shape[1], copy.deepcopy(trained).double()
-
-    def log_prob(rows: Floats, z: Tensor) -> Tensor:
-        return exact.potential().log_prob(exact.cost(torch.tensor(rows[None]).double()), z)
-
-    spec = FamilySpec(
-        name=setting.name,
-        weights=[1.0],
-        gates=setting.gates,
-        components=setting.components,
-        gate_output="log_v",
+def _export(trained: Published, problem: Problem) -> Solution:
+    width, exact, graph = problem.y.width, copy.deepcopy(trained).double(), Graph()
+    potential = exact.potential().served(0, np.zeros(width), np.eye(width))
+    features = graph.input("features", ["row", problem.x.width])
+    log_v, flat = (
+        graph("Gather", each.emit(graph, features), 0) for each in (trained.v, trained.a)
     )
-    parameters = parameters_of(exact.potential(), np.zeros((1, width)), np.eye(width)[None])
-    return Exported(spec, parameters, graph.finish({"gates": gates, "slopes": slopes}), log_prob)
+    slopes = graph("Reshape", flat, [0, trained.gates, width])
+    gates = log_masses(graph, log_v, slopes, potential, trained.epsilon)
+
+    def log_prob(rows: Floats, u: Floats) -> Floats:
+        cost = exact.cost(torch.tensor(rows[None]).double())
+        return exact.potential().log_prob(cost, torch.tensor(u[None]))[0].numpy()
+
+    network = graph.finish({"gates": gates, "slopes": slopes})
+    return solution(network, [(potential, trained.gates)], log_prob, problem, 0.0, trained.epsilon)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewpair.model.arrays import Floats, log_sum_exp
-from fewpair.model.columns.transforms import Decoder
 from fewpair.training.export import HeldOut
 from fewpair.training.mixture.candidates import Candidate, scored_pairs, sharpened
 from fewpair.training.prepare.problem import Problem
@@ -30,7 +29,7 @@ class Stack:
 
 def stack(candidates: Sequence[Candidate], problem: Problem) -> Stack:
     """Weigh the candidates, and then sharpen them all: an average is wider than its parts."""
-    decoder, observed = Decoder(problem.y_columns), problem.observed[scored_pairs(problem)]
+    decoder, observed = problem.y.decode, problem.observed[scored_pairs(problem)]
     weights = _weights(
         np.stack([each.log_prob for each in candidates], axis=1),
         [(decoder(each.draws) - observed[:, None]) / column_scale(observed) for each in candidates],
@@ -54,10 +53,10 @@ def _mixed(candidates: list[Candidate], weights: Floats, problem: Problem) -> St
     every = np.stack([each.draws for each in candidates])
     source = np.random.default_rng(0).choice(len(every), every.shape[1:3], p=weights)
     transformed = np.take_along_axis(every, source[None, ..., None], axis=0)[0]
-    draws = Decoder(problem.y_columns)(transformed)
+    draws = problem.y.decode(transformed)
     energy = energy_by_row(draws, observed, column_scale(observed)).mean()
     # Before rounding: an interval between two counts rightly covers more than it claims.
-    miss = covered(transformed, problem.targets[pairs]).mean() - _COVERAGE
+    miss = covered(transformed, problem.transformed[pairs]).mean() - _COVERAGE
     trust = observed.size / (observed.size + 200)
     loss = np.log(max(energy, 1e-12)) - log_prob.mean() / observed.shape[1]
     loss += trust * _COVERAGE_WEIGHT * miss**2

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import nn
 
-from fewpair.training.graph import Graph, Operand
+from fewpair.model.file.graph import Graph, Operand
 from fewpair.training.neural.networks import GlobalMean, Normalise, Pixels, Standardise
 
 # Given the gradient of something in the output, writes its gradient in the input.

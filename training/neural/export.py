@@ -8,11 +8,10 @@ from torch import Tensor
 
 from fewpair.model.arrays import Floats
 from fewpair.model.file.archive import array_bytes
+from fewpair.model.file.graph import Graph
 from fewpair.model.file.manifest import NeuralSpec
-from fewpair.model.neural.langevin import CONTEXT, GRADIENT, KEY, START
-from fewpair.model.neural.langevin import Sampler as ServedSampler
+from fewpair.model.neural.langevin import CONTEXT, GRADIENT, KEY, START, Langevin
 from fewpair.training.export import ExportError
-from fewpair.training.graph import Graph
 from fewpair.training.neural.emission import emit
 from fewpair.training.neural.networks import EMBEDDING, exact_convolutions
 from fewpair.training.neural.sampler import Sampler
@@ -38,7 +37,7 @@ def export(sampler: Sampler) -> tuple[NeuralSpec, dict[str, bytes]]:
     return spec, entries | graphs
 
 
-def compare(trained: Sampler, served: ServedSampler, features: Floats) -> None:
+def compare(trained: Sampler, served: Langevin, features: Floats) -> None:
     """Given the same noise, both must give the same draws."""
     features = np.resize(features, (_CHECKED_ROWS, features.shape[1]))
     noise = served.noise(_CHECKED_ROWS, np.random.default_rng(0))

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewpair.model.arrays import Floats, Integers
-from fewpair.model.columns import NumberColumn, Transform, XColumn, YColumn
+from fewpair.model.arrays import Floats
+from fewpair.model.columns import Layout, NumberColumn, Transform
 from fewpair.model.encoding import Encoder
 from fewpair.model.errors import InputError
 from fewpair.training.data import Data, Side
@@ -31,6 +31,7 @@ Shape = tuple[int, int, int] | None
 
 @dataclass(frozen=True)
 class Prepared:
+    data: Data
     problem: Problem
     x_shape: Shape
     y_shape: Shape
@@ -56,24 +57,21 @@ def prepare_images(data: Data, rng: np.random.Generator) -> Prepared:
     brief_x, _ = _brief(data.x, "x", rng) if x_shape else (data.x, None)
     brief_y, y_axes = _brief(data.y, "y", rng) if y_shape else (data.y, None)
     brief = replace(data, x=brief_x, y=brief_y)
-    wild = set_aside_wild(brief)
-    data.pairs, data.groups = brief.pairs, brief.groups
-    for side, stand_in in ((data.x, brief.x), (data.y, brief.y)):
-        if not np.array_equal(side.origins, stand_in.origins):
-            side.reorder(_positions(stand_in.origins, side.origins))
+    brief, wild = set_aside_wild(brief)
+    data = replace(brief, x=_following(data.x, brief.x), y=_following(data.y, brief.y))
     problem = brief_problem = prepare(brief, rng)
     if x_shape:
-        columns: list[XColumn] = [
-            NumberColumn(name=name, transform=_PIXEL, low=0, high=1) for name in data.x.names
-        ]
+        x = Layout(
+            [NumberColumn(name=name, transform=_PIXEL, span=(0, 1)) for name in data.x.names]
+        )
         features = _scaled(data.x.cells)
-        encoder = _encoder(columns, features, rng)
-        problem = replace(problem, x_columns=columns, encoder=encoder, features=features)
+        problem = replace(problem, encoder=_encoder(x, features, rng), features=features)
     if y_shape:
-        pixels = [YColumn(name=name, transform=_PIXEL, low=0, high=1) for name in data.y.names]
-        targets = _scaled(data.y.cells)
-        problem = replace(problem, y_columns=pixels, targets=targets, observed=data.y.cells)
-    return Prepared(problem, x_shape, y_shape, brief, brief_problem, y_axes, wild)
+        y = Layout(
+            [NumberColumn(name=name, transform=_PIXEL, low=0, high=1) for name in data.y.names]
+        )
+        problem = replace(problem, y=y, transformed=_scaled(data.y.cells), observed=data.y.cells)
+    return Prepared(data, problem, x_shape, y_shape, brief, brief_problem, y_axes, wild)
 
 
 def _brief(side: Side, field: str, rng: np.random.Generator) -> tuple[Side, Floats]:
@@ -94,25 +92,28 @@ def _brief(side: Side, field: str, rng: np.random.Generator) -> tuple[Side, Floa
     return replace(side, names=names, cells=side.cells @ axes.T), axes
 
 
-def _positions(wanted: Integers, origins: Integers) -> Integers:
-    keys, wanted_keys = (each @ [2**32, 1] for each in (origins, wanted))
+def _following(side: Side, stand_in: Side) -> Side:
+    """The rows that the stand-in has, in its order."""
+    if np.array_equal(side.origins, stand_in.origins):
+        return side
+    keys, wanted = (each.origins @ [2**32, 1] for each in (side, stand_in))
     order = keys.argsort()
-    return order[keys[order].searchsorted(wanted_keys)]
+    return side.take(order[keys[order].searchsorted(wanted)])
 
 
 def _scaled(cells: Floats) -> Floats:
     return (2 * cells.astype(np.float32) - 1).clip(-1, 1)
 
 
-def _encoder(columns: list[XColumn], features: Floats, rng: np.random.Generator) -> Encoder:
+def _encoder(layout: Layout, features: Floats, rng: np.random.Generator) -> Encoder:
     """Probabilistic PCA about mid-grey, so the mean image is its first factor."""
     some = features[:: -(-len(features) // _RADIUS_ROWS)]
     count = min(2 * _COMPONENTS, max(1, len(some) // 4))
     axes = principal_axes(some, count, rng)
     variances = np.square(some @ axes.T).mean(axis=0)
     rest = np.square(some).sum(axis=1).mean() - variances.sum()
-    noise = max(rest, 0) / max(len(columns) - len(axes), 1) + 0.01
+    noise = max(rest, 0) / max(layout.width - len(axes), 1) + 0.01
     # The last factor keeps the norm below 1, which float32 axes could pass.
     factors = axes.T * np.sqrt(np.maximum(1 - noise / (variances + 0.01), 0)) * (1 - 1e-5)
-    radius = Encoder(columns, factors, 1.0).distance(some.astype(float)).max()
-    return Encoder(columns, factors, float(radius) * (1 + 5 / len(some)) + 1e-6)
+    radius = Encoder(layout, factors, 1.0).distance(some.astype(float)).max()
+    return Encoder(layout, factors, float(radius) * (1 + 5 / len(some)) + 1e-6)

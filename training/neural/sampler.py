@@ -1,4 +1,4 @@
-"""The neural model in torch: the twin of `model.langevin.Sampler`, which serves it."""
+"""The neural model in torch: the twin of `model.neural.langevin.Langevin`, which serves it."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from fewpair.model.file.manifest import Chain
-from fewpair.model.neural.start import Start, StartParameters
+from fewpair.model.neural.proposal import Proposal, ProposalParameters
 from fewpair.training.neural.contrast import Term
 from fewpair.training.neural.langevin import run_chain
 from fewpair.training.neural.relation import Relation
@@ -19,7 +19,7 @@ class Sampler:
 
     def __init__(
         self,
-        parameters: StartParameters,
+        parameters: ProposalParameters,
         relation: Relation,
         terms: Sequence[tuple[Term, float]],
         potential: nn.Sequential,
@@ -31,7 +31,7 @@ class Sampler:
         self.device = next(potential.parameters()).device
         self._start = {
             name: torch.tensor(array, dtype=torch.float32, device=self.device)
-            for name, array in vars(Start(parameters)).items()
+            for name, array in vars(Proposal(parameters)).items()
         }
         arrays = relation.weight, relation.bias, parameters.axes.T @ parameters.directions
         self.weight, self.bias, self.directions = (

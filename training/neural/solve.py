@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from fewpair.model.arrays import Floats, Integers
-from fewpair.model.columns.transforms import Decoder
 from fewpair.model.file.manifest import Chain
 from fewpair.model.model import Model
-from fewpair.model.neural.start import Start, StartParameters
+from fewpair.model.neural.distribution import NeuralDistribution
+from fewpair.model.neural.proposal import Proposal, ProposalParameters
 from fewpair.training.export import HeldOut, Solution
 from fewpair.training.monitor import Monitor
 from fewpair.training.neural.choice import Choice, Trial, choose_cost
@@ -59,7 +59,7 @@ def _fit(prepared: Prepared, options: Options, device: torch.device, monitor: Mo
         Domain(torch.as_tensor(rows, dtype=torch.float32, device=device), shape)
         for rows, shape in (
             (problem.features, prepared.x_shape),
-            (problem.targets, prepared.y_shape),
+            (problem.transformed, prepared.y_shape),
         )
     )
     examples = Examples(x, y, torch.arange(problem.pairs, device=device))
@@ -77,7 +77,7 @@ def _fit(prepared: Prepared, options: Options, device: torch.device, monitor: Mo
     choice = choose_cost(examples, trial, linear, recipe, options.seed, next(bar))
     relations = [relation.scaled(choice.strength) for relation in relations]
     starts = [replace(untilted, directions=relation.directions) for relation in relations]
-    chain = _chain(recipe, choice, Start(starts[-1]), y)
+    chain = _chain(recipe, choice, Proposal(starts[-1]), y)
 
     def sampler(fold: int) -> Sampler:
         """The last is the model itself; the others have the cost of one fold."""
@@ -91,7 +91,8 @@ def _fit(prepared: Prepared, options: Options, device: torch.device, monitor: Mo
     spec, entries = export(trained)
 
     def verify(model: Model) -> None:
-        compare(trained, model.langevin, problem.features[:16])
+        assert isinstance(model.distribution, NeuralDistribution)
+        compare(trained, model.distribution.langevin, problem.features[:16])
 
     views = [each.view for each in choice.chosen] + ["linear"] * bool(choice.strength)
     setting = SettingReport(
@@ -113,10 +114,10 @@ def _fit(prepared: Prepared, options: Options, device: torch.device, monitor: Mo
 
 def _untilted(
     problem: Problem, recipe: Recipe, image: bool, rng: np.random.Generator
-) -> tuple[StartParameters, Floats]:
+) -> tuple[ProposalParameters, Floats]:
     """The start without its tilt, and every y in its coordinates."""
-    centre = problem.targets.mean(axis=0)
-    centred = problem.targets - centre
+    centre = problem.transformed.mean(axis=0)
+    centred = problem.transformed - centre
     if image:
         # As many axes as images would let each one be rebuilt from the file.
         axes = principal_axes(centred, min(_IMAGE_AXES, max(1, len(centred) // 3)), rng)
@@ -124,10 +125,10 @@ def _untilted(
         axes = np.eye(len(centre))
     z = (centred @ axes.T.astype(centred.dtype)).astype(float)
     clusters = fit_clusters(z, recipe.components, rng)
-    return StartParameters(centre.astype(float), axes, *clusters, np.zeros((len(axes), 1))), z
+    return ProposalParameters(centre.astype(float), axes, *clusters, np.zeros((len(axes), 1))), z
 
 
-def _chain(recipe: Recipe, choice: Choice, start: Start, y: Domain) -> Chain:
+def _chain(recipe: Recipe, choice: Choice, start: Proposal, y: Domain) -> Chain:
     steps, candidates = recipe.langevin_steps, recipe.candidates
     if y.shape:
         # The pick takes the cost at its held-out weight; steps this long need it gentler.
@@ -178,4 +179,4 @@ def _held_out(
         for fold, rows in enumerate(held)
     ]
     drawn = torch.cat(parts).unflatten(0, (-1, draws)).cpu().double().numpy()
-    return HeldOut(np.concatenate(held), Decoder(problem.y_columns)(drawn), None)
+    return HeldOut(np.concatenate(held), problem.y.decode(drawn), None)

@@ -1,14 +1,15 @@
 """From cells to the arrays that are fitted: features of x, transformed y, and folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
 
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.cells import UNSEEN
-from fewpair.model.columns import CategoryColumn, IgnoredColumn, NumberColumn, XColumn, YColumn
-from fewpair.model.encoding import Encoder, Features
+from fewpair.model.columns import CategoryColumn, IgnoredColumn, Layout, NumberColumn
+from fewpair.model.columns.base import Column
+from fewpair.model.encoding import FEATURE_LIMIT, Encoder
 from fewpair.model.errors import InputError, TooLargeError
 from fewpair.training.data import MAX_MAGNITUDE, Data, Side
 from fewpair.training.limits import MIN_PAIRS
@@ -34,16 +35,19 @@ _FILLINGS = 16
 
 @dataclass(frozen=True)
 class Problem:
-    """In `features` and `targets` the pairs come first, then that side's unpaired rows."""
+    """In `features` and `transformed` the pairs come first, then that side's unpaired rows."""
 
-    x_columns: list[XColumn]
-    y_columns: list[YColumn]
+    y: Layout
     encoder: Encoder
     features: Floats  # [row, feature], float32
-    targets: Floats  # [row, y]: transformed, with ties spread out
+    transformed: Floats  # [row, y]: u, with ties spread out
     observed: Floats  # [row, y]: the same rows as they were read
     pairs: int
     blocks: Integers  # [pair]: up to 2 · FOLDS sets that keep each group whole
+
+    @property
+    def x(self) -> Layout:
+        return self.encoder.layout
 
     @property
     def folds(self) -> Integers:
@@ -55,28 +59,31 @@ class Problem:
         return int(self.folds.max()) + 1
 
 
-def set_aside_wild(data: Data) -> list[WildCell]:
+def set_aside_wild(data: Data) -> tuple[Data, list[WildCell]]:
     """Empty every wild cell. A pair with a wild y keeps its x, as an unpaired row."""
-    found = []
+    found, sides = [], []
     for side in (data.x, data.y):
+        wild = np.zeros(side.cells.shape, bool)
         for index, name in enumerate(side.names):
             if index not in side.labels:
-                values = side.cells[:, index]
-                rows = np.flatnonzero(wild_cells(values)).tolist()
+                wild[:, index] = wild_cells(side.cells[:, index])
+                rows = np.flatnonzero(wild[:, index]).tolist()
                 found += [WildCell(place=side.place(row), column=name) for row in rows]
-                values[rows] = np.nan
-    whole = np.isnan(data.y.cells).sum(axis=1) == 0
+        sides.append(
+            replace(side, cells=np.where(wild, np.nan, side.cells)) if wild.any() else side
+        )
+    x, y = sides
+    whole = np.isnan(y.cells).sum(axis=1) == 0
+    kept = whole[: data.pairs]
+    if kept.sum() < MIN_PAIRS:
+        message = f"too few pairs are left without wild values, such as at {found[-1].place}"
+        raise InputError(message, field="y")
     if not whole.all():
-        kept = whole[: data.pairs]
-        if kept.sum() < MIN_PAIRS:
-            message = f"too few pairs are left without wild values, such as at {found[-1].place}"
-            raise InputError(message, field="y")
-        data.y.reorder(np.flatnonzero(whole))
-        rest = np.arange(data.pairs, len(data.x.cells))
-        data.x.reorder(np.r_[np.flatnonzero(kept), np.flatnonzero(~kept), rest])
-        data.groups = None if data.groups is None else data.groups[kept]
-        data.pairs = int(kept.sum())
-    return found
+        rest = np.arange(data.pairs, len(x.cells))
+        x = x.take(np.r_[np.flatnonzero(kept), np.flatnonzero(~kept), rest])
+        y = y.take(np.flatnonzero(whole))
+    groups = None if data.groups is None else data.groups[kept]
+    return replace(data, x=x, y=y, pairs=int(kept.sum()), groups=groups), found
 
 
 def prepare(data: Data, rng: np.random.Generator, *, plain: bool = False) -> Problem:
@@ -90,13 +97,16 @@ def prepare(data: Data, rng: np.random.Generator, *, plain: bool = False) -> Pro
     ]
     encoder = _encoder(x_columns, x_cells, data.pairs)
     features = np.concatenate(
-        [encoder(x_cells[start : start + 8192]).features for start in range(0, len(x_cells), 8192)]
+        [
+            encoder(x_cells[start : start + 8192]).given.features
+            for start in range(0, len(x_cells), 8192)
+        ]
     )
     shaped = list(map(plain_y if plain else shape_y, data.y.names, observed.T))
-    targets = _spread_ties(shaped, rng)
+    u = _spread_ties(shaped, rng)
     blocks = _blocks(data, rng)
-    y_columns = [each.column for each in shaped]
-    return Problem(x_columns, y_columns, encoder, features, targets, observed, data.pairs, blocks)
+    y = Layout([each.column for each in shaped])
+    return Problem(y, encoder, features, u, observed, data.pairs, blocks)
 
 
 def _pool(side: Side, pairs: int, rng: np.random.Generator) -> Floats:
@@ -121,7 +131,7 @@ def _check_spans(names: list[str], cells: Floats) -> None:
 
 def _x_column(
     name: str, values: Floats, labels: list[str] | None, pairs: int, plain: bool
-) -> XColumn:
+) -> Column:
     """Describe a column. A category's codes in `values` are renumbered, commonest first.
 
     Only a pair can show what a category or an empty cell means for y.
@@ -136,8 +146,7 @@ def _x_column(
         return NumberColumn(
             name=name,
             transform=fit_transform(known, bend=not plain),
-            low=known.min(),
-            high=known.max(),
+            span=(known.min(), known.max()),
             had_empty=bool(empty[:pairs].any()),
         )
     codes = np.where(empty, len(labels), values).astype(int)
@@ -158,30 +167,30 @@ def _x_column(
     )
 
 
-def _encoder(columns: list[XColumn], cells: Floats, pairs: int) -> Encoder:
+def _encoder(columns: list[Column], cells: Floats, pairs: int) -> Encoder:
     """Fit probabilistic PCA to the features."""
-    encode = Features(columns)
-    if not encode.count:
+    layout = Layout(columns)
+    if not layout.width:
         raise InputError("every x column is constant, empty or an identifier", field="x")
-    if encode.count > MAX_FEATURES:
-        message = f"x makes {encode.count:,} features, and the limit is {MAX_FEATURES:,}"
+    if layout.width > MAX_FEATURES:
+        message = f"x makes {layout.width:,} features, and the limit is {MAX_FEATURES:,}"
         raise TooLargeError(message, field="x")
-    rows = max(1000, 2_000_000 // encode.count)
+    rows = max(1000, 2_000_000 // layout.width)
     some = cells[:: max(1, len(cells) // rows)]
-    features = np.nan_to_num(encode(some))
+    features = np.nan_to_num(layout.encode(some)).clip(-FEATURE_LIMIT, FEATURE_LIMIT)
     _, singular, axes = np.linalg.svd(features / np.sqrt(len(features)), full_matrices=False)
     variances = singular**2
-    kept = min(_MAX_FACTORS, len(features) // 4, encode.count - 1)
+    kept = min(_MAX_FACTORS, len(features) // 4, layout.width - 1)
     # The floor keeps a direction that the rows happen not to span from looking impossible.
-    noise = variances[kept:].sum() / (encode.count - kept) + 0.01 + 1 / len(features)
+    noise = variances[kept:].sum() / (layout.width - kept) + 0.01 + 1 / len(features)
     factors = axes[:kept].T * np.sqrt(np.maximum(1 - noise / (variances[:kept] + 0.01), 0))
-    unsized = Encoder(columns, factors, 1.0)
-    radius = unsized.distance(unsized(some).features.astype(float)).max()
+    unsized = Encoder(layout, factors, 1.0)
+    radius = unsized.distance(unsized(some).given.features.astype(float)).max()
     # With few rows, new ones often lie beyond the farthest.
     radius = float(radius) * (1 + 5 / len(features)) + 1e-6
     # The variance that the pairs' own gaps cause is in the fitted spread already.
-    known = 1 - np.isnan(encode(cells[: pairs : max(1, pairs // rows)])).mean(axis=0)
-    return Encoder(columns, factors, radius, np.sqrt(noise * known) * _scatter(encode.count))
+    known = 1 - np.isnan(layout.encode(cells[: pairs : max(1, pairs // rows)])).mean(axis=0)
+    return Encoder(layout, factors, radius, np.sqrt(noise * known) * _scatter(layout.width))
 
 
 def _scatter(features: int) -> Floats:

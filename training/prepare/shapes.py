@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from fewpair.model.arrays import Flags, Floats, Integers
-from fewpair.model.columns import Transform, YColumn
+from fewpair.model.columns import NumberColumn, Transform
 from fewpair.model.columns.transforms import Transforms
 
 _MAX_LEVELS = 10
@@ -95,7 +95,7 @@ def _bent(ordered: Floats, straight: Transform) -> Transform:
 class Shaped:
     """A y column, and the interval of the transformed space that each of its values stands for."""
 
-    column: YColumn
+    column: NumberColumn
     lower: Floats
     upper: Floats
     # The normal distribution that tied values are spread by.
@@ -108,7 +108,9 @@ def plain_y(name: str, values: Floats) -> Shaped:
     transform = fit_transform(values, bend=False)
     points = _forward(transform, values)
     levels = [float(values[0])] if values.min() == values.max() else None
-    return Shaped(YColumn(name=name, transform=transform, levels=levels), points, points, 0.0, 1.0)
+    return Shaped(
+        NumberColumn(name=name, transform=transform, levels=levels), points, points, 0.0, 1.0
+    )
 
 
 def shape_y(name: str, values: Floats) -> Shaped:
@@ -121,11 +123,11 @@ def shape_y(name: str, values: Floats) -> Shaped:
     low, high = _bounds(values, piled, transform, whole)
     piled &= [low == distinct[0], high == distinct[-1]]
     if few:
-        column = YColumn(name=name, transform=transform, levels=distinct.tolist())
+        column = NumberColumn(name=name, transform=transform, levels=distinct.tolist())
         edges = np.r_[-np.inf, (distinct[1:] + distinct[:-1]) / 2, np.inf]
         lower, upper = edges[:-1], edges[1:]
     else:
-        column = YColumn(name=name, transform=transform, low=low, high=high, whole=whole)
+        column = NumberColumn(name=name, transform=transform, low=low, high=high, whole=whole)
         # A rounded reading stands for its whole step; left exact, it would attract a spike.
         step = float(np.diff(distinct).min()) if len(distinct) < 0.75 * rows else 0.0
         lower, upper = distinct - step / 2, distinct + step / 2

@@ -16,7 +16,7 @@ _MAX_SENTINELS = 3
 
 
 def doubts(data: Data, problem: Problem) -> Iterator[str]:
-    for index, column in enumerate(problem.x_columns):
+    for index, column in enumerate(problem.x.columns):
         if isinstance(column, CategoryColumn):
             yield from _category_doubts(column, data.x.labels[index])
     sentinels: dict[float, str] = {}

@@ -129,9 +129,9 @@ def _warnings(
             f"The pairs differ from the unpaired rows in {_some([s.column for s in shifts])}. "
             "The held-out scores speak only for rows like the pairs."
         )
-    if ignored := [each.name for each in problem.x_columns if isinstance(each, IgnoredColumn)]:
+    if ignored := [each.name for each in problem.x.columns if isinstance(each, IgnoredColumn)]:
         reasons = "constant, empty in the pairs or text that hardly repeats"
         yield f"Not used, being {reasons}: {_some(ignored)}."
-    used = len(problem.features) - rows.pairs, len(problem.targets) - rows.pairs
+    used = len(problem.features) - rows.pairs, len(problem.transformed) - rows.pairs
     if used != (rows.unpaired_x, rows.unpaired_y):
         yield f"A random {used[0]:,} unpaired x and {used[1]:,} unpaired y rows were fitted."

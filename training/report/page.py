@@ -2,14 +2,14 @@
 
 import base64
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.resources import files
 
 import jinja2
 import numpy as np
 
 from fewpair.model.arrays import Floats
-from fewpair.model.encoding import Encoded
+from fewpair.model.encoding import Given
 from fewpair.training.fit import Fit
 from fewpair.training.report import plots
 from fewpair.training.report.contents import ColumnReport
@@ -81,17 +81,14 @@ def _marginal_draws(fit: Fit, rng: np.random.Generator) -> Floats | None:
         return rng.permutation(fit.held_out.draws.reshape(-1, width))[:_MARGINAL_DRAWS]
     features = fit.problem.features
     count = min(_MARGINAL_DRAWS, _MARGINAL_NUMBERS // width)
-    no = np.zeros(count, bool)
-    encoded = Encoded(features[rng.integers(len(features), size=count)], np.zeros(count), no, no)
-    # The fit keeps the features of x but not its cells, so they replace a blank row's.
-    blank = fit.model.conditional([[None] * len(fit.model.x_columns)])
-    return replace(blank, encoded=encoded).sample(1, rng)[:, 0]
+    given = Given(features[rng.integers(len(features), size=count)], np.zeros(count))
+    return fit.model.distribution.sample(given, 1, rng)[:, 0]
 
 
 def _columns(
     fit: Fit, data: Floats, draws: Floats | None, rng: np.random.Generator
 ) -> list[_Column]:
-    plotted = fit.problem.y_columns[:_MAX_PLOTTED_COLUMNS]
+    plotted = fit.problem.y.columns[:_MAX_PLOTTED_COLUMNS]
     scores = {column.name: column for column in fit.report.columns}
     predicted: list[plots.Chart | None] = [None] * len(plotted)
     if held := fit.held_out:

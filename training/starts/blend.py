@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from fewpair.model.arrays import Floats
-from fewpair.training.graph import Graph
+from fewpair.model.file.graph import Graph
 from fewpair.training.starts.regression import Regression, Start, principal_axes
 
 _LEAST_WEIGHT = 0.05
@@ -27,12 +27,12 @@ class Blend:
         return reduce(lambda total, term: graph("Add", total, term), terms)
 
 
-def blend(starts: Sequence[Start], targets: Floats) -> Start:
+def blend(starts: Sequence[Start], u: Floats) -> Start:
     """Weights by column suit the predictions, and by the errors' own axes the joint density."""
     if len(starts) == 1:
         return starts[0]
-    errors = np.stack([start.held_out - targets for start in starts], axis=-1)  # [pair, y, start]
-    pairs, width = targets.shape
+    errors = np.stack([start.held_out - u for start in starts], axis=-1)  # [pair, y, start]
+    pairs, width = u.shape
     bases: list[Floats] = [np.eye(width)]
     shares = [_shares(errors)]
     if pairs >= _PAIRS_PER_AXIS * width:

@@ -26,13 +26,13 @@ def fit_starts(
     report: Callable[[float], None],
 ) -> dict[StartName, Start]:
     """`ridge` is linear; `blend` adds a forest and Gaussian processes."""
-    view, targets = StraightView(problem), problem.targets[: problem.pairs]
+    view, u = StraightView(problem), problem.transformed[: problem.pairs]
     straight = view.problem
     linear = cross_fit(fit_ridge, straight)
     parts = [view.bent(linear)]
     if view.differs:
         parts.append(cross_fit(fit_ridge, problem))
-    starts: dict[StartName, Start] = {"ridge": blend(parts, targets)}
+    starts: dict[StartName, Start] = {"ridge": blend(parts, u)}
     if "blend" in wanted:
         parts.append(cross_fit(partial(fit_forest, rng=rng), problem))
         report(0.1)
@@ -40,10 +40,13 @@ def fit_starts(
         report(0.3)
         parts.append(view.bent(cross_fit(ProcessFitter(straight, rng), straight)))
         report(0.55)
-        if 1 < targets.shape[1] <= ProcessFitter.MAX_OUTPUTS and problem.pairs <= _FEW_PAIRS:
+        if 1 < u.shape[1] <= ProcessFitter.MAX_OUTPUTS and problem.pairs <= _FEW_PAIRS:
             # Columns that share a nonlinear part learn it together along such axes.
-            for rows in (straight.targets, straight.targets[: problem.pairs] - linear.held_out):
+            for rows in (
+                straight.transformed,
+                straight.transformed[: problem.pairs] - linear.held_out,
+            ):
                 rotated = ProcessFitter(straight, rng, axes=principal_axes(rows))
                 parts.append(view.bent(cross_fit(rotated, straight)))
-        starts["blend"] = blend(parts, targets)
+        starts["blend"] = blend(parts, u)
     return starts

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fewpair.model.arrays import Floats, Integers
-from fewpair.training.graph import Graph
+from fewpair.model.file.graph import Graph
 from fewpair.training.starts.regression import principal_axes
 
 _TREES = 64
@@ -57,14 +57,14 @@ class Forest:
         return graph.affine(outputs, self.axes, self.mean)
 
 
-def fit_forest(features: Floats, targets: Floats, rng: np.random.Generator) -> Forest:
+def fit_forest(features: Floats, u: Floats, rng: np.random.Generator) -> Forest:
     # Imported here, as it takes half as long as a whole quick fit.
     from sklearn.ensemble import ExtraTreesRegressor
 
     rows = rng.permutation(len(features))[:_MAX_ROWS]
-    mean = targets.mean(axis=0)
-    axes = principal_axes(targets[rows])[:_MAX_OUTPUTS]
-    outputs = (targets[rows] - mean) @ axes.T
+    mean = u.mean(axis=0)
+    axes = principal_axes(u[rows])[:_MAX_OUTPUTS]
+    outputs = (u[rows] - mean) @ axes.T
     grown = ExtraTreesRegressor(
         _TREES,
         min_samples_leaf=_LEAF_ROWS,

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from fewpair.model.arrays import Floats
+from fewpair.model.file.graph import Graph
 from fewpair.training.adam import Adam
-from fewpair.training.graph import Graph
 from fewpair.training.prepare.problem import Problem
 from fewpair.training.starts.regression import principal_axes
 from fewpair.training.starts.ridge import Linear, fit_ridge
@@ -89,13 +89,13 @@ class ProcessFitter:
         # With many pairs, tuning can't overfit, and one kernel serves every subset.
         self._tune_once = problem.pairs > _TUNING_ROWS - 50
         self._kernel: Kernel | None = None
-        self._axes = np.eye(problem.targets.shape[1]) if axes is None else axes
+        self._axes = np.eye(problem.transformed.shape[1]) if axes is None else axes
         if len(self._axes) > self.MAX_OUTPUTS:
-            self._axes = principal_axes(problem.targets[:_MAX_ROWS])[: self.MAX_OUTPUTS]
+            self._axes = principal_axes(problem.transformed[:_MAX_ROWS])[: self.MAX_OUTPUTS]
 
-    def __call__(self, features: Floats, targets: Floats) -> Process:
+    def __call__(self, features: Floats, u: Floats) -> Process:
         rows = self._rng.permutation(len(features))[:_MAX_ROWS]
-        outputs = targets[rows] @ self._axes.T
+        outputs = u[rows] @ self._axes.T
         middle, mean, scale = (
             features.mean(axis=0),
             outputs.mean(axis=0),
@@ -106,7 +106,7 @@ class ProcessFitter:
             self._kernel = _tune(x[:_TUNING_ROWS], y[:, :_TUNING_ROWS], self._freedom)
         weights, slopes = _solve(self._kernel, x, y, torch.tensor(self._centres - middle))
         # Whatever of y the outputs don't span is left to a ridge.
-        rest = fit_ridge(features, targets - targets @ self._axes.T @ self._axes)
+        rest = fit_ridge(features, u - u @ self._axes.T @ self._axes)
         slopes = (slopes.T * scale) @ self._axes
         linear = Linear(slopes + rest.weight, mean @ self._axes - middle @ slopes + rest.bias)
         precisions = self._kernel.precisions.numpy()

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from fewpair.model.arrays import Floats
-from fewpair.training.graph import Graph
+from fewpair.model.file.graph import Graph
 from fewpair.training.prepare.problem import Problem
 
 
@@ -28,12 +28,12 @@ class Start:
 def cross_fit(fit: Callable[[Floats, Floats], Regression], problem: Problem) -> Start:
     """Members train on the held-out predictions, so they learn the errors that new rows get."""
     features = problem.features[: problem.pairs].astype(float)
-    targets = problem.targets[: problem.pairs]
-    regression = fit(features, targets)
-    held_out = np.empty_like(targets)
+    u = problem.transformed[: problem.pairs]
+    regression = fit(features, u)
+    held_out = np.empty_like(u)
     for block in np.unique(problem.blocks):
         held = problem.blocks == block
-        held_out[held] = fit(features[~held], targets[~held]).predict(features[held])
+        held_out[held] = fit(features[~held], u[~held]).predict(features[held])
     return Start(regression, held_out)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewpair.model.arrays import Floats
-from fewpair.training.graph import Graph
+from fewpair.model.file.graph import Graph
 
 _PENALTIES = np.logspace(-5, 5, 31)
 
@@ -22,13 +22,13 @@ class Linear:
         return graph.affine(features, self.weight, self.bias)
 
 
-def fit_ridge(features: Floats, targets: Floats) -> Linear:
+def fit_ridge(features: Floats, u: Floats) -> Linear:
     """The mean of two ridges: on y's own columns, and on its principal components."""
     rows = len(features)
-    x_mean, y_mean = features.mean(axis=0), targets.mean(axis=0)
+    x_mean, y_mean = features.mean(axis=0), u.mean(axis=0)
     left, singular, right = np.linalg.svd(features - x_mean, full_matrices=False)
-    axes = np.linalg.svd(targets - y_mean, full_matrices=False)[2]
-    both = np.c_[targets - y_mean, (targets - y_mean) @ axes.T]
+    axes = np.linalg.svd(u - y_mean, full_matrices=False)[2]
+    both = np.c_[u - y_mean, (u - y_mean) @ axes.T]
     projected = left.T @ both
     kept = singular**2 / (singular**2 + _PENALTIES[:, None])
     errors = np.empty((len(_PENALTIES), both.shape[1]))
@@ -41,6 +41,6 @@ def fit_ridge(features: Floats, targets: Floats) -> Linear:
     belief = np.exp(evidence - evidence.max(axis=0))
     gains = singular / (singular**2 + _PENALTIES[:, None])
     weight = right.T @ ((gains.T @ (belief / belief.sum(axis=0))) * projected)
-    width = targets.shape[1]
+    width = u.shape[1]
     weight = (weight[:, :width] + weight[:, width:] @ axes) / 2
     return Linear(weight, y_mean - x_mean @ weight)

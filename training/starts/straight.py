@@ -11,7 +11,7 @@ import numpy as np
 
 from fewpair.model.arrays import Floats
 from fewpair.model.columns import Transform
-from fewpair.training.graph import Graph
+from fewpair.model.file.graph import Graph
 from fewpair.training.prepare.problem import Problem
 from fewpair.training.starts.regression import Regression, Start
 
@@ -80,12 +80,14 @@ class StraightView:
     """A problem without its bends, and the way back for a start that was fitted to it."""
 
     def __init__(self, problem: Problem) -> None:
-        numeric = problem.encoder.features.numeric
+        numeric = problem.x.numbers.columns
         self._x = _bends([each.transform for each in numeric], problem.features, _REACH)
-        self._y = _bends([each.transform for each in problem.y_columns], problem.targets, 0.0)
+        self._y = _bends(
+            [each.transform for each in problem.y.numbers.columns], problem.transformed, 0.0
+        )
         self.differs = bool(self._x.bent.any() or self._y.bent.any())
-        features, targets = self._x.undo(problem.features), self._y.undo(problem.targets)
-        self.problem = replace(problem, features=features, targets=targets)
+        features, u = self._x.undo(problem.features), self._y.undo(problem.transformed)
+        self.problem = replace(problem, features=features, transformed=u)
 
     def bent(self, start: Start) -> Start:
         if not self.differs:

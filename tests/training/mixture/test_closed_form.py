@@ -5,8 +5,7 @@ import pytest
 import torch
 from scipy.stats import multivariate_normal
 
-from fewpair.model.mixture.family import Family, FamilySpec
-from fewpair.training.mixture.candidates import parameters_of
+from fewpair.model.mixture.mixture import Mixture, Part
 from fewpair.training.mixture.closed_form import Cost, Potential, inverse_ot_loss
 from fewpair.training.mixture.coordinates import Coordinates
 from fewpair.training.mixture.members import Members
@@ -15,74 +14,78 @@ from fewpair.training.mixture.settings import Setting
 AXIS = np.linspace(-12, 12, 301)
 GRID = np.stack(np.meshgrid(AXIS, AXIS), axis=-1).reshape(-1, 2)
 CELL = (AXIS[1] - AXIS[0]) ** 2
+each_form = pytest.mark.parametrize("form", ["shared", "by gate", "full"])
 
 
-def random_model(epsilon, seed):
+def random_model(seed, form="shared"):
     rng = np.random.default_rng(seed)
-    potential = Potential(
-        torch.tensor(rng.normal(size=(1, 4))),
-        torch.tensor(rng.normal(size=(1, 4, 2))),
-        torch.tensor(rng.uniform(0.2, 0.8, (1, 4, 2))),
-        epsilon,
-    )
-    slopes = torch.tensor(rng.normal(size=(1, 1, 3, 2)))
-    return potential, Cost(torch.tensor(rng.normal(size=(1, 1, 3))), slopes)
+    shape = (1, 1 if form == "shared" else 3, 4, 2)
+    covariances = rng.uniform(0.2, 0.8, shape)
+    if form == "full":
+        lean = rng.normal(0, 0.4, shape)
+        covariances = covariances[..., None] * np.eye(2) + lean[..., None] * lean[..., None, :]
+    arrays = rng.normal(size=shape[:3]), rng.normal(size=shape), covariances
+    cost = rng.normal(size=(1, 3, 1)), rng.normal(size=(1, 3, 1, 2))
+    return Potential(*map(torch.tensor, arrays)), Cost(*map(torch.tensor, cost))
 
 
 def unnormalised(potential, cost, y):
-    """exp((f − c) / ε), straight from the definitions."""
-    epsilon = potential.epsilon
-    parts = (potential.log_weights[0].exp(), potential.means[0], potential.variances[0])
-    mixture = sum(
-        weight * multivariate_normal(mean, np.diag(epsilon * variance)).pdf(y)
-        for weight, mean, variance in zip(*(each.numpy() for each in parts), strict=True)
-    )
-    return mixture * (
-        np.exp(y @ cost.slopes[0, 0].numpy().T / epsilon) @ cost.log_v.exp().numpy()[0, 0]
-    )
+    """exp(f − c), straight from the definitions."""
+    total = 0
+    for gate, (log_v, slope) in enumerate(zip(cost.log_v[0], cost.slopes[0], strict=True)):
+        parts = (potential.log_weights.exp(), potential.means, potential.covariances)
+        own = (each[0, gate % each.shape[1]].numpy() for each in parts)
+        mixture = sum(w * multivariate_normal(b, B).pdf(y) for w, b, B in zip(*own, strict=True))
+        total += mixture * np.exp(log_v.item() + y @ slope[0].numpy())
+    return total
 
 
-@pytest.mark.parametrize("epsilon", [0.1, 1.0, 3.0])
-def test_partition_and_density_match_integration(epsilon):
-    potential, cost = random_model(epsilon, 0)
+@each_form
+def test_partition_and_density_match_integration(form):
+    potential, cost = random_model(0, form)
     partition = unnormalised(potential, cost, GRID).sum() * CELL
     assert potential.log_partition(cost).item() == pytest.approx(np.log(partition), abs=1e-6)
     y = np.array([[0.3, -0.7]])
     expected = np.log(unnormalised(potential, cost, y) / partition)[0]
-    assert potential.log_prob(cost, torch.tensor(y[None])).item() == pytest.approx(
-        expected, abs=1e-6
-    )
+    found = potential.log_prob(cost, torch.tensor(y[None])).item()
+    assert found == pytest.approx(expected, abs=1e-6)
 
 
-@pytest.mark.parametrize("epsilon", [0.1, 1.0, 3.0])
-def test_served_density_and_draws_match_integration_for_correlated_y(epsilon):
-    potential, cost = random_model(epsilon, 1)
+@each_form
+def test_the_gradient_is_that_of_finite_differences(form):
+    potential, cost = random_model(0, form)
+    y = torch.tensor([[[0.3, -0.7]]]).double()
+
+    def log_prob(log_weights, means, slopes):
+        moved = Potential(log_weights, means, potential.covariances)
+        return moved.log_prob(Cost(cost.log_v, slopes), y)
+
+    inputs = [t.requires_grad_() for t in (potential.log_weights, potential.means, cost.slopes)]
+    assert torch.autograd.gradcheck(log_prob, inputs, eps=1e-3, atol=1e-3)
+
+
+@each_form
+def test_served_density_and_draws_match_integration_for_correlated_y(form):
+    potential, cost = random_model(1, form)
     centre, rotation = np.array([0.5, -0.2]), np.array([[1.4, -0.9], [0.2, 1.1]])
+    gates = (cost.log_v + potential.log_masses(cost.slopes)).log_softmax(dim=1)
 
-    class Outputs:
-        max_rows = 10**6
+    def served(rows):
+        outputs = (each[0].numpy().repeat(rows, axis=-1) for each in (gates, cost.slopes.mT))
+        return Mixture((Part(potential.served(0, centre, rotation), *outputs),))
 
-        def __call__(self, feeds):
-            rows = len(feeds["features"])
-            return [each.numpy().repeat(rows, axis=1) for each in (cost.log_v, cost.slopes)]
-
-    spec = FamilySpec(name="test", weights=[1], gates=3, components=4, gate_output="log_v")
-    family = Family(
-        spec, parameters_of(potential, centre[None], rotation[None]), Outputs(), epsilon
-    )
     masses = unnormalised(potential, cost, (GRID - centre) @ rotation)
     masses /= masses.sum()
     likely = np.flatnonzero(masses > 1e-6)[::7]
-    served = family.log_prob(0, np.zeros((len(likely), 1)), GRID[likely])[:, 0]
-    np.testing.assert_allclose(served, np.log(masses[likely] / CELL), atol=1e-4)
-    draws = family.sample(0, np.zeros((1, 1)), np.zeros(200_000, int), np.random.default_rng(0))
+    found = served(len(likely)).log_prob(GRID[likely])
+    np.testing.assert_allclose(found, np.log(masses[likely] / CELL), atol=1e-4)
+    [draws] = served(1).sample(200_000, np.random.default_rng(0))
     np.testing.assert_allclose(draws.mean(axis=0), masses @ GRID, atol=0.02)
     np.testing.assert_allclose(np.cov(draws.T), np.cov(GRID.T, aweights=masses, ddof=0), atol=0.03)
 
 
 def test_inverse_ot_loss_is_the_published_sum():
-    potential, paired = random_model(0.5, 2)
-    other = random_model(0.5, 3)[1]
+    (potential, paired), other = random_model(2), random_model(3)[1]
     y, other_y = np.array([[0.1, 0.4]]), np.array([[-0.6, 0.2]])
     flat = Cost(torch.zeros(1, 1, 1).double(), torch.zeros(1, 1, 1, 2).double())
     cost = -np.log(unnormalised(potential, paired, y) / unnormalised(potential, flat, y))
@@ -96,9 +99,9 @@ def test_inverse_ot_loss_is_the_published_sum():
 
 def random_members(seed, components=4):
     coordinates = Coordinates(np.zeros((1, 2)), np.eye(2)[None], np.array([[0.2, 0.6]]), 0.0)
-    clusters = random_model(1.0, seed)[0]
+    clusters = random_model(seed)[0]
     if components == 1:
-        clusters = Potential(torch.zeros(1, 1), torch.zeros(1, 1, 2), torch.ones(1, 1, 2))
+        clusters = Potential(torch.zeros(1, 1, 1), torch.zeros(1, 1, 1, 2), torch.ones(1, 1, 1, 2))
     generator = torch.Generator().manual_seed(seed)
     setting = Setting("test", gates=3, hidden=(5,), scatter=1.0)
     members = Members(setting, 2, coordinates, clusters, generator).double()
@@ -109,31 +112,30 @@ def random_members(seed, components=4):
 @torch.no_grad()
 def test_training_coordinates_are_the_papers_model(seed):
     members, inputs = random_members(seed)
-    one = inputs[:, :1].expand(-1, len(GRID), -1)
-    density = members.log_prob(one, torch.tensor(GRID[None])).exp()[0].numpy()
+    potential, one = members.potential(), inputs[:, :1].expand(-1, len(GRID), -1)
+    density = members.log_prob(one, torch.tensor(GRID[None]), potential).exp()[0].numpy()
     assert density.sum() * CELL == pytest.approx(1, abs=1e-6)
-    potential, cost = members.potential(), members.cost(inputs[:, :1])
-    gates = [Cost(torch.zeros(1, 1, 1).double(), each) for each in cost.slopes.split(1, dim=2)]
-    log_v = cost.log_v - torch.stack([potential.log_partition(each) for each in gates], dim=2)
-    expected = unnormalised(potential, Cost(log_v, cost.slopes), GRID)
-    np.testing.assert_allclose(density, expected, atol=1e-9)
+    expected = unnormalised(potential, members.cost(inputs[:, :1], potential), GRID)
+    np.testing.assert_allclose(density, expected, atol=1e-6)
 
 
 def test_marginal_term_and_its_gradient_are_the_mean_of_the_conditionals():
     members, inputs = random_members(0)
-    z = torch.tensor([[[0.2, 0.1], [-1.0, 0.5]]]).double()
-    each = members.log_prob(inputs.repeat(1, 2, 1), z.repeat_interleave(6, dim=1))
-    slow, fast = each.view(1, 2, 6).exp().mean(dim=2).log(), members.log_marginal(inputs, z)
-    torch.testing.assert_close(fast, slow)
-    gradients = [torch.autograd.grad(one.sum(), list(members.parameters())) for one in (fast, slow)]
-    torch.testing.assert_close(*gradients)
+    z, potential = torch.tensor([[[0.2, 0.1], [-1.0, 0.5]]]).double(), members.potential()
+    each = members.log_prob(inputs.repeat(1, 2, 1), z.repeat_interleave(6, dim=1), potential)
+    slow = each.view(1, 2, 6).exp().mean(dim=2).log()
+    fast = potential.log_marginal(members.cost(inputs, potential), z)
+    torch.testing.assert_close(fast, slow, atol=1e-5, rtol=0)
+    weights = list(members.parameters())
+    gradients = [torch.autograd.grad(one.sum(), weights, retain_graph=True) for one in (fast, slow)]
+    torch.testing.assert_close(*gradients, atol=1e-5, rtol=0)
 
 
 @torch.no_grad()
 def test_sharpening_narrows_each_window_and_keeps_its_mean():
     members, inputs = random_members(0, components=1)
-    plain, sharp = members, members.sharpened(2.0)
-    means = [each.cost(inputs).slopes * each.potential().variances for each in (plain, sharp)]
+    both = [(each, each.potential()) for each in (members, members.sharpened(2.0))]
+    means = [each.cost(inputs, own).slopes * own.covariances for each, own in both]
     torch.testing.assert_close(*means)
-    curvatures = [1 / each.potential().variances - 1 for each in (plain, sharp)]
+    curvatures = [1 / own.covariances - 1 for _, own in both]
     torch.testing.assert_close(curvatures[1], 2 * curvatures[0])

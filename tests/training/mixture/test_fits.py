@@ -7,10 +7,11 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from fewpair.model.errors import InputError
+from fewpair.model.file.potentials import mixture_entries
 from fewpair.model.model import load
 from fewpair.training import swiss_roll
 from fewpair.training.export import ExportError
-from fewpair.training.mixture import stacked
+from fewpair.training.mixture import export
 from fewpair.training.monitor import Monitor
 from tests.training.examples import COVARIANCE, WEIGHT, columns, fitted, linear, problem_of
 
@@ -46,8 +47,6 @@ def test_report_is_borne_out_by_new_pairs(default):
     assert sum(each.weight for each in report.settings) == pytest.approx(1)
     assert {each.objective for each in report.settings} == {"likelihood", "inverse-ot"}
     assert report.unpaired_gain.nll == pytest.approx(0, abs=0.05)
-    kept = [each.name for each in report.settings if each.weight]
-    assert [each.name for each in default.model.manifest.distribution.families] == kept
 
 
 def test_saved_model_gives_the_same_answers(default, tmp_path):
@@ -77,7 +76,10 @@ def test_each_objective_fits(objective):
 def test_epsilon_rescales_the_parameters_and_leaves_the_density():
     one, small = fitted(TABLE), fitted(TABLE, epsilon=0.05)
     np.testing.assert_allclose(log_prob(small), log_prob(one), atol=1e-3)
-    variances = [each.model.ensemble.families[0].parameters.variances for each in (one, small)]
+    variances = [
+        each.model.archive.array("potentials/0/covariances.npy", (1, None, 2))
+        for each in (one, small)
+    ]
     np.testing.assert_allclose(variances[1] * 0.05, variances[0])
 
 
@@ -107,18 +109,20 @@ def test_unpaired_x_changes_an_inverse_ot_fit(preset):
 def test_published_preset_is_one_model_on_all_pairs(epsilon):
     before = fitted(TABLE, preset="published", steps=1, epsilon=epsilon)
     after = fitted(TABLE, preset="published", steps=200, epsilon=epsilon, learning_rate=2e-2)
-    (family,) = after.model.manifest.distribution.families
-    assert (family.gates, family.components, len(family.weights)) == (25, 50, 1)
+    (potential,) = after.model.manifest.distribution.potentials
+    assert (potential.gates, potential.components) == (25, 50)
     assert log_prob(after).mean() > log_prob(before).mean() + 0.5
     assert after.report.held_out is None
     assert "No pairs were held out" in after.report.warnings[0]
 
 
 def test_export_that_differs_from_the_torch_model_is_refused(monkeypatch):
-    monkeypatch.setattr(
-        stacked, "at_epsilon", lambda each, _: replace(each, means=each.means + 0.2)
-    )
-    with pytest.raises(ExportError, match="differ from the trained"):
+    def shifted(network, tilted, *rest):
+        moved = [(replace(each, means=each.means + 0.2), gates) for each, gates in tilted]
+        return mixture_entries(network, moved, *rest)
+
+    monkeypatch.setattr(export, "mixture_entries", shifted)
+    with pytest.raises(ExportError, match="differs from the trained"):
         fitted(TABLE)
 
 

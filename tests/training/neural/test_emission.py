@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
+from fewpair.model.file.graph import Graph
 from fewpair.model.file.network import Network
-from fewpair.training.graph import Graph
 from fewpair.training.neural.emission import emit
 from fewpair.training.neural.networks import Domain, encoder, potential
 

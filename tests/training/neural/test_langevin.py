@@ -3,7 +3,7 @@ import math
 import torch
 
 from fewpair.model.file.manifest import Chain
-from fewpair.training.mixture.closed_form import Cost, Potential, inverse_ot_loss
+from fewpair.training.mixture.closed_form import Cost, Potential, cost_of, inverse_ot_loss
 from fewpair.training.neural.langevin import run_chain, surrogate_loss
 
 CHAINS = 12_000
@@ -28,17 +28,19 @@ def test_the_estimated_gradient_is_the_exact_one_for_a_mixture_cost_and_potentia
     )
 
     def cost(x):
-        return Cost((x @ gates).log_softmax(dim=2), (x @ slopes).unflatten(2, (2, 2)))
+        return Cost(
+            (x @ gates).log_softmax(2).mT, (x @ slopes).unflatten(2, (2, 2)).transpose(1, 2)
+        )
 
     def potential():
-        return Potential(log_weights, means, log_variances.exp())
+        return Potential(log_weights[None], means[None], log_variances.exp()[None])
 
     exact = inverse_ot_loss(potential(), cost(paired_x), paired_y, cost(x), y)
     exact = torch.autograd.grad(exact.sum(), parameters)
 
     def estimate(drawn):
         f = potential()
-        c_paired, c_drawn = f.cost(cost(paired_x), paired_y), f.cost(cost(many), drawn)
+        c_paired, c_drawn = cost_of(cost(paired_x), paired_y), cost_of(cost(many), drawn)
         return torch.autograd.grad(surrogate_loss(c_paired, f(y), c_drawn, f(drawn)), parameters)
 
     many, start = x.repeat(1, CHAINS // 30, 1), normal(1, CHAINS, 2)
@@ -46,7 +48,7 @@ def test_the_estimated_gradient_is_the_exact_one_for_a_mixture_cost_and_potentia
         fixed, at_many = potential(), cost(many)
     chain = Chain(candidates=1, steps=1, step_size=0.01, noise=math.sqrt(0.02), bound=100)
     noise = (normal(1, CHAINS, 2) for _ in range(400))
-    drawn = run_chain(lambda y: fixed.cost(at_many, y) - fixed(y), start, chain, noise)
+    drawn = run_chain(lambda y: cost_of(at_many, y) - fixed(y)[:, 0], start, chain, noise)
 
     def error(found):
         ours, theirs = (torch.cat([part.flatten() for part in each]) for each in (found, exact))

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 import pytest
 
+from fewpair.model.file.graph import Graph
 from fewpair.model.file.network import Network
-from fewpair.training.graph import Graph
 from fewpair.training.starts.blend import blend
 from fewpair.training.starts.forest import fit_forest
 from fewpair.training.starts.process import ProcessFitter
@@ -26,7 +26,7 @@ def problem_with(relation, draw="standard_normal"):
 
 
 def error(start, problem):
-    return np.sqrt(((start.held_out - problem.targets[:PAIRS]) ** 2).mean())
+    return np.sqrt(((start.held_out - problem.transformed[:PAIRS]) ** 2).mean())
 
 
 def assert_graph_agrees(start, problem):
@@ -53,18 +53,18 @@ def test_forest_learns_a_step_without_storing_a_row():
     assert error(start, problem) < error(cross_fit(fit_ridge, problem), problem) / 2
     forest = start.regression
     leaves = forest.values @ forest.axes + forest.mean
-    assert abs(leaves[:, None] - problem.targets[:PAIRS]).max(axis=2).min() > 1e-7
+    assert abs(leaves[:, None] - problem.transformed[:PAIRS]).max(axis=2).min() > 1e-7
     assert not np.isin(forest.thresholds, problem.features).any()
     assert_graph_agrees(start, problem)
 
 
 def test_straight_view_recovers_a_sum_of_skewed_columns():
     problem = problem_with(lambda x: np.c_[x[:, 0] + x[:, 1], -x[:, 2] - x[:, 0]], "lognormal")
-    assert all(each.transform.bent for each in [*problem.x_columns, *problem.y_columns])
+    assert all(each.transform.bent for each in [*problem.x.columns, *problem.y.columns])
     view = StraightView(problem)
     bent, straight = cross_fit(fit_ridge, problem), view.bent(cross_fit(fit_ridge, view.problem))
     assert error(straight, problem) < error(bent, problem) / 4
-    blended = blend([bent, straight], problem.targets[:PAIRS])
+    blended = blend([bent, straight], problem.transformed[:PAIRS])
     assert error(blended, problem) < 1.2 * error(straight, problem)
     assert_graph_agrees(blended, problem)
 

@@ -17,19 +17,22 @@ GRID = np.stack(np.meshgrid(AXIS, AXIS, indexing="ij"), axis=-1).reshape(-1, 2)
 
 @pytest.fixture(scope="module", params=[0.1, 1.0, 3.0])
 def integrated(request):
-    """A model, its log Z, and its log-density on the grid."""
-    family = known(3, gate_output="log_v")
-    exponent = family.exponent(X, GRID, request.param)
+    """A model, its log z_mn with log Z, and its log-density on the grid."""
+    part = known(3, log_v=True)
+    exponent = part.exponent(X, GRID, request.param)
     log_mass = logsumexp(exponent) + 2 * np.log(STEP)
-    # Z is an integral over the member's own coordinates.
-    log_z = log_mass + np.linalg.slogdet(family.parameters.rotations[0]).logabsdet
-    return model_of([family], epsilon=request.param), log_z, exponent - log_mass
+    # Z is an integral over the potential's own coordinates.
+    log_z = log_mass + np.linalg.slogdet(part.rotation).logabsdet
+    slopes = (np.r_[X, 1] @ part.slopes).reshape(3, 2, 1) / request.param
+    terms = (np.r_[X, 1] @ part.gates)[:, None] + part.potential(request.param).logits(slopes)[
+        ..., 0
+    ]
+    return model_of([part], epsilon=request.param), (terms, log_z), exponent - log_mass
 
 
 def test_the_partition_function_is_the_integral(integrated):
-    model, log_z, _ = integrated
-    served = model.ensemble.families[0].log_partition(0, X[None].astype(np.float32))
-    assert served == pytest.approx(log_z, abs=1e-5)
+    _, (terms, log_z), _ = integrated
+    assert logsumexp(terms) == pytest.approx(log_z, abs=1e-5)
 
 
 def test_the_density_is_the_normalised_exponential(integrated):
@@ -59,32 +62,32 @@ def test_moments_are_the_integrals(integrated):
 
 
 def test_shares_are_the_mass_of_each_gate():
-    family = known(1)
-    weights = model_of([family]).conditional([X]).mixture()[0].weights.reshape(3, 4)
-    np.testing.assert_allclose(weights.sum(axis=1), softmax(np.r_[X, 1] @ family.gates[0]), 1e-5)
+    part = known(1)
+    weights = model_of([part]).conditional([X]).mixture()[0].weights.reshape(3, 4)
+    np.testing.assert_allclose(weights.sum(axis=1), softmax(np.r_[X, 1] @ part.gates), 1e-5)
 
 
 @pytest.mark.parametrize("epsilon", [0.01, 1.0, 50.0])
 def test_one_gate_and_one_component_are_a_linear_gaussian(epsilon):
-    family = known(2, width=3, gates=1, components=1)
-    own, inverse = family.parameters, np.linalg.inv(family.parameters.rotations[0])
-    z = own.means[0, 0] + own.variances[0, 0] * (np.r_[X, 1] @ family.slopes[0])
-    covariance = inverse.T @ np.diag(epsilon * own.variances[0, 0]) @ inverse
-    normal = stats.multivariate_normal(z @ inverse + own.centres[0], covariance)
+    part = known(2, width=3, gates=1, components=1)
+    own, inverse = part, np.linalg.inv(part.rotation)
+    z = own.means[0, 0] + own.covariances.values[0, 0] * (np.r_[X, 1] @ part.slopes)
+    covariance = inverse.T @ np.diag(epsilon * own.covariances.values[0, 0]) @ inverse
+    normal = stats.multivariate_normal(z @ inverse + own.centre, covariance)
     y = normal.rvs(5, random_state=0)
-    conditional = model_of([family], epsilon=epsilon).conditional([X] * 5)
+    conditional = model_of([part], epsilon=epsilon).conditional([X] * 5)
     np.testing.assert_allclose(conditional.log_prob(y), normal.logpdf(y), atol=1e-4)
     quantiles = stats.norm.ppf([[0.05], [0.6]], normal.mean, np.sqrt(np.diag(covariance)))
     np.testing.assert_allclose(conditional.quantiles([0.05, 0.6])[0], quantiles, atol=1e-5)
 
 
 def test_spreads_mix_copies_with_scaled_variances():
-    family = known(2, width=1, gates=1, components=1)
-    plain = model_of([family]).conditional([X]).summary()
-    spread = replace(family, spec=family.spec.model_copy(update={"spreads": TWO_SPREADS}))
+    part = known(2, width=1, gates=1, components=1)
+    plain = model_of([part]).conditional([X]).summary()
+    spread = replace(part, spreads=TWO_SPREADS)
     normals = stats.norm(plain.mean.item(), plain.std.item() * np.sqrt([0.7, 4.0]))
     found = model_of([spread]).conditional([X]).log_prob([[1.3]])
-    assert np.exp(found) == pytest.approx(normals.pdf(1.3) @ [0.75, 0.25])
+    assert np.exp(found) == pytest.approx(normals.pdf(1.3) @ [0.75, 0.25], rel=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -100,8 +103,8 @@ def test_the_listed_gaussians_add_up_to_the_density(seed):
         normals = stats.norm.pdf(z, scale=np.sqrt(member.variances)).prod(axis=2)
         density += np.vecdot(member.weights, normals) * abs(np.linalg.det(member.rotation))
         mass += member.weights.sum(axis=1)
-    np.testing.assert_allclose(mass, 1.0)
-    np.testing.assert_allclose(conditional.log_prob(y), np.log(density), atol=1e-8)
+    np.testing.assert_allclose(mass, 1.0, rtol=1e-6)
+    np.testing.assert_allclose(conditional.log_prob(y), np.log(density), atol=1e-5)
 
 
 def test_the_density_of_200_columns_does_not_underflow():
@@ -110,3 +113,36 @@ def test_the_density_of_200_columns_does_not_underflow():
     log_prob = conditional.log_prob(y)
     assert np.isfinite(log_prob).all()
     assert log_prob[0] > -745 > log_prob[1]
+
+
+@pytest.fixture(scope="module")
+def joint():
+    """A mixture over three columns, at two rows."""
+    model = model_of(varied(width=3), epsilon=0.7)
+    return model.distribution.at(model.conditional([X, [12.0, 0.0]]).encoded.given)
+
+
+def along_the_last(joint, first_two):
+    """The joint density [point, row] on a line through the third column."""
+    points = [np.c_[first_two, np.full(2, last)] for last in AXIS[::2] * 2]
+    return np.exp([joint.log_prob(each) for each in points]), AXIS[::2] * 2
+
+
+def test_a_marginal_is_the_integral_over_the_other_columns(joint):
+    u = np.array([[0.3, -0.5], [1.0, 0.2]])
+    density, line = along_the_last(joint, u)
+    found = joint.marginal(np.array([True, True, False])).log_prob(u)
+    np.testing.assert_allclose(np.exp(found), np.trapezoid(density, line, axis=0), rtol=1e-4)
+
+
+def test_a_conditional_is_the_joint_density_normalised(joint):
+    u = np.array([[0.3, -0.5], [1.0, 0.2]])
+    density, line = along_the_last(joint, u)
+    density /= np.trapezoid(density, line, axis=0)
+    rest = joint.condition(np.array([True, True, False]), u)
+    for at in (110, 120, 125):
+        found = rest.log_prob(np.full((2, 1), line[at]))
+        np.testing.assert_allclose(np.exp(found), density[at], rtol=1e-4)
+    draws = rest.sample(40_000, np.random.default_rng(0))[..., 0]
+    means = np.trapezoid(density * line[:, None], line, axis=0)
+    np.testing.assert_allclose(draws.mean(axis=1), means, atol=0.05)

@@ -12,7 +12,7 @@ from fewpair.model.arrays import Floats, choose
 
 
 @dataclass(frozen=True)
-class StartParameters:
+class ProposalParameters:
     centre: Floats  # [y]
     axes: Floats  # [z, y], orthonormal rows
     log_weights: Floats  # [component]
@@ -21,10 +21,10 @@ class StartParameters:
     directions: Floats  # [z, target]
 
 
-class Start:
+class Proposal:
     """Raises LinAlgError unless every covariance is positive definite."""
 
-    def __init__(self, parameters: StartParameters) -> None:
+    def __init__(self, parameters: ProposalParameters) -> None:
         covariances, directions = parameters.covariances, parameters.directions
         spreads = directions.T @ covariances @ directions + np.eye(directions.shape[1])
         roots = np.linalg.cholesky(spreads)

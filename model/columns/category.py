@@ -1,0 +1,78 @@
+"""Columns of labels."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from fewpair.model.arrays import Floats
+from fewpair.model.cells import UNSEEN, Cells, Missing, fold, parse_labels
+from fewpair.model.columns.base import Coder, Column
+
+
+class CategoryColumn(Column):
+    """A cell is its index in `categories`. The first len(shares) of them have a coordinate each."""
+
+    kind: Literal["category"] = "category"
+    categories: list[str | None] = Field(description="Commonest first; null is the empty cell.")
+    shares: list[float]
+
+    @model_validator(mode="after")
+    def _shares_have_categories(self) -> Self:
+        if len(self.shares) > len(self.categories):
+            raise ValueError("more shares than categories")
+        return self
+
+    @cached_property
+    def _codes(self) -> dict[str | None, float]:
+        """By label, and for other spellings by its folded form."""
+        exact = {label: float(code) for code, label in enumerate(self.categories)}
+        return {fold(label): code for label, code in exact.items() if label} | exact
+
+    def parse(self, cells: Cells, missing: Missing) -> Floats:
+        found, labels = parse_labels(cells, missing)
+        known = self._codes
+        codes = [known[each] if each in known else known.get(fold(each), UNSEEN) for each in labels]
+        # An empty cell is found as −1, which is the last.
+        return np.array([*codes, known.get(None, np.nan)])[found]
+
+    def details(self) -> dict[str, Any]:
+        return {"categories": [label for label in self.categories if label is not None]}
+
+
+class Categories(Coder):
+    """A coordinate is a category's indicator, less its share of the training rows."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        own = {at: each for at, each in enumerate(columns) if isinstance(each, CategoryColumn)}
+        sizes = np.array([len(column.shares) for column in own.values()], np.intp)
+        starts = sizes.cumsum() - sizes
+        self.at, self.width = np.array(list(own), np.intp), int(sizes.sum())
+        self._blocks = list(map(slice, starts, starts + sizes))
+        self._shares = np.array([share for column in own.values() for share in column.shares])
+        self._owners = np.arange(len(own)).repeat(sizes)
+        self._codes = np.arange(self.width) - starts.repeat(sizes)
+
+    def encode(self, values: Floats) -> Floats:
+        codes = values.take(self._owners, axis=1)
+        return np.where(codes >= 0, (codes == self._codes) - self._shares, np.nan)
+
+    def decode(self, coordinates: Floats) -> Floats:
+        indicators = coordinates + self._shares
+        codes = np.zeros((*coordinates.shape[:-1], len(self.at)))
+        for column, block in enumerate(self._blocks):
+            own = indicators[..., block]
+            rest = 1 - own.sum(axis=-1, keepdims=True)
+            codes[..., column] = np.concatenate([own, rest], axis=-1).argmax(axis=-1)
+        return codes
+
+    def possible(self, coordinates: Floats, expected: Floats, ranks: Floats) -> Floats:
+        chances = (expected + self._shares).clip(min=0)
+        codes = np.zeros((len(coordinates), len(self.at)))
+        for column, block in enumerate(self._blocks):
+            edges = chances[:, block].cumsum(axis=1)
+            edges /= np.maximum(edges[:, -1:], 1)
+            codes[:, column] = (ranks[:, block][:, :1] >= edges).sum(axis=1)
+        return self.encode(codes)

@@ -1,0 +1,95 @@
+"""Columns of numbers."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from fewpair.model.arrays import Floats
+from fewpair.model.cells import Cells, Missing, Spelling, parse_numbers
+from fewpair.model.columns.base import Coder, Column
+from fewpair.model.columns.transforms import Transform, Transforms
+
+
+class NumberColumn(Column):
+    """One coordinate for its value, and with `had_empty` another that marks an empty cell.
+
+    A decoded value goes to the nearest level, or is rounded if whole, and is then clipped.
+    """
+
+    numeric: ClassVar[bool] = True
+
+    kind: Literal["number"] = "number"
+    transform: Transform
+    spelling: Spelling = Spelling()
+    span: tuple[float, float] | None = Field(None, description="The range of x in training.")
+    had_empty: bool = False
+    low: float | None = Field(None, description="A bound that no value passes.")
+    high: float | None = None
+    whole: bool = False
+    levels: list[float] | None = Field(None, min_length=1, max_length=64)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.levels and self.levels != sorted(set(self.levels)):
+            raise ValueError("levels must increase")
+        for low, high in (self.bounds, self.span or self.bounds):
+            if low > high:
+                raise ValueError("low is above high")
+        return self
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return -np.inf if self.low is None else self.low, np.inf if self.high is None else self.high
+
+    def parse(self, cells: Cells, missing: Missing) -> Floats:
+        return parse_numbers(cells, self.spelling, missing)
+
+    def details(self) -> dict[str, Any]:
+        return {"low": self.span[0], "high": self.span[1]} if self.span else {}
+
+
+class Numbers(Coder):
+    """A coordinate is the column's transformed value."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        own = {at: each for at, each in enumerate(columns) if isinstance(each, NumberColumn)}
+        self.at, self.width = np.array(list(own), np.intp), len(own)
+        self.columns = list(own.values())
+        self.transforms = Transforms([each.transform for each in self.columns])
+        self.spans = np.reshape([each.span or each.bounds for each in self.columns], (-1, 2)).T
+        self._ends = self.transforms.forward(self.spans)
+        self._bounds = np.reshape([each.bounds for each in self.columns], (-1, 2)).T
+        self._bounded = bool(np.isfinite(self._bounds).any())
+        self._whole = np.flatnonzero([each.whole for each in self.columns])
+        self._levels = {
+            index: np.array(each.levels) for index, each in enumerate(self.columns) if each.levels
+        }
+
+    def encode(self, values: Floats) -> Floats:
+        return self.transforms.forward(values)
+
+    def decode(self, coordinates: Floats) -> Floats:
+        values = self.transforms.inverse(coordinates)
+        for index, levels in self._levels.items():
+            midpoints = (levels[1:] + levels[:-1]) / 2
+            values[..., index] = levels[midpoints.searchsorted(values[..., index])]
+        if len(self._whole):
+            # Adding zero turns a rounded -0.0 into 0.0.
+            values[..., self._whole] = np.rint(values[..., self._whole]) + 0.0
+        return values.clip(*self._bounds) if self._bounded else values
+
+    def possible(self, coordinates: Floats, expected: Floats, ranks: Floats) -> Floats:
+        return coordinates.clip(*self._ends)
+
+
+class EmptyMarks(Coder):
+    """A coordinate is 1 where the cell is empty, in columns that had empty cells in training."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self.at = np.flatnonzero([isinstance(c, NumberColumn) and c.had_empty for c in columns])
+        self.width = len(self.at)
+
+    def encode(self, values: Floats) -> Floats:
+        return np.isnan(values).astype(float)

@@ -1,0 +1,135 @@
+"""A Gaussian mixture over the transformed y, u, for each of some rows of x, as a value."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewpair.model.arrays import Flags, Floats, Integers, choose, log_softmax, log_sum_exp, softmax
+from fewpair.model.mixture.covariances import Full
+from fewpair.model.mixture.marginals import Marginals
+from fewpair.model.mixture.potential import Potential
+
+_CACHED_NUMBERS = 2**17
+_NEGLIGIBLE = 1e-9
+
+
+@dataclass(frozen=True)
+class Part:
+    """The gates that tilt one potential."""
+
+    potential: Potential
+    gates: Floats  # [gate, row]: the log of each one's share of the whole mixture
+    slopes: Floats  # a_m [gate, y, row]
+
+    def weights(self) -> Floats:
+        """[gate, component, row]"""
+        return softmax(self.potential.logits(self.slopes), 1) * np.exp(self.gates)[:, None]
+
+    def log_densities(self, u: Floats) -> Floats:
+        """[spread, row]"""
+        return self.potential.log_densities(self.gates, self.slopes, u)
+
+    def draw(self, gates: Integers, rows: Integers, rng: np.random.Generator) -> Floats:
+        _, width, count = self.slopes.shape
+        places = gates * width * count + rows + count * np.arange(width)[:, None]
+        return self.potential.draw(gates, self.slopes.take(places), rng)
+
+    def marginals(self, columns: slice) -> Marginals:
+        potential, weights = self.potential, self.weights()
+        means, variances = potential.moments(self.slopes, columns)
+        gate, component = np.nonzero(weights.max(axis=2) > _NEGLIGIBLE)
+        deviations = np.sqrt(variances[gate % len(variances), component, :, None])
+        weights, means = weights[gate, component, None], means[gate, component]
+        return Marginals.joined(
+            [
+                Marginals(weights * share, means, deviations * np.sqrt(factor))
+                for factor, share in zip(potential.factors, potential.spread_shares, strict=True)
+            ]
+        )
+
+    def listed(self) -> tuple[Floats, Floats, Floats]:
+        """Every Gaussian's log weight [c, row], mean [c, y, row] and covariance [c, y, y] in u."""
+        potential, (gates, width, rows) = self.potential, self.slopes.shape
+        logits = log_softmax(potential.logits(self.slopes), 1) + self.gates[:, None]
+        means, _ = potential.moments(self.slopes)
+        matrices = potential.unrotation.T @ potential.covariances.matrices @ potential.unrotation
+        matrices = np.broadcast_to(matrices, (gates, *matrices.shape[1:]))
+        return (
+            np.add.outer(np.log(potential.spread_shares), logits).reshape(-1, rows),
+            np.tile(means.reshape(-1, width, rows), (len(potential.factors), 1, 1)),
+            np.multiply.outer(potential.factors, matrices).reshape(-1, width, width),
+        )
+
+    @staticmethod
+    def of(log_weights: Floats, means: Floats, covariances: Floats) -> "Part":
+        """The inverse of `listed`: any Gaussian is a gate with one component, and b = 0."""
+        count, width, _ = means.shape
+        zeros = np.zeros((count, 1, width))
+        matrices = Full(covariances[:, None])
+        potential = Potential(np.zeros(width), np.eye(width), zeros[..., 0], zeros, matrices)
+        return Part(potential, log_weights, np.linalg.inv(covariances) @ means)
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """The shares of all the parts' gates sum to 1 in each row."""
+
+    parts: tuple[Part, ...]
+
+    def __len__(self) -> int:
+        return self.parts[0].gates.shape[1]
+
+    @property
+    def width(self) -> int:
+        return self.parts[0].slopes.shape[1]
+
+    def log_prob(self, u: Floats) -> Floats:
+        """[row, y] → [row]"""
+        terms = [
+            part.log_densities(u) + np.log(part.potential.spread_shares)[:, None]
+            for part in self.parts
+        ]
+        return log_sum_exp(np.concatenate(terms), 0)
+
+    def sample(self, n: int, rng: np.random.Generator) -> Floats:
+        """[row, draw, y]: first a gate, then one of its components. Nothing else is evaluated."""
+        draws = np.empty((len(self) * n, self.width))
+        shares = np.concatenate([part.gates for part in self.parts])
+        step = max(16, _CACHED_NUMBERS // (len(shares) + self.parts[0].potential.terms))
+        for start in range(0, len(draws), step):
+            some = draws[start : start + step]
+            rows = np.arange(start, start + len(some)) // n
+            gates = choose(shares.take(rows, axis=1), rng.random(len(rows)))
+            if len(self.parts) == 1:
+                some[:] = self.parts[0].draw(gates, rows, rng)
+                continue
+            for part in self.parts:
+                if len(own := np.flatnonzero((gates >= 0) & (gates < len(part.gates)))):
+                    some[own] = part.draw(gates[own], rows[own], rng)
+                gates -= len(part.gates)
+        return draws.reshape(len(self), n, -1)
+
+    def marginals(self, columns: slice = slice(None)) -> Marginals:
+        """Each of these columns by itself."""
+        return Marginals.joined([part.marginals(columns) for part in self.parts])
+
+    def marginal(self, kept: Flags) -> "Mixture":
+        """The columns that are `kept` [y], together."""
+        listed = [part.listed() for part in self.parts]
+        return Mixture(tuple(Part.of(w, m[:, kept], c[:, kept][..., kept]) for w, m, c in listed))
+
+    def condition(self, known: Flags, values: Floats) -> "Mixture":
+        """The other columns, given the `values` [row, known column] of those `known` [y]."""
+        parts = []
+        for part in self.parts:
+            log_weights, means, covariances = part.listed()
+            among, across = covariances[:, known][..., known], covariances[:, ~known][..., known]
+            errors, precisions = values.T - means[:, known], np.linalg.inv(among)
+            pulls = precisions @ errors
+            misfits = (errors * pulls).sum(axis=1) + np.linalg.slogdet(among).logabsdet[:, None]
+            left = covariances[:, ~known][..., ~known] - across @ precisions @ across.mT
+            parts.append(
+                Part.of(log_weights - misfits / 2, means[:, ~known] + across @ pulls, left)
+            )
+        total = log_sum_exp(np.concatenate([part.gates for part in parts]), 0)
+        return Mixture(tuple(replace(part, gates=part.gates - total) for part in parts))

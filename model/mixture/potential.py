@@ -1,0 +1,129 @@
+"""The part of the closed form that does not depend on x.
+
+A potential lives in its own coordinates z = (u − centre) · rotation, where u is the transformed y.
+With ε = 1, a gate whose slope is a gives the mixture
+
+    Σ_n softmax_n(log w_n + ½ aᵀ B_n a + b_nᵀ a) · N(z | b_n + B_n a, B_n)
+
+Its arrays start with the axis of gates, which has size 1 where all gates share their Gaussians.
+Rows and draws run along the last axis, where NumPy's loops are long.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from pydantic import Field
+
+from fewpair.model.arrays import MAX_MAGNITUDE, Floats, Integers, choose, log_sum_exp
+from fewpair.model.mixture.covariances import Covariances
+from fewpair.model.record import Record
+
+
+class Spread(Record):
+    """With probability ∝ `weight`, every covariance is multiplied by `factor`."""
+
+    factor: float = Field(ge=1e-6, le=1e6)
+    weight: float = Field(gt=0, le=MAX_MAGNITUDE)
+
+
+PLAIN = (Spread(factor=1.0, weight=1.0),)
+
+
+@dataclass(frozen=True)
+class Potential:
+    centre: Floats  # [y]
+    rotation: Floats  # [y, y]
+    log_weights: Floats  # log w_n [gate, component]
+    means: Floats  # b_n [gate, component, y]
+    covariances: Covariances  # B_n
+    spreads: tuple[Spread, ...] = PLAIN
+
+    @cached_property
+    def unrotation(self) -> Floats:
+        return np.linalg.inv(self.rotation)
+
+    @cached_property
+    def factors(self) -> Floats:
+        return np.array([spread.factor for spread in self.spreads])
+
+    @cached_property
+    def spread_shares(self) -> Floats:
+        weights = np.array([spread.weight for spread in self.spreads])
+        return weights / weights.sum()
+
+    @property
+    def terms(self) -> int:
+        """About how many numbers are held for one gate at one row."""
+        return self.log_weights.shape[1] * len(self.spreads) + self._tilting.shape[2]
+
+    def _powers(self, vectors: Floats) -> Floats:
+        """[..., y, row] → [..., term, row]: their squares, themselves, and 1."""
+        ones = np.ones((*vectors.shape[:-2], 1, vectors.shape[-1]))
+        return np.concatenate([self.covariances.squares(vectors), vectors, ones], axis=-2)
+
+    @cached_property
+    def _tilting(self) -> Floats:
+        return np.dstack([self.covariances.terms / 2, self.means, self.log_weights])
+
+    def logits(self, slopes: Floats) -> Floats:
+        """log w_n + ½ aᵀ B_n a + b_nᵀ a: [gate, y, row] → [gate, component, row]."""
+        return self._tilting @ self._powers(slopes)
+
+    @cached_property
+    def _distancing(self) -> Floats:
+        precisions = self.covariances.inverse()
+        pulls = precisions.times(self.means)
+        constants = np.vecdot(pulls, self.means) / 2 - self.log_weights
+        return np.dstack([precisions.terms / 2, -pulls, constants])
+
+    @cached_property
+    def _log_volumes(self) -> Floats:
+        """Of each Gaussian in u, [gate, component, 1]."""
+        in_z = self.covariances.log_determinants() + len(self.centre) * math.log(2 * math.pi)
+        return in_z[..., None] / 2 - np.linalg.slogdet(self.rotation).logabsdet
+
+    def log_densities(self, gates: Floats, slopes: Floats, u: Floats) -> Floats:
+        """log Σ over gates of share · density at u [row, y], under each spread: [spread, row]."""
+        z, logits = self.rotation.T @ (u - self.centre).T, self.logits(slopes)
+        # ½ |z − b_n − B_n a|² in units of B_n, with no [gate, component, y, row] array.
+        halves = self._distancing @ self._powers(z) + logits
+        halves -= (slopes * z).sum(axis=1, keepdims=True)
+        logits += (gates - log_sum_exp(logits, 1))[:, None]
+        logits -= self._log_volumes
+        sums = [log_sum_exp(logits - halves / factor, (0, 1)) for factor in self.factors]
+        return np.array(sums) - len(z) * np.log(self.factors)[:, None] / 2
+
+    @cached_property
+    def _offsets(self) -> Floats:
+        offsets = self.means + self.centre @ self.rotation
+        return np.ascontiguousarray(offsets.reshape(-1, len(self.centre)).T)
+
+    def draw(self, gates: Integers, slopes: Floats, rng: np.random.Generator) -> Floats:
+        """A draw of u [draw, y] for each of `gates` [draw] and its slope [y, draw]."""
+        tables, components = self.log_weights.shape
+        chosen = gates * components if tables > 1 else np.zeros_like(gates)
+        if components > 1:
+            logits = self._tilting.reshape(tables * components, -1) @ self._powers(slopes)
+            if tables > 1:
+                first = chosen * len(gates) + np.arange(len(gates))
+                logits = logits.take(first + len(gates) * np.arange(components)[:, None])
+            chosen += choose(logits, rng.random(len(gates)))
+        noise = rng.standard_normal(slopes.shape)
+        if self.spreads != PLAIN:
+            spreads = self.spread_shares[:-1].cumsum().searchsorted(rng.random(len(gates)))
+            noise *= np.sqrt(self.factors).take(spreads)
+        z = self.covariances.draw(chosen, slopes, noise)
+        z += self._offsets.take(chosen, axis=1)
+        return z.T @ self.unrotation
+
+    def moments(self, slopes: Floats, columns: slice = slice(None)) -> tuple[Floats, Floats]:
+        """Each Gaussian's means [gate, component, column, row] and variances in columns of u."""
+        directions = self.unrotation.T[columns]
+        gains = self.covariances.along(directions)
+        offsets = self.means @ directions.T + self.centre[columns]
+        moved = gains.reshape(len(gains), -1, len(self.centre)) @ slopes
+        means = moved.reshape(len(slopes), *offsets.shape[1:], -1)
+        means += offsets[..., None]
+        return means, np.vecdot(gains, directions)

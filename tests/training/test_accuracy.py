@@ -1,0 +1,40 @@
+"""The default preset, run to its end, on generated problems whose best answers are known."""
+
+import numpy as np
+import pytest
+from scipy.stats import norm
+
+import fewpair
+from fewpair.training import swiss_roll
+from fewpair.training.fit import fit
+from fewpair.training.options import Options
+from tests.training.examples import columns, data_of, linear
+
+
+def test_the_swiss_roll_keeps_both_its_modes():
+    model = fewpair.fit(swiss_roll.table(), x="x_*", y="y_*")
+    x, y = swiss_roll.draw_pairs(600, np.random.default_rng(1))
+    # A Gaussian process scores 2.7, and a fit to the pairs alone about 0.55.
+    assert -model.conditional(x).log_prob(y).mean() < 0.4
+
+
+def test_a_curved_relation_is_learned_nearly_as_well_as_it_can_be():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, (3100, 3))
+    mean = np.c_[np.sin(2 * x[:, 0]) + x[:, 1], x[:, 0] * x[:, 1]]
+    y = mean + 0.3 * rng.standard_normal(mean.shape)
+    model = fewpair.fit(columns(x[:2100], y[:2100], 150), x="x*", y="y*")
+    given, mean, y = model.conditional(x[2100:]), mean[2100:], y[2100:]
+    best = norm.logpdf(y, mean, 0.3).sum(axis=1).mean()
+    assert given.log_prob(y).mean() > best - 0.45
+    low, high = given.quantiles([0.05, 0.95]).swapaxes(0, 1)
+    assert ((low < y) & (y < high)).mean() == pytest.approx(0.9, abs=0.04)
+
+
+def test_a_fit_leaves_its_data_as_it_was():
+    table = columns(*linear(120), 60)
+    table["y0"][3] = table["x1"][5] = 1e9
+    data = data_of(table)
+    before = data.pairs, data.x.cells.copy(), data.y.cells.copy()
+    assert fit(data, Options(preset="quick", steps=1)).report.rows.pairs == 59
+    np.testing.assert_equal((data.pairs, data.x.cells, data.y.cells), before)
