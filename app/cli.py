@@ -21,7 +21,7 @@ for command in (train.train, evaluate.evaluate, predict.predict, serve.serve, se
     cli.command()(command)
 cli.command()(serve.key)
 
-_LISTS = {"--x", "--y", "--keep", "--categories", "--quantiles", "--hidden"}
+_LISTS = {"--x", "--y", "--keep", "--categories", "--bounds", "--quantiles", "--hidden"}
 
 
 def _version(asked: bool) -> None:

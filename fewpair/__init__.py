@@ -12,6 +12,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from fewpair.model.cells.text import spell
 from fewpair.model.conditional import Conditional
 from fewpair.model.errors import InputError
 from fewpair.model.file.archive import replacing
@@ -35,33 +36,22 @@ def fit(
 
     Give `tables` with the names or globs of their `x` and `y` columns: a row with both sides is a
     pair, and a row with one side is unpaired. Or give the sides apart, as `paired_x`, `paired_y`
-    and any unpaired ones. Each is a DataFrame, an array, a mapping of name to column or a path.
+    and any unpaired ones. Each is a pandas, polars or Arrow frame, an array, a mapping of name to
+    column or a path.
 
     `report` is where to write the HTML report. `options` are those of `fewpair train`, such as
     `seed`, `preset`, `group` and `missing`. Input that can't be used raises `InputError`.
     """
     # Imported here, so that a program that only loads models pays for none of this.
-    from fewpair.training.data import read_data
-    from fewpair.training.limits import check
     from fewpair.training.options import options_from
-    from fewpair.training.selection import from_sides, from_tables
+    from fewpair.training.request import Request
     from fewpair.training.tables import Table, open_table, refuse_overwrite, table_from
 
     listed = {name: _names(options[name]) for name in ("missing", "categories") if name in options}
     chosen = options_from(options | listed)
-    sides = {
-        "paired_x": paired_x,
-        "paired_y": paired_y,
-        "unpaired_x": unpaired_x,
-        "unpaired_y": unpaired_y,
-    }
-    given = {name: side for name, side in sides.items() if side is not None}
-    x, y = _names(x), _names(y)
-    if not ((x and y and not given) if tables else given.keys() >= {"paired_x", "paired_y"}):
-        raise InputError(
-            "give either tables and their columns, as in fit(table, x='x_*', y='y_*'), "
-            "or the sides apart, as in fit(paired_x=a, paired_y=b, unpaired_y=c)"
-        )
+    request = Request(
+        chosen, tables, _names(x), _names(y), paired_x, paired_y, unpaired_x, unpaired_y
+    )
     if report is not None and (Path(report).is_dir() or not Path(report).parent.is_dir()):
         raise InputError(f"can't write {report}: name a file in a folder that exists")
 
@@ -69,17 +59,10 @@ def fit(
         if isinstance(source, str | PathLike):
             if report is not None:
                 refuse_overwrite(Path(report), [Path(source)], "the report")
-            return open_table(Path(source), missing=chosen.missing)
+            return open_table(Path(source), missing=chosen.missing, sheet=chosen.sheet)
         return table_from(source, name=name, missing=chosen.missing)
 
-    if tables:
-        stacked = [opened(table, f"table {number}") for number, table in enumerate(tables, 1)]
-        selection = from_tables(stacked, x, y, chosen.group)
-    else:
-        apart = {name: opened(side, name) for name, side in given.items()}
-        selection = from_sides(**apart, x=x, y=y, group=chosen.group)
-    check(selection, chosen)
-    data = read_data(selection, chosen)
+    data = request.read(opened)
 
     # Only now, so that bad input is refused without the wait for torch.
     from fewpair.training.fit import fit as fit_data
@@ -96,4 +79,4 @@ def _names(names: Any) -> list[str]:
     """One name or several. An array's columns, and values that mean empty, may be numbers."""
     if names is None:
         return []
-    return [str(names)] if isinstance(names, str | Number) else list(map(str, names))
+    return [spell(names)] if isinstance(names, str | Number) else list(map(spell, names))

@@ -1,31 +1,33 @@
 """The selected cells as arrays, sorted into pairs and unpaired rows."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from fewpair.model.arrays import Flags, Floats, Integers
-from fewpair.model.errors import InputError, nearest
-from fewpair.training.limits import MIN_PAIRS, check
+from fewpair.model.cells import Spelling
+from fewpair.training.keys import pair_groups, pair_times
+from fewpair.training.limits import bounds_of, check, require_pairs
 from fewpair.training.options import Options
-from fewpair.training.selection import Block, Selection, match, names_of
+from fewpair.training.selection import Selection, match
+from fewpair.training.stack import Stack
 from fewpair.training.tables import Table
 
 MAX_MAGNITUDE = 1e100
-_CHUNK_CELLS = 2_000_000
-_FEW_NUMBERS = 12
 
 
-@dataclass
+@dataclass(frozen=True)
 class Side:
-    """The x or the y of every row that has one. The pairs come first, in the same order."""
+    """The x or the y of every row that has one: the pairs first, each part in its files' order."""
 
     names: list[str]
     cells: Floats  # [row, column]; NaN is empty, and a category is its index in `labels`
     labels: dict[int, list[str]]
     origins: Integers  # [row, 2]: the index of its table, and its row there
     tables: list[Table | None]
+    spellings: dict[int, Spelling] = field(default_factory=dict)  # of every column of numbers
 
     def place(self, row: int) -> str:
         index, position = self.origins[row]
@@ -33,11 +35,11 @@ class Side:
         assert table is not None
         return table.place(int(position))
 
-    def reorder(self, rows: Integers) -> None:
-        self.cells, self.origins = self.cells[rows], self.origins[rows]
+    def take(self, rows: Integers) -> Self:
+        return replace(self, cells=self.cells[rows], origins=self.origins[rows])
 
 
-@dataclass
+@dataclass(frozen=True)
 class Data:
     x: Side
     y: Side
@@ -46,128 +48,87 @@ class Data:
     empty_rows: int = 0
     partial_y_rows: int = 0
     notes: list[str] = field(default_factory=list)
+    times: Floats | None = None  # [pair]: seconds since 1970, or the column's own numbers
+    time_name: str | None = None
+    time_is_date: bool = False
+    bounds: dict[int, tuple[float | None, float | None]] = field(default_factory=dict)  # by y
 
 
 def read_data(selection: Selection, options: Options) -> Data:
     check(selection, options)
     blocks = selection.blocks
     forced = match(options.categories, selection.x_names, "categories")
-    x = _Collector(selection.x_names, [block.x for block in blocks], forced)
-    y = _Collector(selection.y_names, [block.y for block in blocks], None)
-    groups, empty_rows, partial_y_rows = [], 0, 0
-    for index, block in enumerate(blocks):
-        start = 0
-        for x_cells, y_cells in zip(
-            x.chunks(block.x, block), y.chunks(block.y, block), strict=True
-        ):
-            x_filled, y_filled = (np.isfinite(each).sum(axis=1) for each in (x_cells, y_cells))
-            has_x, some_y, has_y = x_filled > 0, y_filled > 0, y_filled == len(y.names)
-            paired = has_x & has_y
-            empty_rows += int((~has_x & ~some_y).sum())
-            partial_y_rows += int((some_y & ~has_y).sum())
-            x.keep(x_cells, paired, has_x, index, start)
-            y.keep(y_cells, paired, has_y, index, start)
-            start += len(paired)
-        if options.group and (rows := x.paired_rows(index)).size:
-            groups.append(_group_labels(block, options.group, rows))
-    pairs = sum(len(cells) for cells, _ in x.paired)
-    if pairs < MIN_PAIRS:
-        partial = f"; rows with only part of y: {partial_y_rows}" if partial_y_rows else ""
-        raise InputError(
-            f"there are {pairs or 'no'} pairs, and at least {MIN_PAIRS} are needed: a pair is a "
-            f"row with some x cell and every y cell filled{partial}",
-            field="y",
-        )
-    codes = np.unique(np.concatenate(groups), return_inverse=True)[1] if groups else None
-    if codes is not None and codes.max() == 0:
-        message = f"all pairs have one value of {options.group!r}, so no group can be held out"
-        raise InputError(message, field="group")
-    tables = dict.fromkeys(table for block in blocks for table in (block.x, block.y) if table)
+    x = Stack(selection.x_names, [block.x for block in blocks], forced)
+    y = Stack(selection.y_names, [block.y for block in blocks], None)
+    bounds = bounds_of(options, selection.y_names)
+    _check_range(x, {})
+    _check_range(y, bounds)
+
+    paired, only_x, only_y, empty_rows, partial_y_rows = [], [], [], 0, 0
+    for block, x_cells, y_cells in zip(blocks, x.cells, y.cells, strict=True):
+        x_filled, y_filled = (_filled(cells, block.rows) for cells in (x_cells, y_cells))
+        has_x, some_y, has_y = x_filled > 0, y_filled > 0, y_filled == len(y.names)
+        paired.append(has_x & has_y)
+        only_x.append(has_x & ~has_y)
+        only_y.append(has_y & ~has_x)
+        empty_rows += int((~has_x & ~some_y).sum())
+        partial_y_rows += int((some_y & ~has_y).sum())
+    pairs = sum(int(rows.sum()) for rows in paired)
+    require_pairs(pairs, partial_y_rows)
+
+    pair_rows = [(b, np.flatnonzero(f)) for b, f in zip(blocks, paired, strict=True) if f.any()]
+    groups = pair_groups(pair_rows, options.group) if options.group else None
+    times, time_name, time_is_date = pair_times(pair_rows, options.time)
+    tables = dict.fromkeys(table for block in blocks for table in block.tables)
     notes = [f"{table.name}: {note}" for table in tables for note in table.notes]
-    return Data(x.side(), y.side(), pairs, codes, empty_rows, partial_y_rows, notes)
+    return Data(
+        _side(x, paired, only_x),
+        _side(y, paired, only_y),
+        pairs,
+        groups,
+        empty_rows,
+        partial_y_rows,
+        notes + x.notes,
+        times,
+        time_name,
+        time_is_date,
+        bounds,
+    )
 
 
-def _group_labels(block: Block, group: str, rows: Integers) -> np.ndarray:
-    tables = [table for table in (block.x, block.y) if table]
-    table = next((table for table in tables if group in names_of(table)), None)
-    if table is None:
-        hint = nearest(group, names_of(tables[0]))
-        raise InputError(f"{tables[0].name} has no column {group!r}; {hint}", field="group")
-    labels = np.concatenate([chunk[0] for chunk in table.chunks([group], verbatim=[group])])[rows]
-    for row, label in zip(rows.tolist(), labels, strict=True):
-        if label is None:
-            message = f"{table.place(row)}, column {group!r}: every pair needs a group"
-            raise InputError(message, field="group", row=row, column=group)
-    return labels
+def _filled(cells: Floats | None, rows: int) -> Integers:
+    return np.zeros(rows, int) if cells is None else np.isfinite(cells).sum(axis=1)
 
 
-class _Collector:
-    """Gathers one side. `forced` names its categories of numbers; None allows no category."""
-
-    def __init__(self, names: list[str], tables: list[Table | None], forced: list[str] | None):
-        self.names = names
-        self.tables = tables
-        present = [table for table in tables if table]
-        text = set() if forced is None else {*forced, *_text_columns(names, present)}
-        self._codes: dict[str, dict[str, int]] = {name: {} for name in names if name in text}
-        self.paired: list[tuple[Floats, Integers]] = []
-        self._unpaired: list[tuple[Floats, Integers]] = []
-
-    def chunks(self, table: Table | None, block: Block) -> Iterator[Floats]:
-        tables = [each for each in (block.x, block.y) if each]
-        size = max(1, _CHUNK_CELLS // max(len(each.columns) for each in tables))
-        if table is None:
-            for start in range(0, tables[0].rows, size):
-                yield np.full((min(size, tables[0].rows - start), 1), np.nan)
-            return
-        for number, chunk in enumerate(table.chunks(self.names, text=self._codes, size=size)):
-            cells = np.column_stack(list(map(self._coded, self.names, chunk)))
-            for row, column in np.argwhere(abs(cells) > MAX_MAGNITUDE)[:1].tolist():
-                raise InputError(
-                    f"{table.place(number * size + row)}, column {self.names[column]!r}: "
-                    f"{cells[row, column]} is beyond the limit of {MAX_MAGNITUDE}: correct it, "
-                    f"or read it as empty with --missing {cells[row, column]}",
-                    row=number * size + row,
-                    column=self.names[column],
-                )
-            yield cells
-
-    def _coded(self, name: str, values: np.ndarray) -> Floats:
-        codes = self._codes.get(name)
-        if codes is None:
-            return values
-        coded = [np.nan if each is None else codes.setdefault(each, len(codes)) for each in values]
-        return np.array(coded, float)
-
-    def keep(self, cells: Floats, paired: Flags, present: Flags, table: int, start: int) -> None:
-        for parts, wanted in ((self.paired, paired), (self._unpaired, present & ~paired)):
-            rows = np.flatnonzero(wanted)
-            if len(rows):
-                parts.append((cells[rows], np.c_[np.full(len(rows), table), rows + start]))
-
-    def paired_rows(self, table: int) -> Integers:
-        origins = np.concatenate([np.empty((0, 2), int), *(each for _, each in self.paired)])
-        return origins[origins[:, 0] == table, 1]
-
-    def side(self) -> Side:
-        cells, origins = map(np.concatenate, zip(*self.paired, *self._unpaired, strict=True))
-        self._unpaired.clear()
-        labels = {self.names.index(name): list(codes) for name, codes in self._codes.items()}
-        return Side(self.names, cells, labels, origins, self.tables)
+def _check_range(stack: Stack, bounds: dict[int, tuple[float | None, float | None]]) -> None:
+    lows, highs = (np.full(len(stack.names), end) for end in (-MAX_MAGNITUDE, MAX_MAGNITUDE))
+    for column, (low, high) in bounds.items():
+        lows[column] = lows[column] if low is None else max(low, lows[column])
+        highs[column] = highs[column] if high is None else min(high, highs[column])
+    for table, cells in zip(stack.tables, stack.cells, strict=True):
+        if table is None or cells is None:
+            continue
+        for row, column in np.argwhere((cells < lows) | (cells > highs))[:1].tolist():
+            value = cells[row, column]
+            fix = f"correct it, or read it as empty with --missing {value}"
+            if abs(value) > MAX_MAGNITUDE:
+                problem = f"{value} is beyond the limit of {MAX_MAGNITUDE}: {fix}"
+                raise table.fault(row, stack.names[column], problem)
+            side, end = ("below", lows) if value < lows[column] else ("above", highs)
+            problem = f"{value} is {side} the bound of {end[column]:g}: widen the bounds, {fix}"
+            raise table.fault(row, stack.names[column], problem, field="bounds")
 
 
-def _text_columns(names: Sequence[str], tables: Sequence[Table]) -> Iterator[str]:
-    """Columns of categories. Many different numbers beside some text are a faulty number column."""
-    described = [{column.name: column for column in table.columns} for table in tables]
-    for name in names:
-        texts = sum(columns[name].texts for columns in described)
-        numbers = sum(columns[name].numbers for columns in described)
-        if texts and numbers > texts / 10:
-            heads = [next(each.chunks([name], text=[name]))[0] for each in tables if each.rows]
-            labels = {label for head in heads for label in head if label}
-            numeric = [label for label in labels if not label.strip("+-0123456789.,eE")]
-            fractions = any(set(label) & set(".,") for label in numeric)
-            if len(numeric) > (2 if fractions else _FEW_NUMBERS):
-                continue
-        if texts:
-            yield name
+def _side(stack: Stack, paired: Sequence[Flags], unpaired: Sequence[Flags]) -> Side:
+    parts = [
+        (at, np.flatnonzero(rows)) for each in (paired, unpaired) for at, rows in enumerate(each)
+    ]
+    origins = np.concatenate([np.c_[np.full(len(rows), at), rows] for at, rows in parts])
+    cells = np.empty((len(origins), len(stack.names)))
+    start = 0
+    for at, rows in parts:
+        if (found := stack.cells[at]) is not None:
+            # Any other mode makes a second copy.
+            np.take(found, rows, axis=0, out=cells[start : start + len(rows)], mode="clip")
+            start += len(rows)
+    return Side(stack.names, cells, stack.labels, origins, stack.tables, stack.spellings)

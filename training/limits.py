@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from fewpair.model.errors import InputError, TooLargeError, nearest
+from fewpair.model.errors import InputError, TooLargeError
+from fewpair.training.keys import locate
 from fewpair.training.options import Options
-from fewpair.training.selection import Selection, match, names_of
+from fewpair.training.selection import Selection, match
 from fewpair.training.tables import Table
 
 MIN_PAIRS = 3
@@ -20,11 +21,11 @@ def image_shape(
     """The shape of a side that is whole images, all alike. Anything else is a table."""
     present = [table for table in tables if table]
     shapes = {table.image_shape for table in present}
-    return shapes.pop() if len(shapes) == 1 and list(names) == names_of(present[0]) else None
+    return shapes.pop() if len(shapes) == 1 and list(names) == present[0].names else None
 
 
 def check(selection: Selection, options: Options) -> None:
-    """Refuse what can't work, from what the tables' surveys already know."""
+    """Refuse what can't work, from the tables' names and sizes."""
     cells = 0
     for side, names in (("x", selection.x_names), ("y", selection.y_names)):
         tables = [getattr(block, side) for block in selection.blocks]
@@ -39,19 +40,31 @@ def check(selection: Selection, options: Options) -> None:
     if cells > MAX_CELLS:
         raise TooLargeError(f"the data has {cells:,} cells, and the limit is {MAX_CELLS:,}")
     match(options.categories, selection.x_names, "categories")
-    paired = [(block.x, block.y) for block in selection.blocks if block.x and block.y]
-    if options.group and paired:
-        known = [name for tables in paired for table in tables for name in names_of(table)]
-        if options.group not in known:
-            hint = nearest(options.group, known)
-            message = f"{paired[0][0].name} has no column {options.group!r}; {hint}"
-            raise InputError(message, field="group")
-    if (most := sum(x.rows for x, _ in paired)) < MIN_PAIRS:
+    bounds_of(options, selection.y_names)
+    paired = [block for block in selection.blocks if block.x and block.y]
+    for field, name in (("group", options.group), ("time", options.time)):
+        if name and paired:
+            locate([table for block in paired for table in block.tables], name, field)
+    require_pairs(sum(block.rows for block in paired))
+
+
+def require_pairs(pairs: int, partial_y_rows: int = 0) -> None:
+    if pairs < MIN_PAIRS:
+        partial = f"; rows with only part of y: {partial_y_rows}" if partial_y_rows else ""
         raise InputError(
-            f"there are {most or 'no'} pairs, and at least {MIN_PAIRS} are needed: a pair is a "
-            "row with some x cell and every y cell filled",
+            f"there are {pairs or 'no'} pairs, and at least {MIN_PAIRS} are needed: a pair is a "
+            f"row with some x cell and every y cell filled{partial}",
             field="y",
         )
+
+
+def bounds_of(options: Options, y_names: list[str]) -> dict[int, tuple[float | None, float | None]]:
+    """By the index of the y column. Of two patterns that match a column, the later holds."""
+    return {
+        y_names.index(name): (low, high)
+        for pattern, (low, high) in options.bounds.items()
+        for name in match([pattern], y_names, "bounds")
+    }
 
 
 def _check_image(side: str, shape: tuple[int, int, int]) -> None:

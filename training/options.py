@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from fewpair.model.errors import InputError
 from fewpair.model.file.network import Device
@@ -10,6 +10,8 @@ from fewpair.model.file.network import Device
 Method = Literal["mixture", "neural"]
 Objective = Literal["auto", "inverse-ot", "likelihood"]
 Preset = Literal["default", "quick", "published"]
+Covariance = Literal["auto", "diagonal", "full"]
+Ends = Annotated[list[float | None], Field(min_length=2, max_length=2)]
 Name = Annotated[str, Field(min_length=1, max_length=500)]
 
 
@@ -26,12 +28,18 @@ class Options(BaseModel):
     device: Device = Field("auto", description="Where to train. `cuda` fails without a GPU.")
     seed: int = Field(0, ge=0, le=2**32 - 1)
     group: Name | None = Field(None, description="Pairs alike in this column share a fold.")
+    time: Name | None = Field(None, description="The column that orders the rows.")
+    sheet: Name | None = Field(None, description="The sheet to read, of any workbook.")
+    bounds: dict[str, Ends] = Field(
+        {}, max_length=1000, description="The least and greatest that a y column can be."
+    )
     missing: list[Annotated[Name, Field(coerce_numbers_to_str=True)]] = Field(
         [], max_length=100, description="Cell values that mean empty."
     )
     categories: list[Name] = Field(
         [], max_length=2000, description="x columns to read as categories though they hold numbers."
     )
+    covariance: Covariance = Field("auto", description="The form of each component's covariance.")
     gates: int | None = Field(None, ge=1, le=64, description="M, the number of terms in the cost.")
     components: int | None = Field(
         None, ge=1, le=256, description="N, the Gaussians in the potential, or in a neural start."
@@ -52,12 +60,21 @@ class Options(BaseModel):
         None, ge=4, le=1024, description="The rows of each training step of a neural model."
     )
 
+    @field_validator("bounds")
+    @classmethod
+    def _ordered(cls, bounds: dict[str, Ends]) -> dict[str, Ends]:
+        for name, (low, high) in bounds.items():
+            if low is not None and high is not None and low >= high:
+                raise ValueError(f"the lower bound of {name[:80]!r} must be below the upper")
+        return bounds
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         foreign = {
             "mixture": {"langevin_steps": self.langevin_steps, "batch_size": self.batch_size},
             "neural": {
                 "gates": self.gates,
+                "covariance": self.covariance != "auto",
                 "epsilon": self.epsilon != 1,
                 "the published preset": self.preset == "published",
                 "the likelihood objective": self.objective == "likelihood",

@@ -1,9 +1,11 @@
 """Which columns of which tables are x and y, in either of the two forms of training."""
 
 import fnmatch
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fewpair.model.cells.text import fold, respell
 from fewpair.model.errors import InputError, nearest
 from fewpair.training.tables import Table, line_up
 
@@ -15,6 +17,14 @@ class Block:
     x: Table | None
     y: Table | None
 
+    @property
+    def tables(self) -> list[Table]:
+        return [table for table in (self.x, self.y) if table]
+
+    @property
+    def rows(self) -> int:
+        return self.tables[0].rows
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -23,17 +33,13 @@ class Selection:
     y_names: list[str]
 
 
-def names_of(table: Table) -> list[str]:
-    return [column.name for column in table.columns]
-
-
 def match(patterns: Sequence[str], names: Sequence[str], field: str) -> list[str]:
     """The names that the patterns stand for. Each is a name, a glob, or a comma-separated list."""
     found: list[str] = []
     for pattern in map(str.strip, patterns):
         if pattern in names:
             found.append(pattern)
-        elif hits := [name for name in names if fnmatch.fnmatchcase(name, pattern)]:
+        elif hits := _hits(pattern, names):
             found += hits
         elif "," in pattern:
             found += match([part for part in pattern.split(",") if part.strip()], names, field)
@@ -43,15 +49,23 @@ def match(patterns: Sequence[str], names: Sequence[str], field: str) -> list[str
     return list(dict.fromkeys(found))
 
 
+def _hits(pattern: str, names: Sequence[str]) -> list[str]:
+    """Case counts only where it makes a difference."""
+    exact = [name for name in names if fnmatch.fnmatchcase(name, pattern)]
+    return exact or [name for name in names if fnmatch.fnmatchcase(fold(name), fold(pattern))]
+
+
 def from_tables(
-    tables: Sequence[Table], x: Sequence[str], y: Sequence[str], group: str | None = None
+    tables: Sequence[Table],
+    x: Sequence[str],
+    y: Sequence[str],
+    group: str | None = None,
+    time: str | None = None,
 ) -> Selection:
     """Tables stacked by column name, in which each row's cells say what it is."""
-    names = list(dict.fromkeys(name for table in tables for name in names_of(table)))
-    x_names, y_names = match(x, names, "x"), match(y, names, "y")
-    for field, chosen in (("x", x_names), ("y", y_names)):
-        if not chosen:
-            raise InputError(f"{field}: name at least one column", field=field)
+    names = _stacked_names(tables)
+    tables = [table.respelled(names) for table in tables]
+    x_names, y_names = _chosen(x, names, "x", group, time), _chosen(y, names, "y", group, time)
     for name in x_names:
         if name in y_names:
             raise InputError(f"column {name!r} is in both x and y", field="x", column=name)
@@ -59,10 +73,7 @@ def from_tables(
     for table, block in zip(tables, blocks, strict=True):
         if not (block.x or block.y):
             raise InputError(f"{table.name} has none of the x or y columns", field="datasets")
-    # A glob may catch the group column, which is a feature only when it is named.
-    if not (features := [name for name in x_names if name != group or name in x]):
-        raise InputError(f"x: the only column that matches is the group, {group!r}", field="x")
-    return Selection(blocks, features, y_names)
+    return Selection(blocks, x_names, y_names)
 
 
 def from_sides(
@@ -73,8 +84,9 @@ def from_sides(
     x: Sequence[str] = (),
     y: Sequence[str] = (),
     group: str | None = None,
+    time: str | None = None,
 ) -> Selection:
-    """Sides in tables of their own. Without patterns, every column but the group is used."""
+    """Sides in tables of their own. Without patterns, every column is taken as by a glob."""
     line_up(paired_x, paired_y)
     if paired_x.rows != paired_y.rows:
         raise InputError(
@@ -82,17 +94,16 @@ def from_sides(
             "but paired rows are matched by position",
             field="paired_y",
         )
+    unpaired_x = unpaired_x and unpaired_x.respelled(paired_x.names)
+    unpaired_y = unpaired_y and unpaired_y.respelled(paired_y.names)
     sides = []
     for field, patterns, paired, unpaired in (
         ("x", x, paired_x, unpaired_x),
         ("y", y, paired_y, unpaired_y),
     ):
-        known = names_of(paired)
-        names = match(patterns, known, field) or [name for name in known if name != group]
-        if not names:
-            raise InputError(f"{paired.name} has no columns for {field}", field=f"paired_{field}")
+        names = _chosen(patterns, paired.names, field, group, time)
         if unpaired and not (paired.named and unpaired.named):
-            shapes = [table.image_shape or len(table.columns) for table in (paired, unpaired)]
+            shapes = [table.image_shape or len(table.names) for table in (paired, unpaired)]
             if shapes[0] != shapes[1]:
                 raise InputError(
                     f"rows of {paired.name} have size {shapes[0]}, "
@@ -106,19 +117,41 @@ def from_sides(
     return Selection([block for block in blocks if block.x or block.y], *sides)
 
 
+def _stacked_names(tables: Sequence[Table]) -> list[str]:
+    """Names that differ only by case are one, as first spelled, unless some table has both."""
+    counts = [Counter(map(fold, table.names)) for table in tables]
+    apart = {key for count in counts for key in count if count[key] > 1}
+    names: dict[str, str] = {}
+    for name in (name for table in tables for name in table.names):
+        names.setdefault(name if fold(name) in apart else fold(name), name)
+    return list(names.values())
+
+
+def _chosen(
+    patterns: Sequence[str], names: list[str], field: str, group: str | None, time: str | None
+) -> list[str]:
+    """A glob may catch the group or time column, which is used only when it is named."""
+    named = {fold(part) for pattern in patterns for part in (pattern, *pattern.split(","))}
+    keys = {respell([key], names)[0] for key in (group, time) if key and fold(key) not in named}
+    found = match(patterns, names, field) if patterns else names
+    if not (chosen := [name for name in found if name not in keys]):
+        role = "group" if group and fold(group) == fold(found[0]) else "time"
+        message = f"{field}: the only column that matches is the {role}, {found[0]!r}"
+        raise InputError(message, field=field)
+    return chosen
+
+
 def require_columns(table: Table, names: Sequence[str]) -> None:
-    present = set(names_of(table))
+    present = set(table.names)
     for name in names:
         if name not in present:
-            hint = nearest(
-                name, [other for other in names_of(table) if other not in names] or present
-            )
+            hint = nearest(name, [other for other in table.names if other not in names] or present)
             raise InputError(f"{table.name} has no column {name!r}; {hint}", column=name)
 
 
 def _side(table: Table, names: Sequence[str]) -> Table | None:
     """The table, if it has this side. To have only part of a side is most likely a misspelling."""
-    if set(names).isdisjoint(names_of(table)):
+    if set(names).isdisjoint(table.names):
         return None
     require_columns(table, names)
     return table

@@ -8,7 +8,7 @@ import numpy as np
 from typer import Argument, Option
 
 from fewpair.app.commands.display import progress_bar, score_line
-from fewpair.app.commands.files import Missing, open_for, side_names, x_chunks
+from fewpair.app.commands.files import Missing, Sheet, open_for, side_names, x_chunks
 from fewpair.model.errors import InputError
 from fewpair.model.file.network import Device
 from fewpair.model.model import load
@@ -24,6 +24,7 @@ def evaluate(
     table: Annotated[Path, Argument(help="Pairs that the model was not trained on.")],
     paired_y: Annotated[Path | None, Option(help="y, if TABLE holds only x.")] = None,
     missing: Missing = None,
+    sheet: Sheet = None,
     draws: Annotated[int, Option(min=20, max=10_000, help="For each pair.")] = 200,
     seed: Annotated[int, Option(min=0)] = 0,
     device: Device = "auto",
@@ -31,8 +32,8 @@ def evaluate(
 ) -> None:
     """Score a model on held-out pairs."""
     model = load(model_file, device)
-    x_table = open_for(model, table, missing)
-    y_table = open_for(model, paired_y, missing) if paired_y else x_table
+    x_table = open_for(model, table, missing, sheet)
+    y_table = open_for(model, paired_y, missing, sheet) if paired_y else x_table
     names = side_names(y_table, model.y_columns, model.y_shape)
     if not paired_y and set(names) & set(side_names(x_table, model.x_columns, model.x_shape)):
         raise InputError(f"x and y would be the same columns of {table}: give y with --paired-y")

@@ -9,16 +9,18 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from fewpair.model.columns import CategoryColumn, IgnoredColumn
+from fewpair.model.cells import Spelling
+from fewpair.model.cells.text import quoted
 from fewpair.model.errors import InputError
 from fewpair.model.model import Model
-from fewpair.training.selection import names_of, require_columns
+from fewpair.training.selection import require_columns
 from fewpair.training.tables import Table, open_table, refuse_overwrite
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".npy")
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".gz", ".xlsx", ".xls", ".ods", ".parquet", ".npy")
 Missing = Annotated[
     list[str] | None, typer.Option(metavar="VALUE", help="A cell value that means empty.")
 ]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
 
 
 def require_writable(out: Path, inputs: Iterable[Path]) -> None:
@@ -35,9 +37,23 @@ def require_writable(out: Path, inputs: Iterable[Path]) -> None:
         raise InputError(f"can't write {out}: {error.strerror}") from error
 
 
-def open_for(model: Model, path: Path, missing: Sequence[str] | None) -> Table:
-    """What meant empty in training means empty here too."""
-    table = open_table(path, missing=[*map(str, model.manifest.missing), *(missing or [])])
+def open_for(model: Model, path: Path, missing: Sequence[str] | None, sheet: str | None) -> Table:
+    """What meant empty in training means empty here too, and numbers keep their unit."""
+    columns = [*model.manifest.x_columns, *model.manifest.y_columns]
+    spellings: dict[str, Spelling] = {
+        column.name: column.spelling for column in columns if hasattr(column, "spelling")
+    }
+    markers = [*map(str, model.manifest.missing), *(missing or [])]
+    table = open_table(path, missing=markers, sheet=sheet, expected=spellings)
+    table = table.respelled(list(dict.fromkeys(column.name for column in columns)))
+    for name in filter(spellings.__contains__, table.names):
+        found, trained = table.finding(name).spelling.unit, spellings[name].unit
+        if found and trained and found != trained:
+            raise InputError(
+                f"{table.name} has column {quoted(name)} in {quoted(found)}, but the model was "
+                f"trained on {quoted(trained)}: convert it",
+                column=name,
+            )
     for note in table.notes:
         print(f"Note: {table.name}: {note}", file=sys.stderr)
     return table
@@ -50,10 +66,10 @@ def side_names(table: Table, names: list[str], shape: tuple[int, int, int] | Non
     if table.named:
         require_columns(table, names)
         return names
-    if len(table.columns) == len(names):
-        return names if set(names) == set(names_of(table)) else names_of(table)
-    if shape or not set(names) <= set(names_of(table)):
-        message = f"{table.name} has {len(table.columns)} columns, and the model has {len(names)}"
+    if len(table.names) == len(names):
+        return names if set(names) == set(table.names) else table.names
+    if shape or not set(names) <= set(table.names):
+        message = f"{table.name} has {len(table.names)} columns, and the model has {len(names)}"
         raise InputError(message)
     return names
 
@@ -61,9 +77,6 @@ def side_names(table: Table, names: list[str], shape: tuple[int, int, int] | Non
 def x_chunks(model: Model, table: Table, size: int) -> Iterator[np.ndarray]:
     """[row, cell], for `model.conditional`."""
     names = side_names(table, model.x_columns, model.x_shape)
-    text = {
-        name
-        for name, column in zip(names, model.manifest.x_columns, strict=True)
-        if isinstance(column, CategoryColumn | IgnoredColumn)
-    }
-    return (np.stack(columns, axis=1) for columns in table.chunks(names, text=text, size=size))
+    columns = zip(names, model.manifest.x_columns, strict=True)
+    text = {name for name, column in columns if not column.numeric}
+    return (np.stack(cells, axis=1) for cells in table.chunks(names, text=text, size=size))

@@ -10,13 +10,13 @@ import numpy as np
 from typer import Argument, Option
 
 from fewpair.app.commands.display import progress_bar
-from fewpair.app.commands.files import Missing, open_for, require_writable, x_chunks
+from fewpair.app.commands.files import Missing, Sheet, open_for, require_writable, x_chunks
 from fewpair.model.conditional import Conditional
 from fewpair.model.errors import InputError
 from fewpair.model.file.archive import replacing
 from fewpair.model.file.network import Device
 from fewpair.model.model import Model, load
-from fewpair.training.selection import match, names_of
+from fewpair.training.selection import match
 from fewpair.training.tables import Table, write_csv, write_images
 
 _CHUNK_NUMBERS = 500_000
@@ -68,6 +68,7 @@ def predict(
         list[str] | None, Option(metavar="COLUMNS", help="Columns to copy, such as an ID.")
     ] = None,
     missing: Missing = None,
+    sheet: Sheet = None,
     seed: Annotated[int, Option(min=0)] = 0,
     device: Device = "auto",
 ) -> None:
@@ -84,11 +85,11 @@ def predict(
         require_writable(out, [model_file, table])
     elif any(out.glob("*.png")):
         raise InputError(f"{out} already has images: choose another folder for --out")
-    opened = open_for(model, table, missing)
+    opened = open_for(model, table, missing, sheet)
     draws = samples if kind else samples or 1
     run = _Run(model, opened, draws, _levels(quantiles), np.random.default_rng(seed))
     if kind == ".csv":
-        _write_table(run, out, match(keep or [], names_of(opened), "keep"))
+        _write_table(run, out, match(keep or [], opened.names, "keep"))
     else:
         (_write_array if kind else _write_pictures)(run, out)
     print(f"Wrote {out} for {opened.rows:,} rows")

@@ -1,22 +1,20 @@
 """`fewpair train`."""
 
-import time
 from collections.abc import Callable
 from pathlib import Path
+from time import monotonic
 from typing import Annotated
 
 from typer import Argument, Option
 
 from fewpair.app.commands.display import progress_bar, summary
-from fewpair.app.commands.files import TABLE_SUFFIXES, Missing, require_writable
+from fewpair.app.commands.files import TABLE_SUFFIXES, Missing, Sheet, require_writable
 from fewpair.model.errors import InputError
 from fewpair.model.file.archive import replacing
 from fewpair.model.file.network import Device
-from fewpair.training import limits
-from fewpair.training.data import read_data
 from fewpair.training.monitor import Monitor, Progress
-from fewpair.training.options import Method, Objective, Options, Preset, options_from
-from fewpair.training.selection import Selection, from_sides, from_tables
+from fewpair.training.options import Covariance, Method, Objective, Options, Preset, options_from
+from fewpair.training.request import Request
 from fewpair.training.tables import open_table
 
 Columns = Annotated[list[str] | None, Option(metavar="COLUMNS", help="Names or globs.")]
@@ -46,12 +44,18 @@ def train(
     unpaired_y: Side = None,
     missing: Missing = None,
     group: Annotated[str | None, Option(metavar="COLUMN", help=_help("group"))] = None,
+    time: Annotated[str | None, Option(metavar="COLUMN", help=_help("time"))] = None,
+    sheet: Sheet = None,
+    bounds: Annotated[
+        list[str] | None, Option(metavar="COLUMN=LOW:HIGH", help=_help("bounds"))
+    ] = None,
     categories: Annotated[list[str] | None, Option(help=_help("categories"))] = None,
     seed: int = 0,
     method: Annotated[Method, Option(help=_help("method"))] = "mixture",
     preset: Annotated[Preset, Option(help=_help("preset"))] = "default",
     objective: Annotated[Objective, Option(help=_help("objective"))] = "auto",
     device: Annotated[Device, Option(help=_help("device"))] = "auto",
+    covariance: Annotated[Covariance, Option(help=_help("covariance"))] = "auto",
     gates: Annotated[int | None, Option(help=_help("gates"))] = None,
     components: Annotated[int | None, Option(help=_help("components"))] = None,
     epsilon: Annotated[float | None, Option(help=_help("epsilon"))] = None,
@@ -74,6 +78,7 @@ def train(
     if hidden:
         widths = ",".join(hidden).split(",")
         given["hidden"] = [width for width in widths if width.strip() not in ("", "none")]
+    given["bounds"] = dict(map(_bound, bounds or []))
     options = options_from({k: given[k] for k in Options.model_fields if given[k] is not None})
     sides = [paired_x, paired_y, unpaired_x, unpaired_y]
     stem = out.name.removesuffix(".fewpair")
@@ -82,11 +87,12 @@ def train(
         raise InputError(f"--out names the model file, as in --out {out.stem}.fewpair")
     for path in (out, totals, page):
         require_writable(path, filter(None, [*(tables or []), *sides]))
-    started = time.monotonic()
+    if len({path.resolve() for path in tables or []}) < len(tables or []):
+        raise InputError("a table is named twice")
+    request = Request(options, tables or [], x or [], y or [], *sides)
+    started = monotonic()
     with progress_bar("reading") as show:
-        selection = _select(tables or [], sides, x or [], y or [], options)
-        limits.check(selection, options)
-        data = read_data(selection, options)
+        data = request.read(lambda path, _: open_table(path, missing=options.missing, sheet=sheet))
         # Only now, so that bad input is refused without the wait for torch.
         from fewpair.training.fit import fit
         from fewpair.training.report.page import render
@@ -99,21 +105,12 @@ def train(
         with replacing(page) as file:
             file.write(render(fitted).encode())
     print(*summary(fitted.report), sep="\n")
-    print(f"Wrote {out} and {page} in {time.monotonic() - started:.0f} s on {fitted.device}")
+    print(f"Wrote {out} and {page} in {monotonic() - started:.0f} s on {fitted.device}")
 
 
-def _select(
-    tables: list[Path], sides: list[Path | None], x: list[str], y: list[str], options: Options
-) -> Selection:
-    if len({path.resolve() for path in tables}) < len(tables):
-        raise InputError("a table is named twice")
-    if tables and x and y and not any(sides):
-        opened = [open_table(path, missing=options.missing) for path in tables]
-        return from_tables(opened, x, y, options.group)
-    if tables or not (sides[0] and sides[1]):
-        raise InputError("give either tables with --x and --y, or --paired-x and --paired-y")
-    paired_x, paired_y, unpaired_x, unpaired_y = (
-        None if path is None else open_table(path, missing=options.missing) for path in sides
-    )
-    assert paired_x and paired_y
-    return from_sides(paired_x, paired_y, unpaired_x, unpaired_y, x, y, options.group)
+def _bound(given: str) -> tuple[str, list[str | None]]:
+    name, _, ends = given.rpartition("=")
+    if not name or ends.count(":") != 1:
+        message = f"--bounds takes COLUMN=LOW:HIGH, as in share=0:1 or mass=0:, not {given!r}"
+        raise InputError(message, field="bounds")
+    return name, [end.strip() or None for end in ends.split(":")]

@@ -4,7 +4,7 @@ import shutil
 from pathlib import PureWindowsPath
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, File, Request, UploadFile
+from fastapi import APIRouter, Depends, File, Query, Request, UploadFile
 from pydantic import BaseModel
 
 from fewpair.app.http.context import ExampleName, Identifier, Limit, Offset, Service
@@ -15,9 +15,10 @@ from fewpair.model.errors import InputError
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"], responses=documented())
 Upload = File(
-    description="CSV, TSV, .xlsx, Parquet, .npy, or a zip of images.",
+    description="CSV, TSV, JSON lines, a workbook, Parquet, .npy, or a zip of images.",
     json_schema_extra={"format": "binary"},
 )
+Sheet = Query(min_length=1, max_length=500, description="The sheet to read, of a workbook.")
 
 
 class DatasetList(BaseModel):
@@ -31,7 +32,11 @@ async def _one_file(request: Request) -> None:
 
 
 @router.post("", status_code=201, responses=documented(413), dependencies=[Depends(_one_file)])
-def upload_dataset(service: Service, file: Annotated[UploadFile, Upload]) -> Dataset:
+def upload_dataset(
+    service: Service,
+    file: Annotated[UploadFile, Upload],
+    sheet: Annotated[str | None, Sheet] = None,
+) -> Dataset:
     """The reply shows what was read."""
     # Only a label: some clients send a whole path, with either kind of slash.
     label = "".join(filter(str.isprintable, PureWindowsPath(file.filename or "").name))
@@ -40,7 +45,7 @@ def upload_dataset(service: Service, file: Annotated[UploadFile, Upload]) -> Dat
         with path.open("wb") as copy:
             shutil.copyfileobj(file.file, copy)
         file.file.close()
-        return service.store.datasets.add(path, survey(path, label[:200] or "the file"))
+        return service.store.datasets.add(path, survey(path, label[:200] or "the file", sheet))
 
 
 @router.get("")

@@ -23,6 +23,7 @@ _small, _large = threading.Semaphore(2), threading.Semaphore(2)
 
 class _Question(BaseModel):
     upload: tuple[Path, str] | None = None
+    sheet: str | None = None
     task: Task | None = None
 
 
@@ -32,9 +33,10 @@ class _Answer(BaseModel):
     too_large: bool = False
 
 
-def survey(path: Path, name: str) -> Survey:
+def survey(path: Path, name: str, sheet: str | None = None) -> Survey:
+    """`path` is in a scratch folder, which the reading may write to."""
     with _small if path.stat().st_size <= SMALL_BYTES else _large:
-        found = _ask(_Question(upload=(path, name))).survey
+        found = _ask(_Question(upload=(path, name), sheet=sheet)).survey
     assert found is not None
     return found
 
@@ -67,7 +69,8 @@ def _answer(question: _Question) -> _Answer:
         question.task.read()
     if not question.upload:
         return _Answer()
-    table = open_table(question.upload[0], name=question.upload[1])
+    path, name = question.upload
+    table = open_table(path, name=name, sheet=question.sheet, scratch=path.parent)
     columns = [
         DatasetColumn(name=c.name, type=c.kind, numbers=c.numbers, texts=c.texts, empty=c.empty)
         for c in ([] if table.image_shape else table.columns)
@@ -78,6 +81,7 @@ def _answer(question: _Question) -> _Answer:
         columns=columns,
         named=table.named,
         image_shape=list(table.image_shape) if table.image_shape else None,
+        sheet=table.sheet,
         notes=table.notes,
     )
     return _Answer(survey=found)

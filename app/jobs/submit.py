@@ -1,31 +1,20 @@
 """The door of the queue: a request that can't work is refused here."""
 
-import math
-
 from fewpair.app.jobs.reader import SMALL_BYTES, rehearse
-from fewpair.app.jobs.task import fetch, select
+from fewpair.app.jobs.task import asked, fetch
 from fewpair.app.settings import Settings
 from fewpair.app.store.datasets import Dataset
 from fewpair.app.store.jobs import Job, JobRequest
 from fewpair.app.store.store import Store
 from fewpair.model.errors import InputError
-from fewpair.training.tables import ColumnInfo, Table
+from fewpair.training.tables import Table, outline
 
 
-class _Outline(Table):
-    """A dataset's columns and size without its cells, which is enough to select from."""
-
-    def __init__(self, dataset: Dataset) -> None:
-        self.name, self.rows, self.named = dataset.name, dataset.rows, dataset.named
-        self.row_names = self.image_shape = None
-        self.columns = [
-            ColumnInfo(c.name, c.type, c.numbers, c.texts, c.empty) for c in dataset.columns
-        ]
-        if dataset.image_shape:
-            channels, height, width = dataset.image_shape
-            self.image_shape = channels, height, width
-            pixels = range(math.prod(self.image_shape))
-            self.columns = [ColumnInfo(str(at), "number", self.rows, 0, 0) for at in pixels]
+def _outline(dataset: Dataset) -> Table:
+    names = [column.name for column in dataset.columns]
+    return outline(
+        dataset.name, names, dataset.rows, named=dataset.named, image_shape=dataset.image_shape
+    )
 
 
 def submit(store: Store, settings: Settings, request: JobRequest, key: str | None = None) -> Job:
@@ -36,10 +25,13 @@ def submit(store: Store, settings: Settings, request: JobRequest, key: str | Non
         raise InputError(message, field="time_limit")
     if request.options.device == "cuda" and "cuda" not in store.workers.alive().values():
         raise InputError("CUDA was asked for, but no worker has a GPU; use cpu", field="device")
-    datasets = [store.datasets.get(dataset_id) for dataset_id in request.dataset_ids]
-    select(request, {dataset.id: _Outline(dataset) for dataset in datasets})
+    datasets = {dataset_id: store.datasets.get(dataset_id) for dataset_id in request.dataset_ids}
+    # What was found at the upload says nothing of another sheet.
+    sheet = request.options.sheet
+    if not sheet or all(dataset.sheet in (None, sheet) for dataset in datasets.values()):
+        asked(request).check(lambda dataset_id, _: _outline(datasets[dataset_id]))
     # Every cell too, where that takes only seconds.
-    if sum(dataset.size for dataset in datasets) <= SMALL_BYTES:
+    if sum(dataset.size for dataset in datasets.values()) <= SMALL_BYTES:
         with store.scratch() as folder:
             rehearse(fetch(store, request, folder))
     return store.jobs.add(request, key)

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fewpair.model.cells import UNSEEN, CellReader
+from fewpair.model.cells import UNSEEN, RowReader
 from fewpair.model.columns import CategoryColumn, IgnoredColumn
 from fewpair.model.errors import InputError
 from tests.model.handmade import model_of, number, varied
 
-NUMBERS = CellReader([number("a"), number("b"), number("c")], "x")
+NUMBERS = RowReader([number("a"), number("b"), number("c")], "x")
 KIND = CategoryColumn(name="kind", categories=["red", "3", "true", None], shares=[0.4, 0.3])
-MIXED = CellReader([number("a"), KIND, IgnoredColumn(name="id")], "x")
+MIXED = RowReader([number("a"), KIND, IgnoredColumn(name="id")], "x")
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_categories_are_matched_by_their_text():
 
 
 @pytest.mark.parametrize(
-    "cell", [np.inf, -np.inf, "1e999", "NaN", "Infinity", 10**400, "tall", [1.0], {}, 1j]
+    "cell", [np.inf, -np.inf, "1e999", "Infinity", 10**400, "tall", [1.0], {}, 1j]
 )
 def test_a_bad_cell_is_named(cell):
     with pytest.raises(InputError, match="x row 1, column 'b' must be") as caught:
@@ -71,7 +71,7 @@ def test_a_bad_cell_is_named(cell):
         (3.0, "must be a list of rows"),
         ({"a": [1], "b": [2], "c": [3]}, "must be a list of rows"),
         (pd.DataFrame({"a": [1], "b": [2]}), "column 'c' is missing"),
-        (pd.DataFrame([[1, 2, 3, 4]], columns=[*"abca"]), "'a' is named twice"),
+        (pd.DataFrame([[1, 2, 3, 4]], columns=[*"abca"]), "two columns called 'a'"),
     ],
 )
 def test_a_bad_shape_is_explained(rows, message):

@@ -2,26 +2,18 @@
 
 import math
 import tokenize
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from fewpair.model.cells.text import quoted, spell
 from fewpair.model.errors import InputError
-from fewpair.training.tables.cells import objects, spell
-from fewpair.training.tables.source import (
-    MAX_COLUMNS,
-    Cells,
-    Source,
-    batch_rows,
-    check_size,
-    quoted,
-)
+from fewpair.training.tables.source import MAX_COLUMNS, Source, check_size
 
 MAX_PIXELS = 3 * 256 * 256
-BLOCK_CELLS = 4_000_000
 
 
 def npy_source(path: Path, name: str) -> Source:
@@ -41,23 +33,26 @@ def npy_source(path: Path, name: str) -> Source:
 
 
 def memory_source(data: Any, name: str) -> Source:
-    if hasattr(data, "to_frame"):
-        data = _array(data, name) if data.name is None else data.to_frame()
-    if hasattr(data, "items"):
-        return _columns_source(list(data.items()), name)
+    # Only here, so that reading a file doesn't import narwhals.
+    from fewpair.model.cells.frames import as_column, as_frame
+
+    if (frame := as_frame(data, name)) is not None:
+        return columns_source(name, frame.names, list(map(frame.cells, range(len(frame.names)))))
+    if series := as_column(data):
+        label, cells = series
+        return columns_source(name, [label], [cells]) if label else _array_source(cells, name)
     if isinstance(data, np.ndarray) and data.dtype.names:
-        return _columns_source([(label, data[label]) for label in data.dtype.names], name)
-    if isinstance(data, list | tuple) and data and all(isinstance(row, dict) for row in data):
+        data = {label: data[label] for label in data.dtype.names}
+    elif isinstance(data, list | tuple) and data and all(isinstance(row, dict) for row in data):
         labels = dict.fromkeys(label for row in data for label in row)
-        return _columns_source([(key, [row.get(key) for row in data]) for key in labels], name)
+        data = {label: [row.get(label) for row in data] for label in labels}
+    if isinstance(data, Mapping):
+        columns = [c[1] if (c := as_column(each)) else _array(each, name) for each in data.values()]
+        return columns_source(name, list(map(spell, data)), columns)
     return _array_source(_array(data, name), name)
 
 
 def _array(data: Any, name: str) -> np.ndarray:
-    if hasattr(data, "isna"):
-        if isinstance(data.dtype, np.dtype) and data.dtype.kind in "iuf":
-            return np.asarray(data)
-        return np.where(data.isna(), np.array(None), np.asarray(data.astype(object)))
     if isinstance(data, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(data), np.array(None), data.data)
     try:
@@ -68,38 +63,28 @@ def _array(data: Any, name: str) -> np.ndarray:
             "for an empty one"
         ) from error
     # Beside text, NumPy would turn numbers into strings, and beside numbers True into 1.
-    return (
-        np.array(data, dtype=object) if isinstance(data, list | tuple) and array.ndim < 3 else array
-    )
+    return np.array(data, object) if isinstance(data, list | tuple) and array.ndim < 3 else array
 
 
-def _cells(values: np.ndarray) -> Cells:
-    return values if values.dtype.kind in "iufO" else objects(values)
-
-
-def _columns_source(items: list[tuple[Any, Any]], name: str) -> Source:
-    check_size(name, len(items))
-    names = [spell(label) for label, _ in items]
-    columns = [_array(values, name) for _, values in items]
+def columns_source(name: str, names: list[str], columns: Sequence[np.ndarray]) -> Source:
+    check_size(name, len(names))
     for label, column in zip(names, columns, strict=True):
         if column.ndim != 1:
-            raise InputError(
-                f"{name}, column {quoted(label)} is not a flat sequence: give one value a row",
-                column=label,
-            )
+            message = f"{name}, column {quoted(label)} is not a flat sequence: give one value a row"
+            raise InputError(message, column=label)
         if len(column) != len(columns[0]):
             raise InputError(
                 f"{name}, column {quoted(label)} has {len(column)} rows, but {quoted(names[0])} "
                 f"has {len(columns[0])}: fill the gaps with None",
                 column=label,
             )
-
-    def batches(positions: Sequence[int]) -> Iterator[Sequence[Cells]]:
-        step = max(batch_rows(len(positions)), 1000)
-        for start in range(0, len(columns[0]), step):
-            yield [_cells(columns[position][start : start + step]) for position in positions]
-
-    return Source(names, batches, first_row=0)
+    return Source(
+        names,
+        len(columns[0]) if columns else 0,
+        lambda positions, _, rows: [columns[at][rows] for at in positions],
+        numeric={at for at, column in enumerate(columns) if column.dtype.kind in "iuf"},
+        first_row=0,
+    )
 
 
 def _array_source(array: np.ndarray, name: str) -> Source:
@@ -118,28 +103,26 @@ def _array_source(array: np.ndarray, name: str) -> Source:
         )
     scaled = images and array.dtype == np.uint8
 
-    def blocks() -> Iterator[np.ndarray]:
-        step = BLOCK_CELLS // width
-        for start in range(0, len(array), step):
-            block = array[start : start + step].reshape(-1, width)
-            if block.dtype == bool:
-                block = block.astype(np.uint8)
-            yield block / 255 if scaled else block
+    def block(rows: slice) -> np.ndarray:
+        cells = array[rows].reshape(-1, width)
+        return cells / 255 if scaled else cells.astype(np.uint8) if cells.dtype == bool else cells
 
     channels = array.shape[1] if array.ndim == 4 else 1
     return replace(
-        block_source(width, blocks),
+        block_source(width, len(array), block),
+        numeric=range(width) if array.dtype.kind in "biuf" else (),
         image_shape=(channels, array.shape[-2], array.shape[-1]) if images else None,
         notes=["divided the uint8 pixels by 255"] if scaled else [],
-        blocks=blocks if images and array.dtype.kind in "biuf" else None,
     )
 
 
-def block_source(width: int, blocks: Callable[[], Iterator[np.ndarray]]) -> Source:
-    """Columns named by position, from arrays [row, column]."""
-
-    def batches(positions: Sequence[int]) -> Iterator[Sequence[Cells]]:
-        for block in blocks():
-            yield list(map(_cells, block.T[list(positions)]))
-
-    return Source(list(map(str, range(width))), batches, first_row=0, named=False, blocks=blocks)
+def block_source(width: int, length: int, block: Callable[[slice], np.ndarray]) -> Source:
+    """Columns of numbers named by position, from arrays [row, column]."""
+    return Source(
+        list(map(str, range(width))),
+        length,
+        lambda positions, _, rows: block(rows).T[list(positions)],
+        numeric=range(width),
+        first_row=0,
+        named=False,
+    )

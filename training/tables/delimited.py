@@ -1,106 +1,143 @@
-"""CSV and TSV files, as spreadsheets and scripts save them."""
+"""CSV, TSV and columns set apart by spaces, as spreadsheets and scripts save them."""
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
-
-from fewpair.model.cells import EMPTY_MARKERS
+from fewpair.model.cells.text import EMPTY_MARKERS
 from fewpair.model.errors import InputError, TooLargeError
-from fewpair.training.tables.cells import number
-from fewpair.training.tables.sheet import sheet_source
+from fewpair.training.tables.duck import connection, copy_to, literal
+from fewpair.training.tables.header import is_word, value_of
+from fewpair.training.tables.parquet import parquet_source
+from fewpair.training.tables.sheet import Sheet, is_plain_end
 from fewpair.training.tables.source import Source
 
 MAX_LINE = 2_000_000
-_SAMPLE = 1 << 18
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_BLOCK = 1 << 22
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 # In order of preference: a comma may also be a decimal mark, and the others can't.
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
+_NAMES_WITH_COMMA = re.compile(r"\D,|,\D")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+_READ = f"""FROM read_csv($path, auto_detect = false, header = false, columns = $columns,
+    delim = $delimiter, skip = $skip, quote = '"', escape = '"', compression = 'none',
+    hive_partitioning = false, max_line_size = {4 * MAX_LINE}, buffer_size = {8 * MAX_LINE})"""
 
 
-def delimited_source(path: Path, name: str) -> Source:
-    encoding = _encoding(path, name)
-    sample = _sample(_lines(path, name, encoding))
-    if any(map(_CONTROL.search, sample)):
-        raise _not_a_table(name)
+def delimited_source(path: Path, name: str, folder: Path) -> Source:
+    encoding, line_count = _scan(path)
+    sample = _sample(_lines(path, name, encoding)) if encoding else []
+    if encoding is None or any(map(_CONTROL.search, sample)):
+        message = f"{name} is not a table that can be read: save it as CSV UTF-8, .xlsx or Parquet"
+        raise InputError(message)
     declared = _SEP_LINE.fullmatch(sample[0]) if sample else None
     delimiter = declared[1] if declared else _delimiter(sample)
 
     def grid() -> Iterator[list[str]]:
-        lines = islice(_lines(path, name, encoding), 1 if declared else 0, None)
-        done = 0
-        try:
-            for line in lines:
-                if '"' in line:
-                    # Strict, or a quote left open would swallow the rows after it.
-                    rest = chain([line], lines)
-                    yield next(
-                        csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
-                    )
-                else:
-                    # Twice as fast as the csv module.
-                    yield line.rstrip("\r\n").split(delimiter)
-                done += 1
-        except csv.Error as error:
-            raise InputError(
-                f"{name}, row {done + 1} has a stray quote or an overlong cell: close the quote "
-                'at the end of its cell, and write a quote inside a cell as ""'
-            ) from error
+        return _rows(islice(_lines(path, name, encoding), bool(declared), None), name, delimiter)
 
-    notes = [] if encoding == "utf_8" else [f"read the text as {encoding.replace('_', '-')}"]
+    sheet = Sheet(name, grid)
+    if not encoding.startswith("utf-8"):
+        sheet.notes.append(f"read the text as {encoding}")
     if delimiter != "," and any(delimiter in line for line in sample):
-        notes.append(f"cells are separated by {_DELIMITERS.get(delimiter, repr(delimiter))}")
-    return sheet_source(name, grid, notes, typed=False, point_may_group=delimiter == ";")
+        separators = (_DELIMITERS | {" ": "spaces"}).get(delimiter, repr(delimiter))
+        sheet.notes.append(f"cells are separated by {separators}")
+
+    def copied(file: Path, delimiter: str, skip: int) -> int:
+        columns = {f"c{at}": "VARCHAR" for at in range(len(sheet.labels))}
+        given = {"path": literal(file), "columns": columns, "delimiter": delimiter, "skip": skip}
+        with connection(name, "can't be read: is there room in TMPDIR?") as database:
+            return copy_to(database, _READ, given, folder / "cells")
+
+    # DuckDB skips blank lines and can't place a fault, so it is trusted with the file itself only
+    # if that gives a row for each line. Any other is checked, and handed over rewritten.
+    skip, done = sheet.start + bool(declared), False
+    regular = encoding.startswith("utf-8") and delimiter != " " and sheet.is_regular
+    if regular and line_count and is_plain_end(_last_cells(path, delimiter)):
+        with suppress(InputError):
+            done = copied(path, delimiter, skip) == line_count - skip
+    if not done:
+        with (folder / "tidy").open("w", encoding="utf-8", newline="") as tidy:
+            writer = csv.writer(tidy)
+            writer.writerow(range(len(sheet.labels)))
+            writer.writerows(sheet.rows())
+        copied(folder / "tidy", ",", 1)
+        (folder / "tidy").unlink()
+    source = parquet_source(folder / "cells", name, sheet.labels)
+    return replace(
+        source, first_row=sheet.start + 1, point_may_group=delimiter == ";", notes=sheet.notes
+    )
 
 
-def _encoding(path: Path, name: str) -> str:
+def _scan(path: Path) -> tuple[str | None, int | None]:
+    """The encoding; and the number of lines, unless DuckDB would read their quotes differently."""
+    data, lines, padded, block = b"", 0, False, b""
     with path.open("rb") as file:
-        # Only bytes past ASCII say anything, and a large file's first may come late.
-        blocks = iter(partial(file.read, _SAMPLE), b"")
-        sample = next((block for block in blocks if not block.isascii()), b"")
-        sample += file.read(_SAMPLE)
-        # Don't end in the middle of a character.
-        while not sample[-1:].isascii() and len(sample) < 2 * _SAMPLE + 4096:
-            if not (more := file.read(2)):
-                break
-            sample += more
-    match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
-        raise _not_a_table(name)
-    return match.encoding
+        for block in iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b""):
+            # Only bytes past ASCII say anything, and the whole file need not fit in memory.
+            data = data or (b"" if block.isascii() else block)
+            lines += block.count(b"\n")
+            padded = padded or (b'"' in block and b' "' in block)
+    lines += not block.endswith(b"\n")
+    return _encoding(data) if data else "utf-8", None if padded else lines
+
+
+def _encoding(data: bytes) -> str | None:
+    import chardet
+
+    return chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data))["encoding"]
 
 
 def _lines(path: Path, name: str, encoding: str) -> Iterator[str]:
     with path.open(encoding=encoding, newline="") as file:
         try:
-            first = file.readline(MAX_LINE + 1).removeprefix("\ufeff")
-            for line in chain([first], iter(partial(file.readline, MAX_LINE + 1), "")):
+            for line in iter(partial(file.readline, MAX_LINE + 1), ""):
                 if len(line) >= MAX_LINE:
                     raise TooLargeError(
                         f"{name} has a line of over {MAX_LINE:,} characters: put each row on a "
                         "line of its own, and keep only the columns that the model needs"
                     )
-                yield line
+                yield line.removeprefix("\ufeff")
         except UnicodeError as error:
             raise InputError(f"{name} mixes text encodings: save it as CSV UTF-8") from error
 
 
+def _rows(lines: Iterator[str], name: str, delimiter: str) -> Iterator[list[str]]:
+    lines = map(str.strip, lines) if delimiter == " " else lines
+    done = 0
+    try:
+        # Strict, or a quote left open would swallow the rows after it.
+        for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
+            yield row
+            done += 1
+    except csv.Error as error:
+        raise InputError(
+            f"{name}, row {done + 1} has a stray quote or an overlong cell: close the quote "
+            'at the end of its cell, and write a quote inside a cell as ""'
+        ) from error
+
+
 def _sample(lines: Iterator[str]) -> list[str]:
     sample: list[str] = []
-    length = 0
     for line in islice(lines, 200):
         sample.append(line)
-        length += len(line)
-        if length > MAX_LINE:
+        if sum(map(len, sample)) > MAX_LINE:
             break
     return sample
+
+
+def _last_cells(path: Path, delimiter: str) -> list[str]:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - MAX_LINE))
+        line = file.read().removesuffix(b"\n").rpartition(b"\n")[2].decode(errors="replace")
+    return [cell.strip().strip('"') for cell in line.split(delimiter)]
 
 
 def _delimiter(sample: list[str]) -> str:
@@ -109,10 +146,17 @@ def _delimiter(sample: list[str]) -> str:
     # One column of decimal commas is saved without quotes, and has no delimiter at all.
     if lines and "," not in lines[0] and not any(d in line for d in "\t;|" for line in lines):
         cells = [line.strip() for line in lines[1:]]
-        if all(cell in EMPTY_MARKERS or number(cell, ",") is not None for cell in cells):
+        if all(cell in EMPTY_MARKERS or value_of(cell) is not None for cell in cells):
             return ";" if any("," in cell for cell in cells) else ","
     scores = {delimiter: _agreement(lines, delimiter) for delimiter in _DELIMITERS}
     best = max(scores, key=scores.__getitem__)
+    # Spaces are also found within cells. Decimal commas aside, they are the last resort.
+    if not scores[best] or (best == "," and not any(map(_NAMES_WITH_COMMA.search, lines))):
+        words = [line.split() for line in lines]
+        header = next((row for row in words if len(row) == len(words[-1])), [])
+        spaced = _agreement(list(map(" ".join, words)), " ") > max(scores[best], len(lines) / 2)
+        if spaced and all(map(is_word, header)) and not all(map(is_word, words[-1])):
+            return " "
     return best if scores[best] else ","
 
 
@@ -129,9 +173,3 @@ def _agreement(lines: list[str], delimiter: str) -> int:
     if widths[0] == 1 and split.total() <= max(1, len(rest) / 2):
         return 0
     return max(split.values())
-
-
-def _not_a_table(name: str) -> InputError:
-    return InputError(
-        f"{name} is not a table that can be read: save it as CSV UTF-8, .xlsx, Parquet or .npy"
-    )

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fewpair.model.cells import EMPTY_MARKERS
+from fewpair.model.cells.numerals import any_number, split_unit
+from fewpair.model.cells.text import EMPTY_AMONG_NUMBERS, EMPTY_MARKERS
 from fewpair.model.errors import InputError
-from fewpair.training.tables.cells import EMPTY_AMONG_NUMBERS, any_number
 
 Row = Sequence[str]
 _TITLE_ROWS = 50
@@ -29,7 +29,7 @@ def find_header(name: str, rows: Sequence[Row]) -> int:
         stands_out = filled[later] > above or (filled[later] == above and not filled[later - 1])
         if (
             stands_out
-            and all(_is_word(cell) for cell in rows[later] if cell)
+            and all(is_word(cell) for cell in rows[later] if cell)
             and _labels_numbers(rows[later], rows[later + 1 :])
             # Never give up a header that already has data under it.
             and not _labels_numbers(rows[header], rows[header + 1 : later])
@@ -44,7 +44,25 @@ def find_header(name: str, rows: Sequence[Row]) -> int:
     return header
 
 
-def _is_word(cell: str) -> bool:
+def is_units(row: Row, below: Sequence[Row]) -> bool:
+    """Whether the row under a header has only words over the numbers, and nothing like data."""
+    if any(value_of(cell) is not None for cell in row):
+        return False
+    words = {at: cell for at, cell in enumerate(row) if is_word(cell)}
+    if any(other[at : at + 1] == [cell] for at, cell in words.items() for other in below):
+        return False
+    units = [cell for at, cell in words.items() if len(_numbers_under(at, below)) > 1]
+    if any(cell.startswith(("<", ">")) for cell in units):
+        return False
+    # One word may be a stray cell of data, unless the rest of its row is empty.
+    return len(units) > 1 or (len(units) == 1 and (len(words) == 1 or units[0][0] in "[("))
+
+
+def value_of(cell: str) -> float | None:
+    return any_number(split_unit(cell)[0])
+
+
+def is_word(cell: str) -> bool:
     return (
         cell not in EMPTY_MARKERS and cell not in EMPTY_AMONG_NUMBERS and any_number(cell) is None
     )
@@ -53,12 +71,21 @@ def _is_word(cell: str) -> bool:
 def _numbers_under(position: int, rows: Sequence[Row]) -> list[float]:
     """A column's numbers, or none if it is mostly words."""
     cells = [row[position] for row in rows if position < len(row)]
-    values = [value for value in map(any_number, cells) if value is not None]
-    return values if len(values) > sum(map(_is_word, cells)) else []
+    found = list(map(value_of, cells))
+    values = [value for value in found if value is not None]
+    words = sum(value is None and is_word(cell) for cell, value in zip(cells, found, strict=True))
+    return values if len(values) > words else []
 
 
 def _labels_numbers(row: Row, below: Sequence[Row]) -> bool:
-    return any(_is_word(cell) and _numbers_under(at, below) for at, cell in enumerate(row))
+    words = (at for at, cell in enumerate(row) if is_word(cell) and not _repeated(at, cell, below))
+    return any(_numbers_under(at, below) for at in words)
+
+
+def _repeated(position: int, cell: str, rows: Sequence[Row]) -> bool:
+    """Whether the cell is a number whose unit the next row has too, and so data."""
+    unit = split_unit(cell)[1]
+    return bool(unit and rows) and split_unit("".join(rows[0][position : position + 1]))[1] == unit
 
 
 def _is_header(row: Row, below: Sequence[Row]) -> bool:

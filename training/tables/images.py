@@ -14,10 +14,11 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from PIL import Image, ImageOps, JpegImagePlugin, PngImagePlugin
 
+from fewpair.model.cells.text import quoted
 from fewpair.model.errors import InputError, TooLargeError
 from fewpair.model.file.archive import replacing
-from fewpair.training.tables.arrays import BLOCK_CELLS, MAX_PIXELS, block_source
-from fewpair.training.tables.source import Source, check_size, quoted
+from fewpair.training.tables.arrays import MAX_PIXELS, block_source
+from fewpair.training.tables.source import Source, check_size
 
 MAX_FILES = 200_000
 MAX_FILE_BYTES = 16_000_000
@@ -46,7 +47,7 @@ def holds_images(path: Path) -> bool:
             names = archive.namelist()
     except (zipfile.BadZipFile, *_DAMAGE):
         return False
-    return "[Content_Types].xml" not in names and any(map(_is_image, names))
+    return {"[Content_Types].xml", "mimetype"}.isdisjoint(names) and any(map(_is_image, names))
 
 
 def zip_source(path: Path, name: str) -> Source:
@@ -149,16 +150,19 @@ def _source(name: str, sizes: dict[str, int], opener: Opener) -> Source:
             )
         return np.broadcast_to(pixels[: shape[0]], shape).ravel()
 
-    def blocks() -> Iterator[np.ndarray]:
-        step = BLOCK_CELLS // math.prod(shape)
+    def block(rows: slice) -> np.ndarray:
         with opener() as read:
-            for start in range(0, len(files), step):
-                yield np.array([row(file, read) for file in files[start : start + step]])
+            return np.array([row(file, read) for file in files[rows]])
+
+    # Now, so that a damaged image is refused when the folder is uploaded.
+    with opener() as read:
+        for file in files:
+            row(file, read)
 
     others = sum(not _is_image(file) and not file.startswith(".") for file in sizes)
     notes = [f"left out {others} files that are not PNG or JPEG"] if others else []
     notes += ["laid any transparent pixels over white"] if transparent else []
-    source = block_source(math.prod(shape), blocks)
+    source = block_source(math.prod(shape), len(files), block)
     return replace(source, image_shape=shape, row_names=files, notes=notes)
 
 

@@ -1,59 +1,119 @@
-"""The two ways in: a file, whose format is told from its content, or data in memory."""
+"""The ways in: a file, whose format is told from its content, data in memory, or an outline."""
 
+import gzip
+import math
 import re
-from collections.abc import Sequence
+import shutil
+import tempfile
+import weakref
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
-from fewpair.model.errors import InputError
+from fewpair.model.cells import Spelling
+from fewpair.model.errors import InputError, TooLargeError
 from fewpair.training.tables.arrays import memory_source, npy_source
 from fewpair.training.tables.delimited import delimited_source
 from fewpair.training.tables.images import folder_source, holds_images, zip_source
 from fewpair.training.tables.parquet import parquet_source
+from fewpair.training.tables.records import records_source
 from fewpair.training.tables.source import Source
 from fewpair.training.tables.table import Table
 from fewpair.training.tables.workbook import workbook_source
 
-_REFUSED = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected workbook: save it as plain .xlsx or CSV",
-    b"\x1f\x8b": "compressed with gzip: unpack it first",
-    b"\x89PNG": "a single image: name its folder, or a .zip of the folder",
-    b"\xff\xd8\xff": "a single image: name its folder, or a .zip of the folder",
-}
+MAX_GUNZIPPED = 4_000_000_000
+_GZIP = b"\x1f\x8b"
 
 
-def open_table(path: Path, *, name: str | None = None, missing: Sequence[str] = ()) -> Table:
-    """Survey a CSV, TSV, .xlsx, Parquet or .npy file, or a folder or .zip of images.
+def open_table(
+    path: Path,
+    *,
+    name: str | None = None,
+    missing: Sequence[str] = (),
+    sheet: str | None = None,
+    expected: Mapping[str, Spelling] | None = None,
+    scratch: Path | None = None,
+) -> Table:
+    """Open a file of any format in docs/tables.md, or a folder of images.
 
-    Messages call it `name`, never `path`.
+    Messages call it `name`, never `path`. `sheet` applies only to a workbook. A text file is
+    copied to a folder in `scratch`, or else TMPDIR, for as long as the table is in use.
     """
     name = path.name if name is None else name
-    try:
-        return Table(name, _source(path, name), missing)
-    except OSError as error:
-        reason = error.strerror or "it is damaged"
-        raise InputError(f"{name} can't be read ({reason}): check the file") from error
+    with ExitStack() as cleanup:
+
+        def new_folder() -> Path:
+            folder = Path(tempfile.mkdtemp(prefix="fewpair-", dir=scratch))
+            cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+            return folder
+
+        try:
+            source = _source(path, name, sheet, new_folder)
+            table = Table(name, source, missing, expected)
+        except OSError as error:
+            reason = error.strerror or "it is damaged"
+            raise InputError(f"{name} can't be read ({reason}): check the file") from error
+        weakref.finalize(source, cleanup.pop_all().close)
+    return table
 
 
 def table_from(data: object, *, name: str, missing: Sequence[str] = ()) -> Table:
-    """Survey a DataFrame, a Series, a mapping of name to column, an array or a list of rows."""
+    """Open a frame, a series, a mapping of name to column, an array or a list of rows."""
     return Table(name, memory_source(data, name), missing)
 
 
-def _source(path: Path, name: str) -> Source:
+def outline(
+    name: str, names: list[str], rows: int, *, named: bool, image_shape: Sequence[int] | None
+) -> Table:
+    """A table's columns and size without its cells, which is enough to select from."""
+    if not image_shape:
+        return Table(name, Source(names, rows, None, named=named))
+    channels, height, width = image_shape
+    pixels = list(map(str, range(math.prod(image_shape))))
+    shape = (channels, height, width)
+    return Table(name, Source(pixels, rows, None, named=named, image_shape=shape))
+
+
+def _source(path: Path, name: str, sheet: str | None, new_folder: Callable[[], Path]) -> Source:
     if path.is_dir():
         return folder_source(path, name)
     if path.is_fifo() or path.is_char_device():
         raise InputError(f"{name} is a stream, and a table is read twice: save it to a file")
-    with path.open("rb") as file:
-        start = file.read(8)
+    if _start(path).startswith(_GZIP):
+        path = _gunzipped(path, name, new_folder() / "unpacked")
+    start = _start(path)
     if start.startswith(b"\x93NUMPY"):
         return npy_source(path, name)
     if start.startswith(b"PK\x03\x04"):
-        return (zip_source if holds_images(path) else workbook_source)(path, name)
+        if holds_images(path):
+            return zip_source(path, name)
+        return workbook_source(path, name, sheet, zipped=True)
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        return workbook_source(path, name, sheet, zipped=False)
     # A CSV's first column may well be called PAR1.
     if re.match(rb"PAR1[\x00-\x08\x0e-\x1f]", start):
         return parquet_source(path, name)
-    for signature, problem in _REFUSED.items():
-        if start.startswith(signature):
-            raise InputError(f"{name} is {problem}")
-    return delimited_source(path, name)
+    if start.startswith((b"\x89PNG", b"\xff\xd8\xff")):
+        raise InputError(f"{name} is a single image: name its folder, or a .zip of the folder")
+    if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', start):
+        return records_source(path, name, new_folder())
+    return delimited_source(path, name, new_folder())
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(256)
+
+
+def _gunzipped(path: Path, name: str, target: Path) -> Path:
+    try:
+        with gzip.open(path) as packed, target.open("wb") as file:
+            while block := packed.read(1 << 20):
+                file.write(block)
+                if file.tell() > MAX_GUNZIPPED:
+                    limit = MAX_GUNZIPPED // 10**9
+                    raise TooLargeError(f"{name} unpacks to over {limit} GB: use fewer rows")
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{name} is a damaged gzip file: compress it again") from error
+    return target

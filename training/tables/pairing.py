@@ -3,12 +3,16 @@
 import re
 from pathlib import PureWindowsPath
 
+import numpy as np
+
+from fewpair.model.cells.text import quoted
 from fewpair.model.errors import InputError
+from fewpair.training.tables.dates import date_columns, seconds
 from fewpair.training.tables.images import stem
-from fewpair.training.tables.source import quoted
 from fewpair.training.tables.table import Table
 
 _SHARED_COLUMNS = 3
+_CLOCK_NAME = re.compile(r"ts|time|time_?stamp|epoch", re.IGNORECASE)
 
 
 def line_up(x: Table, y: Table) -> None:
@@ -16,19 +20,23 @@ def line_up(x: Table, y: Table) -> None:
         _require_same_files(x, y)
     elif x.row_names or y.row_names:
         _follow(*((x, y) if x.row_names else (y, x)))
-    elif x is not y and x.named and y.named:
-        _require_same_order(x, y)
+    elif x is not y and x.named and y.named and x.has_cells and x.rows == y.rows:
+        y = y.respelled(x.names)
+        theirs = set(y.names)
+        shared = [name for name in x.names if name in theirs]
+        _require_same_order(x, y, shared)
+        _require_same_times(x, y, shared)
 
 
 def _cells(table: Table, name: str) -> list[str]:
-    return [cell or "" for (chunk,) in table.chunks([name], verbatim=[name]) for cell in chunk]
+    return [cell or "" for cell in table.column(name, verbatim=True)]
 
 
 def _follow(folder: Table, table: Table) -> None:
     """Put the images in the order of the table's column that names them."""
     files = {stem(file): file for file in folder.row_names or ()}
-    texts = [column.name for column in table.columns if column.texts]
-    for name in dict.fromkeys([*texts, table.columns[0].name]) if table.named else ():
+    texts = [name for name in table.names if table.finding(name).texts]
+    for name in dict.fromkeys([*texts, table.names[0]]) if table.named else ():
         # A Windows path splits at either slash.
         cells = [PureWindowsPath(cell).name for cell in _cells(table, name)]
         stems = list(map(stem, cells))
@@ -46,10 +54,9 @@ def _follow(folder: Table, table: Table) -> None:
         )
 
 
-def _require_same_order(x: Table, y: Table) -> None:
+def _require_same_order(x: Table, y: Table, shared: list[str]) -> None:
     """An ID that both tables have shows whether their positions match."""
-    theirs = {column.name for column in y.columns}
-    for name in [column.name for column in x.columns if column.name in theirs][:_SHARED_COLUMNS]:
+    for name in shared[:_SHARED_COLUMNS]:
         first, second = _cells(x, name), _cells(y, name)
         if first != second and len(set(first)) == len(first) and sorted(first) == sorted(second):
             raise InputError(
@@ -58,6 +65,30 @@ def _require_same_order(x: Table, y: Table) -> None:
                 field="paired_y",
                 column=name,
             )
+
+
+def _require_same_times(x: Table, y: Table, shared: list[str]) -> None:
+    dates = set(date_columns(x, shared)) & set(date_columns(y, shared))
+    for name in [name for name in shared if name in dates or _CLOCK_NAME.fullmatch(name)]:
+        try:
+            first, second = seconds(x, name), seconds(y, name)
+        except InputError:
+            if name not in dates:
+                continue
+            # Dates that could be read two ways can still be compared as they are written.
+            differ = np.array(_cells(x, name)) != np.array(_cells(y, name))
+        else:
+            # Numbers that don't run in order are a measurement, and not a clock.
+            if name not in dates and (np.diff([first, second]) < 0).any():
+                continue
+            differ = abs(first - second) > 0
+        for row in np.flatnonzero(differ)[:1].tolist():
+            problem = (
+                f"{quoted(_cells(x, name)[row])} is paired by position with "
+                f"{quoted(_cells(y, name)[row])} at {y.place(row)}: give both the same times and "
+                "zone, or rename one column if they are meant to differ"
+            )
+            raise x.fault(row, name, problem, field="paired_y")
 
 
 def _require_same_files(x: Table, y: Table) -> None:

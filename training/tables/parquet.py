@@ -1,84 +1,82 @@
-"""Parquet files, through a DuckDB that can reach nothing else."""
+"""Parquet files: the user's own, and the copies that are kept of text formats."""
 
-import glob
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fewpair.model.errors import InputError, TooLargeError
-from fewpair.training.tables.cells import objects
-from fewpair.training.tables.source import Cells, Source, batch_rows, check_size
+from fewpair.model.cells.text import EMPTY_MARKERS
+from fewpair.training.tables.duck import connection, literal
+from fewpair.training.tables.durations import ticks_per_second
+from fewpair.training.tables.source import Block, Source, check_size
 
-_SETTINGS: dict[str, Any] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "temp_directory": "",
-    "memory_limit": "2GB",
-    "threads": 1,
-}
-_FLOATS = {"DOUBLE": np.float64, "FLOAT": np.float32}
-_NATIVE = re.compile(r"DOUBLE|FLOAT|BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL[(\d,)]+")
+_DAMAGE = "is a damaged or encrypted Parquet file: write it again"
+_EXACT = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL[(\d,)]+")
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
-_READ = "read_parquet(?, hive_partitioning = false)"
+# Of a column of text, the least over its cells. 1.234 may be a thousand, so it needs the survey.
+_OTHER, _POINT, _DOUBT, _WHOLE = range(4)
+_SPELLING = f"""min(CASE WHEN {{0}} IS NULL THEN {_WHOLE}
+    WHEN isfinite(try_cast({{0}} AS DOUBLE)) AND NOT contains({{0}}, '_') THEN CASE
+        WHEN NOT contains({{0}}, '.') THEN {_WHOLE}
+        WHEN {{0}} LIKE '%.___' OR suffix({{0}}, ' ') THEN {_DOUBT} ELSE {_POINT} END
+    WHEN list_contains($markers, {{0}}) THEN {_WHOLE} ELSE {_OTHER} END)"""
+# Past this, DuckDB takes longer to plan that query than the survey takes to read the cells.
+_MIN_ROWS = 2000
 
 
-def parquet_source(path: Path, name: str) -> Source:
-    pattern = [glob.escape(str(path.resolve()))]
-    with _connection(name) as database:
-        [(rows,)] = database.execute(
-            "SELECT num_rows FROM parquet_file_metadata(?)", pattern
-        ).fetchall()
+def parquet_source(path: Path, name: str, names: Sequence[str] | None = None) -> Source:
+    """`names` replace the file's own. Columns with no name are left out."""
+    file = {"path": literal(path)}
+    with connection(name, _DAMAGE) as database:
+
+        def ask(query: str) -> list[Any]:
+            return database.execute(query, file).fetchall()
+
+        [(rows,)] = ask("SELECT num_rows FROM parquet_file_metadata($path)")
         # DuckDB renames a repeated name, and one that differs only by case.
-        schema = database.execute(
-            "SELECT name, num_children FROM parquet_schema(?)", pattern
-        ).fetchall()
-        labels = _top_level(schema[1:])
+        labels = names or _top_level(ask("SELECT name, num_children FROM parquet_schema($path)"))
         check_size(name, len(labels), rows)
-        described = database.execute(f"DESCRIBE SELECT * FROM {_READ}", pattern).fetchall()
-    types = [column[1] for column in described]
-    kept = [at for at, label in enumerate(labels) if label and not _PANDAS_INDEX.fullmatch(label)]
+        aliases = ", ".join(f"c{at}" for at in range(len(labels)))
+        table = f"read_parquet($path, hive_partitioning = false) AS cells({aliases})"
+        types = [column[1] for column in ask(f"DESCRIBE FROM {table}")]
+        schemas = ask("SELECT value FROM parquet_kv_metadata($path) WHERE key = 'ARROW:schema'")
+        kept = [at for at, each in enumerate(labels) if each and not _PANDAS_INDEX.fullmatch(each)]
+        spellings = {}
+        if rows >= _MIN_ROWS and (texts := [at for at in kept if types[at] == "VARCHAR"]):
+            query = f"SELECT {', '.join(_SPELLING.format(f'c{at}') for at in texts)} FROM {table}"
+            found = database.execute(query, file | {"markers": sorted(EMPTY_MARKERS)}).fetchone()
+            spellings = dict(zip(texts, found, strict=True))
+    ticks = ticks_per_second(schemas[0][0]) if schemas else {}
+    bare = {at for at, spelling in spellings.items() if spelling in (_POINT, _WHOLE)}
+    as_number = [_number(f"c{at}", types[at], ticks.get(at), at in bare) for at in kept]
+    as_text = [_text(f"c{at}", types[at], ticks.get(at)) for at in kept]
 
-    def batches(positions: Sequence[int]) -> Iterator[Sequence[Cells]]:
-        chosen = [kept[position] for position in positions]
-        select = ", ".join(_expression(f"#{at + 1}", types[at]) for at in chosen)
-        with _connection(name) as database:
-            result = database.execute(f"SELECT {select} FROM {_READ}", pattern)
-            while batch := result.fetchmany(batch_rows(len(chosen))):
-                columns = zip(chosen, zip(*batch, strict=True), strict=True)
-                yield [_cells(values, types[at]) for at, values in columns]
+    def read(positions: Sequence[int], text: Collection[int], rows: slice) -> Block:
+        chosen = [as_text[at] if at in text else as_number[at] or as_text[at] for at in positions]
+        select = ", ".join(f"{each} AS v{at}" for at, each in enumerate(chosen))
+        query = f"SELECT {select} FROM {table} WHERE file_row_number BETWEEN $first AND $last"
+        with connection(name, _DAMAGE) as database:
+            span = {"first": rows.start, "last": rows.stop - 1}
+            return list(map(_filled, database.execute(query, file | span).fetchnumpy().values()))
 
-    notes = ["left out the unnamed row index"] if len(kept) < len(labels) else []
-    return Source([labels[at] for at in kept], batches, notes=notes)
-
-
-@contextmanager
-def _connection(name: str) -> Iterator[Any]:
-    import duckdb
-
-    try:
-        with duckdb.connect(config=_SETTINGS) as database:
-            database.execute("SET enable_progress_bar = false")
-            yield database
-    # DuckDB's own messages hold the path, which for an upload is not the user's to see.
-    except duckdb.OutOfMemoryException as error:
-        raise TooLargeError(
-            f"{name} needs over 2 GB to unpack: write it with smaller row groups"
-        ) from error
-    except (duckdb.Error, UnicodeError) as error:
-        raise InputError(
-            f"{name} is a damaged or encrypted Parquet file: write it again"
-        ) from error
+    indexed = names is None and len(kept) < len(labels)
+    return Source(
+        [labels[at] for at in kept],
+        rows,
+        read,
+        numeric={at for at, expression in enumerate(as_number) if expression},
+        shows_point=_POINT in spellings.values(),
+        notes=["left out the unnamed row index"] if indexed else [],
+    )
 
 
 def _top_level(schema: list[tuple[str, int | None]]) -> list[str]:
     """The names of the columns, from a schema tree listed depth first."""
     names = []
     nested = 0
-    for label, children in schema:
+    for label, children in schema[1:]:
         if nested:
             nested -= 1
         else:
@@ -87,21 +85,29 @@ def _top_level(schema: list[tuple[str, int | None]]) -> list[str]:
     return names
 
 
-def _expression(column: str, kind: str) -> str:
-    if _NATIVE.fullmatch(kind):
+def _number(column: str, kind: str, ticks: int | None, bare: bool) -> str | None:
+    if kind in ("DOUBLE", "FLOAT"):
         return column
-    if kind == "TIMESTAMP WITH TIME ZONE":
-        return f"make_timestamp(epoch_us({column}))::VARCHAR || '+00:00'"
+    if kind == "INTERVAL":
+        return f"epoch({column})"
+    if ticks:
+        return f"{column} / {ticks}"
+    return f"try_cast({column} AS DOUBLE)" if bare or _EXACT.fullmatch(kind) else None
+
+
+def _text(column: str, kind: str, ticks: int | None) -> str:
+    """Floats stay floats, and times are written as `spell` writes them."""
     if kind.startswith("TIMESTAMP"):
-        return f"replace({column}::VARCHAR, ' 00:00:00', '')"
-    return f"{column}::VARCHAR"
+        stamp = f"strftime(make_timestamp(epoch_us({column})), '%Y-%m-%d %H:%M:%S.%f')"
+        stamp = f"replace({stamp}, '.000000', '')"
+        zoned = "ZONE" in kind or "TZ" in kind
+        return f"{stamp} || '+00:00'" if zoned else f"replace({stamp}, ' 00:00:00', '')"
+    exact = _EXACT.fullmatch(kind) and not ticks
+    return (None if exact else _number(column, kind, ticks, bare=False)) or f"{column}::VARCHAR"
 
 
-def _cells(values: tuple[Any, ...], kind: str) -> Cells:
-    if kind in _FLOATS:
-        return np.array(values, dtype=_FLOATS[kind])
-    if not _NATIVE.fullmatch(kind):
-        return tuple(value or "" for value in values)
-    if kind in ("INTEGER", "BIGINT") and None not in values:
-        return np.array(values, dtype=np.int64)
-    return objects(values)
+def _filled(values: np.ndarray) -> np.ndarray:
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    empty = np.array(np.nan, values.dtype) if values.dtype.kind == "f" else np.array(None)
+    return np.where(values.mask, empty, values.data)

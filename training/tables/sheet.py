@@ -1,109 +1,146 @@
-"""From a grid of rows, as a CSV or a worksheet has them, to named columns."""
+"""From a grid of rows, as a CSV or a worksheet has them, to a header and the rows of data."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, islice, repeat
+from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
+from fewpair.model.cells.text import quoted, spell
 from fewpair.model.errors import InputError
-from fewpair.training.tables.cells import objects, spell
-from fewpair.training.tables.header import find_header
-from fewpair.training.tables.source import Cells, Source, batch_rows, check_size, quoted
-
-Grid = Callable[[], Iterator[list[Any]]]
+from fewpair.training.tables.header import find_header, is_units, is_word
+from fewpair.training.tables.source import check_size
 
 _HEAD_ROWS = 200
 _HEAD_CELLS = 200_000
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
+_FOOT_ROWS = 12
 _INDEX_NAMES = ("", "Unnamed: 0")
+_TOTAL = re.compile(
+    r"((grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|median|mittelwert|moyenne):?", re.I
+)
+# These may be data too (South Dakota, Max), so they are a summary only beside one of those.
+_STATISTIC = re.compile(
+    r"(s\.?d\.?|se|sem|cv|n|count|min(imum)?|max(imum)?|var(iance)?|st(an)?d[a-z. ]*):?", re.I
+)
 
 
-def sheet_source(
-    name: str, grid: Grid, notes: list[str], *, typed: bool, point_may_group: bool = False
-) -> Source:
+class Sheet:
     """`grid` reads the rows from the top: of strings, or of any values where `typed`."""
-    head = _head(name, grid())
-    if not any(map(any, head)):
-        raise InputError(f"{name} is empty: it needs a row of column names, then the data")
-    header = find_header(name, head)
-    labels = [" ".join(label.split()) if "\n" in label else label for label in head[header]]
-    if titles := sum(map(any, head[:header])):
-        notes.append(f"took row {header + 1} as the header, and skipped {titles} above it")
 
-    body = head[header + 1 :]
-    margin = next(
-        at for at in range(len(labels)) if any(any(r[at : at + 1]) for r in head[header:])
-    )
-    index = margin if labels[margin] in _INDEX_NAMES and body else None
-    if index is not None:
-        notes.append("left out the unnamed first column, as a row index")
-    kept = [at for at, label in enumerate(labels) if label and at != index]
-    width = kept[-1] + 1 if kept else 0
-    unnamed = [at for at in range(width) if not labels[at] and at != index]
+    def __init__(
+        self, name: str, grid: Callable[[], Iterator[list[Any]]], *, typed: bool = False
+    ) -> None:
+        self._name, self._grid, self._typed = name, grid, typed
+        self.notes: list[str] = []
+        head = _head(name, grid())
+        if not any(map(any, head)):
+            raise InputError(f"{name} is empty: it needs a row of column names, then the data")
+        header = find_header(name, head)
+        if titles := sum(map(any, head[:header])):
+            self.notes.append(f"took row {header + 1} as the header, and skipped {titles} above it")
+        # The first row of data, counted from 0.
+        self.start = header + 1
+        if head[self.start :] and is_units(head[self.start], head[self.start + 1 :]):
+            self.start += 1
+            self.notes.append(f"left out row {self.start}, as a row of units")
+        self._body = head[self.start :]
 
-    def data_rows() -> Iterator[list[Any]]:
-        blanks = 0
-        last = (0, head[header])
-        for number, row in enumerate(islice(grid(), header + 1, None), header + 2):
-            if not (any(map(spell, row)) if typed else any(map(str.strip, row))):
-                blanks += 1
-                continue
-            if len(row) != width or unnamed:
-                _check_shape(f"{name}, row {number}", row, width, unnamed)
-            if blanks:
+        labels = [" ".join(label.split()) if "\n" in label else label for label in head[header]]
+        margin = next(
+            at for at in range(len(labels)) if any(any(r[at : at + 1]) for r in head[header:])
+        )
+        index = margin if labels[margin] in _INDEX_NAMES and self._body else None
+        if index is not None:
+            labels[index] = ""
+            self.notes.append("left out the unnamed first column, as a row index")
+        width = max((at + 1 for at, label in enumerate(labels) if label), default=0)
+        if not width:
+            raise InputError(f"{name} has no named columns: give it a row of names, then the data")
+        # Empty for a column that is left out.
+        self.labels = labels[:width]
+        self._unnamed = [at for at in range(width) if not labels[at] and at != index]
+        self.is_regular = not self._unnamed and len(labels) == width
+
+    def rows(self) -> Iterator[list[Any]]:
+        """Each as wide as the labels. An empty one is kept, so that two files stay aligned."""
+        foot: deque[tuple[int, list[Any]]] = deque()
+        done = self.start
+
+        def release() -> Iterator[list[Any]]:
+            nonlocal done
+            number, row = foot.popleft()
+            if number > done + 1:
                 # An empty line costs the file a byte, and the table a whole row.
-                check_size(name, width, number)
-                # They count only once data follows, so that two files' rows stay aligned.
-                yield from repeat([""] * width, blanks)
-                blanks = 0
-            last = (number, row)
-            yield row if len(row) == width else row[:width]
-        _check_totals(name, *last, body)
+                check_size(self._name, len(self.labels), number)
+                yield from ([""] * len(self.labels) for _ in range(done + 1, number))
+            done = number
+            yield self._checked(number, row)
 
-    def batches(positions: Sequence[int]) -> Iterator[Sequence[Cells]]:
-        rows = data_rows()
-        while batch := list(islice(rows, batch_rows(width))):
-            flat = tuple(chain.from_iterable(batch))
-            chosen = [flat[kept[position] :: width] for position in positions]
-            yield list(map(objects, chosen)) if typed else chosen
+        for number, row in enumerate(islice(self._grid(), self.start, None), self.start + 1):
+            if any(map(spell if self._typed else str.strip, row)):
+                foot.append((number, row))
+            if len(foot) > _FOOT_ROWS:
+                yield from release()
+        for _ in range(self._data_in([(number, list(map(spell, row))) for number, row in foot])):
+            yield from release()
 
-    names = [labels[at] for at in kept]
-    return Source(
-        names, batches, header + 2, point_may_group=point_may_group, slow=True, notes=notes
-    )
+    def _checked(self, number: int, row: list[Any]) -> list[Any]:
+        width = len(self.labels)
+        if len(row) < width:
+            raise InputError(
+                f"{self._name}, row {number} has {len(row)} of the header's {width} cells: add "
+                "the missing separators, or remove the row if it isn't data"
+            )
+        for at in (*self._unnamed, *range(width, len(row))):
+            if value := spell(row[at]):
+                raise InputError(
+                    f"{self._name}, row {number} has {quoted(value)} in column {at + 1}, which has "
+                    "no name: name the column, or put quotes round a cell that holds the separator"
+                )
+        return row[:width]
+
+    def _data_in(self, foot: list[tuple[int, list[str]]]) -> int:
+        """How many of the last rows are data, and not a summary or a note under it."""
+        firsts = [next(filter(None, row)) for _, row in foot]
+        end = len(foot)
+        for at in range(len(foot) - 1, 0, -1):
+            number, row = foot[at]
+            if len(self.labels) < 2 or not _is_note(row):
+                break
+            # Without a gap above it, a lone word may be a row with one cell filled.
+            if number > foot[at - 1][0] + 1:
+                end = at
+        start = end
+        while start > 2 and self._is_summary(firsts[start - 1]):
+            start -= 1
+        if any(map(_TOTAL.fullmatch, firsts[start:end])):
+            end = start
+        for at in range(end, len(foot)):
+            self.notes.append(f"left out row {foot[at][0]}, {quoted(firsts[at])}, as not data")
+        return end
+
+    def _is_summary(self, label: str) -> bool:
+        # Where the word comes up in other rows too, it is a category.
+        named = _TOTAL.fullmatch(label) or _STATISTIC.fullmatch(label)
+        return bool(named) and sum(label in row for row in self._body) <= 1
+
+
+def is_plain_end(row: list[str]) -> bool:
+    """Whether a file that ends in this row has nothing under its data."""
+    first = next(filter(None, row), "")
+    summary = _TOTAL.fullmatch(first) or _STATISTIC.fullmatch(first)
+    return bool(first) and not summary and not _is_note(row)
+
+
+def _is_note(row: list[str]) -> bool:
+    return is_word(row[0]) and not any(row[1:])
 
 
 def _head(name: str, rows: Iterator[list[Any]]) -> list[list[str]]:
     head: list[list[str]] = []
-    cells = 0
     for row in islice(rows, _HEAD_ROWS):
         check_size(name, len(row))
         head.append(list(map(spell, row)))
-        cells += len(row)
-        if cells > _HEAD_CELLS:
+        if sum(map(len, head)) > _HEAD_CELLS:
             break
     return head
-
-
-def _check_shape(place: str, row: list[Any], width: int, unnamed: list[int]) -> None:
-    if len(row) < width:
-        raise InputError(
-            f"{place} has {len(row)} of the header's {width} cells: add the missing separators, "
-            "or remove the row if it isn't data"
-        )
-    for at in (*unnamed, *range(width, len(row))):
-        if value := spell(row[at]):
-            raise InputError(
-                f"{place} has {quoted(value)} in column {at + 1}, which has no name: name the "
-                "column, or put quotes round a cell that holds the separator"
-            )
-
-
-def _check_totals(name: str, number: int, last: list[Any], body: list[list[str]]) -> None:
-    label = next(filter(None, map(spell, last)))
-    # Where the word comes up in other rows too, it is a category.
-    if len(body) > 2 and _TOTAL.fullmatch(label) and sum(label in row for row in body) <= 1:
-        raise InputError(
-            f"{name}, row {number} starts with {quoted(label)} and looks like a summary of the "
-            "rows above: remove it, or change that word if the row is data"
-        )

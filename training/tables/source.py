@@ -1,18 +1,20 @@
 """What every format hands to a table, and the limits that they share."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from fewpair.model.errors import InputError, TooLargeError
+from fewpair.model.errors import TooLargeError
 
 MAX_COLUMNS = 20_000
 MAX_CELLS = 1_000_000_000
-BATCH_CELLS = 25_000
+BLOCK_CELLS = 2_000_000
 
-# A run of one column: strings as typed, a numeric array, or an object array of anything.
-Cells = tuple[str, ...] | np.ndarray
+# An array for each column, or one array [column, row].
+Block = Sequence[np.ndarray] | np.ndarray
+# Takes the columns' positions, those of them that are wanted as text, and the rows.
+Read = Callable[[Sequence[int], Collection[int], slice], Block]
 
 
 @dataclass(frozen=True)
@@ -20,24 +22,25 @@ class Source:
     """A table's cells before anything is decided about their meaning."""
 
     names: list[str]
-    # Given positions in `names`, yields those columns a few rows at a time, from the top.
-    batches: Callable[[Sequence[int]], Iterator[Sequence[Cells]]]
+    rows: int
+    read: Read | None  # None for an outline, of which only the shape is known
+    # Columns that are read as arrays of numbers, and so need no survey.
+    numeric: Collection[int] = ()
     first_row: int = 1
     named: bool = True
     image_shape: tuple[int, int, int] | None = None
+    row_names: list[str] | None = None
+    sheet: str | None = None
     # Semicolon files come from places where 1.234 may be a thousand and more.
     point_may_group: bool = False
-    # Worth spooling. Its batches must then break at the same rows whichever columns are asked.
-    slow: bool = False
+    # Whether some numeric column was text that can only have a decimal point.
+    shows_point: bool = False
     notes: list[str] = field(default_factory=list)
-    row_names: list[str] | None = None
-    # Of images: the same cells as arrays [row, column], which spare the work done per column.
-    blocks: Callable[[], Iterator[np.ndarray]] | None = None
 
 
-def batch_rows(width: int) -> int:
+def block_rows(width: int) -> int:
     """Few enough rows to keep memory flat, and enough to repay the work done per column."""
-    return max(50, BATCH_CELLS // max(width, 1))
+    return max(1, BLOCK_CELLS // max(width, 1))
 
 
 def check_size(name: str, width: int, rows: int = 1, max_columns: int = MAX_COLUMNS) -> None:
@@ -50,20 +53,3 @@ def check_size(name: str, width: int, rows: int = 1, max_columns: int = MAX_COLU
         raise TooLargeError(
             f"{name} has {width * rows:,} cells, and the limit is {MAX_CELLS:,}: use fewer rows"
         )
-
-
-def check_names(name: str, names: Sequence[str]) -> None:
-    if not names:
-        raise InputError(f"{name} has no named columns: give it a row of names, then the data")
-    seen: set[str] = set()
-    for column in names:
-        if column in seen:
-            raise InputError(
-                f"{name} has two columns called {quoted(column)}: rename one", column=column
-            )
-        seen.add(column)
-
-
-def quoted(text: str) -> str:
-    """Users' text as a message shows it: on one line, and short."""
-    return repr(text if len(text) <= 60 else text[:60] + "…")

@@ -1,141 +1,148 @@
-"""One pass over a table, to count each column's kinds of cell and find its decimal mark."""
+"""One pass over a table's text, to find which columns are numbers and how they are spelled."""
 
-from collections.abc import Iterable
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
+from fewpair.model.cells import Cells, Missing, Spelling
+from fewpair.model.cells.numbers import is_typed_number
+from fewpair.model.cells.numerals import CURRENCY, PERCENT, Mark, number, split_unit
+from fewpair.model.cells.text import (
+    EMPTY_AMONG_NUMBERS,
+    EMPTY_MARKERS,
+    TEXT_TYPES,
+    listed,
+    quoted,
+    spell,
+)
 
-from fewpair.training.tables.cells import EMPTY_AMONG_NUMBERS, MARKS, CellReader, Mark, spell
-from fewpair.training.tables.source import Cells, Source, quoted
-from fewpair.training.tables.spool import Spool
+# Cells that differ only in these digits are spelled alike, so one stands for them all.
+_SHAPE = str.maketrans("23456789", "11111111")
 
 
-@dataclass
+class Form(NamedTuple):
+    """`reading` is the one decimal mark that fits, or else "any", "doubt", "gap" or "text"."""
+
+    reading: str
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class Finding:
+    numbers: int
+    texts: int
+    spelling: Spelling
+    # The row and the reason, if the column can't be used as numbers.
+    fault: tuple[int, str] | None = None
+    notes: Sequence[str] = ()
+
+
 class Tally:
-    """A column's cells as they read under one decimal mark."""
-
-    mark: Mark
-    numbers: int = 0
-    texts: int = 0
-    # Those of the texts that are in EMPTY_AMONG_NUMBERS.
-    placeholders: int = 0
-
-    @property
-    def numeric(self) -> bool:
-        return self.numbers > 0 and self.texts == self.placeholders
-
-    def add(self, values: np.ndarray, texts: dict[int, str]) -> None:
-        self.numbers += len(values) - int(np.count_nonzero(np.isnan(values)))
-        self.texts += len(texts)
-        self.placeholders += sum(map(EMPTY_AMONG_NUMBERS.__contains__, texts.values()))
-
-
-class ColumnSurvey:
-    """Reads a column under both decimal marks, until one of them explains more cells."""
+    """How many of a column's cells have each form, and the first that does."""
 
     def __init__(self) -> None:
-        self.tallies = [Tally(mark) for mark in MARKS]
-        # The row and text of the first cell, such as 1,234, whose value hangs on the mark.
-        self.doubt: tuple[int, str] | None = None
-        self._revised = False
-        self._infinite = False
+        self._counts: Counter[Form] = Counter()
+        self._first: dict[Form, tuple[int, str]] = {}
 
-    @property
-    def clean(self) -> bool:
-        """Whether the values that `add` gave are final, and none of them is at fault."""
-        usable = self.tally.numeric or not self.tally.texts
-        return usable and not (self.doubt or self._revised or self._infinite)
+    def add(self, cells: Cells, start: int, missing: Missing) -> None:
+        texts = keys = listed(cells)
+        if not TEXT_TYPES.issuperset(map(type, texts)):
+            # A typed 1.234 must not be read by the rules of the text around it.
+            keys = ["1" if is_typed_number(c) and c == c else spell(c) for c in texts]
+        shapes = [
+            "" if key is None or key in missing.texts else key.translate(_SHAPE) for key in keys
+        ]
+        firsts = dict(zip(reversed(shapes), range(len(shapes) - 1, -1, -1), strict=True))
+        for shape, count in Counter(shapes).items():
+            row = firsts[shape]
+            text = shape and keys[row].strip()
+            if text not in EMPTY_MARKERS and text not in missing.texts:
+                form = _form(text)
+                self._counts[form] += count
+                self._first.setdefault(form, (start + row, spell(texts[row])))
 
-    @property
-    def tally(self) -> Tally:
-        return self.tallies[0]
+    def proven_mark(self) -> Mark | None:
+        """The mark that the column's own cells show, if it is one of numbers."""
+        return None if self._strays() else self._mark()
 
-    @property
-    def settled(self) -> bool:
-        return len(self.tallies) == 1
+    def finding(self, others: set[Mark], point_may_group: bool, expected: Mark | None) -> Finding:
+        """`others` are the marks that the table's columns show, and `expected` is a model's."""
+        unit, strays, mark = self._unit(), self._strays(), self._mark()
+        gaps = self._counts[Form("gap")]
+        numbers = self._counts.total() - gaps - self._count(strays)
+        if strays or not numbers:
+            row, text = self._example(strays or self._counts) if self._counts else (0, "")
+            fault = (row, unusable(text, "a number")) if text else None
+            return Finding(numbers, self._counts.total() - numbers, Spelling(), fault)
+        notes, fault = [], self._mixed_percent()
+        doubts = [form for form in self._counts if form.reading == "doubt"]
+        if doubts and not mark:
+            row, text = self._example(doubts)
+            hints_comma = "," in others if others else expected == ","
+            if "." in text and not point_may_group and not hints_comma:
+                mark = "."
+            elif len(others) == 1:
+                [mark] = others
+                notes.append("let the other columns decide how to read numbers such as 1,234")
+            elif not (mark := expected):
+                fault = (
+                    row,
+                    f"{quoted(text)} could be a decimal or have a thousands separator: save the "
+                    "file as .xlsx, or as a CSV with decimal points and no such separators",
+                )
+        notes += ["read decimal commas"] * (mark == ",")
+        notes += [f"read numbers with {quoted(unit)}"] * bool(unit)
+        notes += ["read words such as None or ? as empty"] * bool(gaps)
+        return Finding(numbers, 0, Spelling(decimal=mark, unit=unit), fault, notes)
 
-    def add(self, cells: Cells, start: int, reader: CellReader) -> np.ndarray:
-        """Count the cells from row `start` on, and give their values as best known so far."""
-        values, texts = reader.numbers(cells, self.tally.mark)
-        self.tally.add(values, texts)
-        if not self.settled:
-            point, comma = self.tallies
-            other = reader.numbers(cells, ",") if _has_marks(cells) else (values, texts)
-            comma.add(*other)
-            differ = np.flatnonzero((values < other[0]) | (values > other[0]))
-            if point.texts != comma.texts:
-                self.settle("." if point.texts < comma.texts else ",")
-                values = values if self.tally is point else other[0]
-            elif differ.size and self.doubt is None:
-                self.doubt = (start + int(differ[0]), spell(cells[differ[0]]))
-        self._infinite |= bool(np.isinf(values).any())
-        return values
+    def _mark(self) -> Mark | None:
+        point, comma = (self._count(f for f in self._counts if f.reading == m) for m in ".,")
+        return "," if comma > point else "." if point else None
 
-    def settle(self, mark: Mark) -> None:
-        self.tallies = [tally for tally in self.tallies if tally.mark == mark]
-        self._revised = self.doubt is not None and mark != "."
-        self.doubt = None
+    def _unit(self) -> str:
+        units: Counter[str] = Counter()
+        for form, count in self._counts.items():
+            units[form.unit] += count * (form.reading not in ("text", "gap"))
+        bare = units.pop("", 0)
+        unit = max(units, key=units.__getitem__, default="")
+        # Beside bare numbers, the a of 3a is no unit.
+        return unit if unit == PERCENT or CURRENCY.fullmatch(unit) or not bare else ""
 
+    def _strays(self) -> list[Form]:
+        unit, wrong = self._unit(), ("text", "." if self._mark() == "," else ",")
+        return [f for f in self._counts if f.reading in wrong or f.unit not in ("", unit)]
 
-def survey(
-    source: Source, reader: CellReader, spool: Spool | None
-) -> tuple[int, list[ColumnSurvey], list[str]]:
-    """The number of rows, what each column holds, and notes on what was decided."""
-    columns = [ColumnSurvey() for _ in source.names]
-    rows = 0
-    for batch in source.batches(range(len(columns))):
-        values = [c.add(cells, rows, reader) for c, cells in zip(columns, batch, strict=True)]
-        if spool is not None:
-            spool.add(values)
-        rows += len(batch[0])
-
-    # A column that can't tell follows the others, if they agree.
-    proven = {column.tally.mark for column in columns if column.settled and column.tally.numeric}
-    followed = []
-    for name, column in zip(source.names, columns, strict=True):
-        if column.doubt is None:
-            continue
-        if "." in column.doubt[1] and not source.point_may_group and "," not in proven:
-            column.settle(".")
-        elif len(proven) == 1:
-            column.settle(*proven)
-            followed.append(name)
-
-    numeric = {n: c.tally for n, c in zip(source.names, columns, strict=True) if c.tally.numeric}
-    decisions = {
-        "read decimal commas": [n for n, tally in numeric.items() if tally.mark == ","],
-        "let the other columns decide how to read numbers such as 1,234": followed,
-        "read words such as None or ? as empty": [n for n, t in numeric.items() if t.placeholders],
-    }
-    notes = [f"{what} in {_some(names)}" for what, names in decisions.items() if names]
-    return rows, columns, notes
-
-
-def survey_blocks(
-    blocks: Iterable[np.ndarray], width: int
-) -> tuple[int, list[ColumnSurvey]] | None:
-    """The same for numeric arrays [row, column], all at once. None if a cell is infinite."""
-    rows, counts = 0, np.zeros(width, int)
-    for block in blocks:
-        if np.isinf(block).any():
+    def _mixed_percent(self) -> tuple[int, str] | None:
+        percent = [form for form in self._counts if form.unit == PERCENT]
+        bare = [form for form in self._counts if not form.unit and form.reading != "gap"]
+        if not (percent and bare):
             return None
-        rows += len(block)
-        counts += np.isfinite(block).sum(axis=0)
-    columns = [ColumnSurvey() for _ in range(width)]
-    for column, count in zip(columns, counts.tolist(), strict=True):
-        column.tally.numbers = count
-    return rows, columns
+        (_, first), (row, second) = sorted([self._example(percent), self._example(bare)])
+        return row, (
+            f"{quoted(second)} and an earlier {quoted(first)} can't be read on one scale: write "
+            "the % sign in every cell of the column, or in none"
+        )
+
+    def _count(self, forms: Iterable[Form]) -> int:
+        return sum(self._counts[form] for form in forms)
+
+    def _example(self, forms: Iterable[Form]) -> tuple[int, str]:
+        return min(self._first[form] for form in forms)
 
 
-def _has_marks(cells: Cells) -> bool:
-    if isinstance(cells, tuple):
-        joined = "".join(cells)
-    elif cells.dtype == object:
-        joined = "".join(cell for cell in cells if isinstance(cell, str))
-    else:
-        return False
-    return "." in joined or "," in joined
+def _form(text: str) -> Form:
+    if text in EMPTY_AMONG_NUMBERS:
+        return Form("gap")
+    digits, unit = split_unit(text)
+    point, comma = number(digits, "."), number(digits, ",")
+    if point is None:
+        return Form("text") if comma is None else Form(",", unit)
+    return Form("." if comma is None else "any" if point == comma else "doubt", unit)
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(map(quoted, names[:5])) + (f" and {len(names) - 5} more" if names[5:] else "")
+def unusable(text: str, wanted: str) -> str:
+    argument = shlex.quote(text) if text.isprintable() and len(text) <= 60 else "VALUE"
+    fix = f"correct it, or read it as empty with --missing {argument}"
+    return f"{quoted(text)} is not {wanted}: {fix}"

@@ -1,18 +1,21 @@
-"""A table whose columns have been surveyed, and can be streamed as numbers or text."""
+"""A table whose columns can be streamed as numbers or text."""
 
-import shlex
-from collections.abc import Collection, Iterator, Sequence
+import copy
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice, repeat
-from typing import Literal
+from functools import cached_property
+from typing import Literal, Self
 
 import numpy as np
 
+from fewpair.model.cells import CellError, Missing, Spelling, parse_labels, parse_numbers
+from fewpair.model.cells.text import listed, quoted, respell, spell
 from fewpair.model.errors import InputError, nearest
-from fewpair.training.tables.cells import CellReader, spell
-from fewpair.training.tables.source import Cells, Source, check_names, quoted
-from fewpair.training.tables.spool import Spool
-from fewpair.training.tables.survey import Tally, survey, survey_blocks
+from fewpair.training.tables.source import Block, Source, block_rows
+from fewpair.training.tables.survey import Finding, Tally, unusable
+
+_TYPED = Finding(numbers=0, texts=0, spelling=Spelling())
 
 
 @dataclass(frozen=True)
@@ -27,30 +30,70 @@ class ColumnInfo:
 
 
 class Table:
-    """Made by `open_table` or `table_from`. The file must stay in place while it is used."""
+    """Made by `open_table` or `table_from`. The file must stay in place while it is used.
 
-    def __init__(self, name: str, source: Source, missing: Sequence[str] = ()) -> None:
-        check_names(name, source.names)
-        self.name = name
-        self.named = source.named
-        self.image_shape = source.image_shape
+    `expected` is how a model's training data spelled its numbers. It settles what the table can't.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        source: Source,
+        missing: Sequence[str] = (),
+        expected: Mapping[str, Spelling] | None = None,
+    ) -> None:
+        if not source.names:
+            raise InputError(f"{name} has no named columns: give it a row of names, then the data")
+        [(column, count)] = Counter(source.names).most_common(1)
+        if count > 1:
+            message = f"{name} has two columns called {quoted(column)}: rename one"
+            raise InputError(message, column=column)
+        self.name, self.names, self.rows = name, source.names, source.rows
+        self.named, self.image_shape, self.sheet = source.named, source.image_shape, source.sheet
         # The file that each row came from, for a folder of images.
         self.row_names = source.row_names
-        self._source = source
-        self._reader = CellReader(missing)
-        self._positions = {column: position for position, column in enumerate(source.names)}
-        self._spool = Spool() if source.slow else None
-        blocks = None if missing else source.blocks
-        quick = survey_blocks(blocks(), len(source.names)) if blocks else None
-        self._blocks = blocks if quick else None
-        self.rows, self._surveys, notes = (
-            (*quick, []) if quick else survey(source, self._reader, self._spool)
-        )
-        self.notes = source.notes + notes
-        self.columns = [
-            _describe(column, found.tally, self.rows)
-            for column, found in zip(source.names, self._surveys, strict=True)
-        ]
+        self.has_cells = source.read is not None
+        self._source, self._missing = source, Missing(missing)
+        self._positions = {column: at for at, column in enumerate(self.names)}
+        self._findings = self._survey(expected or {}) if self.has_cells else {}
+        decided = defaultdict(list)
+        for at, finding in self._findings.items():
+            for note in finding.notes:
+                decided[note].append(self.names[at])
+        self.notes = source.notes + [f"{note} in {some(names)}" for note, names in decided.items()]
+
+    @cached_property
+    def columns(self) -> list[ColumnInfo]:
+        """Counting takes a pass over the numbers."""
+        findings = list(map(self.finding, self.names))
+        counts = np.array([finding.numbers for finding in findings])
+        usable = [at for at, finding in enumerate(findings) if not finding.fault]
+        counts[usable] = 0
+        for start, block in self._blocks(usable, (), 1) if usable else ():
+            values = self._numbers(usable, block, start)
+            counts[usable] += [np.count_nonzero(column == column) for column in values]
+        columns = []
+        for name, finding, numbers in zip(self.names, findings, counts.tolist(), strict=True):
+            empty = self.rows - numbers - finding.texts
+            kind: Literal["number", "empty"] = "number" if numbers else "empty"
+            counted = (numbers, finding.texts, empty)
+            columns.append(ColumnInfo(name, "text" if finding.texts else kind, *counted))
+        return columns
+
+    def finding(self, name: str) -> Finding:
+        """What the column's text holds. A column of typed numbers has no text, and no counts."""
+        return self._findings.get(self._position(name), _TYPED)
+
+    def respelled(self, known: Sequence[str]) -> Self:
+        """The table under the `known` spelling of those names that differ only by case."""
+        if (names := respell(self.names, known)) == self.names:
+            return self
+        table = copy.copy(self)
+        vars(table).pop("columns", None)
+        table.names, table._positions = names, {name: at for at, name in enumerate(names)}
+        changed = [(old, new) for old, new in zip(self.names, names, strict=True) if old != new]
+        table.notes = self.notes + [f"took {quoted(a)} for {quoted(b)}" for a, b in changed[:5]]
+        return table
 
     def place(self, row: int) -> str:
         """How a user finds the 0-based data row `row`."""
@@ -59,12 +102,15 @@ class Table:
         word = "index" if self._source.first_row == 0 else "row"
         return f"{self.name}, {word} {row + self._source.first_row}"
 
+    def fault(self, row: int, column: str, problem: str, field: str | None = None) -> InputError:
+        message = f"{self.place(row)}, column {quoted(column)}: {problem}"
+        return InputError(message, field=field, row=row, column=column)
+
     def arrange(self, files: Sequence[str]) -> None:
         """Put a folder's images in this order."""
         assert self.row_names and sorted(files) == sorted(self.row_names)
         # The source reads from this very list.
         self.row_names[:] = files
-        self._spool = None
 
     def chunks(
         self,
@@ -76,121 +122,105 @@ class Table:
     ) -> Iterator[list[np.ndarray]]:
         """Yield an array for each of `names`, `size` rows at a time and then the remainder.
 
-        Arrays are float64 with NaN for empty. Those in `text` hold stripped strings and None,
-        as do those in `verbatim`, in which only a blank cell is empty.
+        Arrays are float64 with NaN for empty. Those in `text` hold labels and None, and those
+        in `verbatim` stripped strings, with None only for a blank cell.
         """
-        as_typed = {self._position(name) for name in names if name in verbatim}
-        strings = as_typed | {self._position(name) for name in names if name in text}
-        positions = [self._position(name) for name in names]
-        if self._blocks and not strings:
-            yield from self._block_chunks(self._blocks(), positions, size)
-            return
-        batches = self._batches(positions, strings, as_typed)
-        pending: list[np.ndarray] = []
-        for start in range(0, self.rows, size):
-            length = min(size, self.rows - start)
-            chunk = [np.empty(length, object if at in strings else float) for at in positions]
-            filled = 0
-            while names and filled < length:
-                if not pending or not len(pending[0]):
-                    try:
-                        pending = next(batches, [])
-                    except OSError as error:
-                        raise self._changed() from error
-                if not pending:
-                    raise self._changed()
-                count = min(length - filled, len(pending[0]))
-                for column, values in zip(chunk, pending, strict=True):
-                    column[filled : filled + count] = values[:count]
-                pending = [values[count:] for values in pending]
-                filled += count
-            yield chunk
+        positions = list(map(self._position, names))
+        strings = {self._position(name) for name in {*text, *verbatim}.intersection(names)}
+        numeric = [at for at in positions if at not in strings]
+        for at in numeric:
+            if fault := self._findings.get(at, _TYPED).fault:
+                raise self.fault(fault[0], self.names[at], fault[1])
+        for start, block in self._blocks(positions, strings, size):
+            raw = dict(zip(positions, block, strict=True))
+            numbers = self._numbers(
+                numeric, [raw[at] for at in numeric] if strings else block, start
+            )
+            columns = dict(zip(numeric, numbers, strict=True))
+            if not isinstance(numbers, np.ndarray) or np.isinf(numbers).any():
+                for at, values in columns.items():
+                    for row in np.flatnonzero(np.isinf(values))[:1].tolist():
+                        problem = unusable(spell(raw[at][row]), "finite")
+                        raise self.fault(start + row, self.names[at], problem)
+            for at in strings:
+                columns[at] = self._texts(raw[at], verbatim=self.names[at] in verbatim)
+            for first in range(0, min(self._step(len(names), size), self.rows - start), size):
+                yield [columns[at][first : first + size] for at in positions]
 
-    def _block_chunks(
-        self, blocks: Iterator[np.ndarray], positions: list[int], size: int
-    ) -> Iterator[list[np.ndarray]]:
-        rows = (row for block in blocks for row in block[:, positions])
-        for start in range(0, self.rows, size):
-            length = min(size, self.rows - start)
-            chunk = np.array(list(islice(rows, length)), float)
-            if len(chunk) < length:
-                raise self._changed()
-            yield list(chunk.T)
+    def column(self, name: str, *, text: bool = False, verbatim: bool = False) -> np.ndarray:
+        """One whole column, as `chunks` gives it."""
+        parts = self.chunks([name], text=[name] * text, verbatim=[name] * verbatim)
+        return np.concatenate([np.empty(0), *(part for [part] in parts)])
 
-    def _batches(
-        self, positions: list[int], strings: set[int], verbatim: set[int]
-    ) -> Iterator[list[np.ndarray]]:
-        """Take what can be taken from the spool, and read the source for the rest."""
-        spool = self._spool if self._spool and self._spool.complete else None
-        kept = {at for at in positions if spool and at not in strings and self._surveys[at].clean}
-        unread = sorted(set(positions) - kept)
-        stored = spool.batches() if spool and kept else repeat(np.empty(0))
-        fresh = self._source.batches(unread) if unread else repeat(())
-        start = 0
-        for numbers, batch in zip(stored, fresh, strict=False):
-            columns = {at: numbers[at] for at in kept}
-            for at, cells in zip(unread, batch, strict=True):
-                columns[at] = (
-                    self._texts(at, cells, at in verbatim)
-                    if at in strings
-                    else self._numbers(at, cells, start)
-                )
-            if len(set(map(len, columns.values()))) > 1:
-                raise self._changed()
-            start += len(columns[positions[0]])
-            yield [columns[at] for at in positions]
+    def head(self, names: Sequence[str], rows: int) -> dict[str, np.ndarray]:
+        """The first labels of these columns."""
+        assert self._source.read
+        positions = list(map(self._position, names))
+        block = self._source.read(positions, positions, slice(0, rows)) if names else []
+        return {name: self._texts(cells) for name, cells in zip(names, block, strict=True)}
 
-    def _changed(self) -> InputError:
-        return InputError(f"{self.name} changed while it was read: try again")
+    def _step(self, width: int, size: int) -> int:
+        return size * max(1, block_rows(width) // size)
+
+    def _blocks(
+        self, positions: Sequence[int], text: Collection[int], size: int
+    ) -> Iterator[tuple[int, Block]]:
+        """The first row and the cells of each block, whose length is a multiple of `size`."""
+        assert self._source.read
+        step = self._step(len(positions), size)
+        for start in range(0, self.rows, step):
+            rows = slice(start, min(start + step, self.rows))
+            try:
+                block = self._source.read(positions, text, rows) if positions else []
+            except OSError as error:
+                raise InputError(f"{self.name} changed while it was read: try again") from error
+            if positions and len(block[0]) != rows.stop - start:
+                raise InputError(f"{self.name} is damaged, or changed while it was read")
+            yield start, block
+
+    def _survey(self, expected: Mapping[str, Spelling]) -> dict[int, Finding]:
+        source = self._source
+        tallies = {at: Tally() for at in range(len(self.names)) if at not in source.numeric}
+        for start, block in self._blocks(list(tallies), tallies, 1) if tallies else ():
+            for tally, cells in zip(tallies.values(), block, strict=True):
+                tally.add(cells, start, self._missing)
+        marks = {mark for tally in tallies.values() if (mark := tally.proven_mark())}
+        if source.shows_point:
+            marks.add(".")
+        names = respell(self.names, list(expected))
+        wanted = {at: expected.get(names[at], _TYPED.spelling).decimal for at in tallies}
+        return {
+            at: t.finding(marks, source.point_may_group, wanted[at]) for at, t in tallies.items()
+        }
+
+    def _numbers(self, positions: Sequence[int], block: Block, start: int) -> Block:
+        if isinstance(block, np.ndarray) and block.dtype.kind in "biuf":
+            return self._missing.cleared(np.asarray(block, np.float64))
+        columns = []
+        for at, cells in zip(positions, block, strict=True):
+            spelling = self._findings.get(at, _TYPED).spelling
+            try:
+                columns.append(parse_numbers(cells, spelling, self._missing))
+            except CellError as error:
+                raise self.fault(start + error.row, self.names[at], error.problem) from None
+        return columns
+
+    def _texts(self, cells: np.ndarray, *, verbatim: bool = False) -> np.ndarray:
+        if verbatim:
+            return np.array([spell(cell) or None for cell in listed(cells)], object)
+        try:
+            codes, labels = parse_labels(cells, self._missing)
+        except CellError:
+            # In a table, a nested value is text.
+            codes, labels = parse_labels(list(map(spell, cells)), self._missing)
+        return np.array([*labels, None], object)[codes]
 
     def _position(self, name: str) -> int:
         if name not in self._positions:
-            raise InputError(
-                f"{self.name} has no column {quoted(name)}: {nearest(name, self._positions)}",
-                column=name,
-            )
+            message = f"{self.name} has no column {quoted(name)}; {nearest(name, self.names)}"
+            raise InputError(message, column=name)
         return self._positions[name]
 
-    def _texts(self, position: int, cells: Cells, verbatim: bool) -> np.ndarray:
-        return self._reader.texts(cells, self._surveys[position].tally.mark, verbatim=verbatim)
 
-    def _numbers(self, position: int, cells: Cells, start: int) -> np.ndarray:
-        found = self._surveys[position]
-        if found.doubt is not None:
-            row, value = found.doubt
-            raise self._fault(
-                position,
-                row,
-                f"{quoted(value)} could be a decimal or have a thousands separator: save the file "
-                "as .xlsx, or as a comma-separated CSV with decimal points and no such separators",
-            )
-        values, texts = self._reader.numbers(cells, found.tally.mark)
-        if texts and not found.tally.numeric:
-            row = min(texts)
-            raise self._unusable(position, start + row, texts[row], "a number")
-        if np.isinf(values).any():
-            row = int(np.isinf(values).argmax())
-            raise self._unusable(position, start + row, spell(cells[row]), "finite")
-        return values
-
-    def _unusable(self, position: int, row: int, value: str, wanted: str) -> InputError:
-        argument = shlex.quote(value) if value.isprintable() and len(value) <= 60 else "VALUE"
-        return self._fault(
-            position,
-            row,
-            f"{quoted(value)} is not {wanted}: correct it, or read it as empty with "
-            f"--missing {argument}",
-        )
-
-    def _fault(self, position: int, row: int, problem: str) -> InputError:
-        column = self.columns[position].name
-        message = f"{self.place(row)}, column {quoted(column)}: {problem}"
-        return InputError(message, row=row, column=column)
-
-
-def _describe(name: str, tally: Tally, rows: int) -> ColumnInfo:
-    texts = 0 if tally.numeric else tally.texts
-    kind: Literal["number", "text", "empty"] = (
-        "text" if texts else "number" if tally.numbers else "empty"
-    )
-    return ColumnInfo(name, kind, tally.numbers, texts, rows - tally.numbers - texts)
+def some(names: Sequence[str]) -> str:
+    return ", ".join(map(quoted, names[:5])) + (f" and {len(names) - 5} more" if names[5:] else "")

@@ -1,16 +1,23 @@
-"""Excel workbooks."""
+"""Excel and OpenDocument workbooks."""
 
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
-from fewpair.model.errors import InputError, TooLargeError
-from fewpair.training.tables.cells import spell
-from fewpair.training.tables.sheet import sheet_source
-from fewpair.training.tables.source import Source, quoted
+import numpy as np
+
+from fewpair.model.cells.text import quoted, respell, spell
+from fewpair.model.errors import InputError, TooLargeError, nearest
+from fewpair.training.tables.arrays import columns_source
+from fewpair.training.tables.header import value_of
+from fewpair.training.tables.sheet import Sheet
+from fewpair.training.tables.source import Source
+from fewpair.training.tables.table import some
+
+Grid = list[list[Any]]
 
 MAX_UNPACKED = 200_000_000
 MAX_SHEET_CELLS = 10_000_000
@@ -18,26 +25,22 @@ MAX_SHEET_CELLS = 10_000_000
 _ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{1,9})(\d{1,12})["'](?![^<>]{0,200}/>)""")
 
 
-def workbook_source(path: Path, name: str) -> Source:
-    """The first visible sheet with data."""
+def workbook_source(path: Path, name: str, wanted: str | None, *, zipped: bool) -> Source:
+    """The sheet that is `wanted`, or else the only visible one that could be data."""
     import python_calamine as calamine
 
     try:
-        _check_size(path, name)
+        if zipped:
+            _check_size(path, name)
         with path.open("rb") as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
-        for about in book.sheets_metadata:
-            if (
-                about.visible != calamine.SheetVisibleEnum.Visible
-                or about.typ != calamine.SheetTypeEnum.WorkSheet
-            ):
-                continue
-            sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
-            rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-            if any(any(map(spell, row)) for row in rows):
-                break
-        else:
-            raise InputError(f"{name} has no visible sheet with data: fill or unhide one")
+        titles = [
+            about.name
+            for about in book.sheets_metadata
+            if about.typ == calamine.SheetTypeEnum.WorkSheet
+            and (wanted or about.visible == calamine.SheetVisibleEnum.Visible)
+        ]
+        title, grid = _named(book, titles, name, wanted) if wanted else _only(book, titles, name)
     except (
         calamine.CalamineError,
         zipfile.BadZipFile,
@@ -45,20 +48,67 @@ def workbook_source(path: Path, name: str) -> Source:
         EOFError,
         RuntimeError,
     ) as error:
-        raise InputError(f"{name} is a damaged workbook: save it again as .xlsx or CSV") from error
+        message = f"{name} is a damaged or locked workbook: save it again as .xlsx or CSV"
+        raise InputError(message) from error
+    sheet = Sheet(name, lambda: iter(grid), typed=True)
+    cells = np.array(list(sheet.rows()), object).reshape(-1, len(sheet.labels))
+    kept = [at for at, label in enumerate(sheet.labels) if label]
+    source = columns_source(name, [sheet.labels[at] for at in kept], list(cells.T[kept]))
+    notes = [f"read the sheet {quoted(title)}"] if len(book.sheet_names) > 1 else []
+    return replace(source, first_row=sheet.start + 1, sheet=title, notes=notes + sheet.notes)
 
-    def grid() -> Iterator[list[Any]]:
-        return iter(rows)
 
-    notes = [f"read the sheet {quoted(about.name)}"] if len(book.sheet_names) > 1 else []
-    return sheet_source(name, grid, notes, typed=True)
+def _named(book: Any, titles: list[str], name: str, wanted: str) -> tuple[str, Grid]:
+    [title] = respell([wanted], titles)
+    if title not in titles:
+        message = f"{name} has no sheet {quoted(wanted)}; {nearest(wanted, titles)}"
+        raise InputError(message, field="sheet")
+    return title, _grid(book, title)
+
+
+def _only(book: Any, titles: list[str], name: str) -> tuple[str, Grid]:
+    ranks = {}
+    best: tuple[str, Grid] | None = None
+    for title in titles:
+        grid = _grid(book, title)
+        ranks[title] = _rank(grid)
+        if ranks[title] > (ranks[best[0]] if best else 0):
+            best = title, grid
+    if best is None:
+        raise InputError(f"{name} has no visible sheet with data: fill or unhide one")
+    rivals = [title for title, rank in ranks.items() if rank == ranks[best[0]]]
+    if len(rivals) > 1:
+        message = f"{name} has several sheets that could be data, {some(rivals)}: name one as sheet"
+        raise InputError(f"{message}, as in --sheet {quoted(rivals[0])}", field="sheet")
+    return best
+
+
+def _rank(grid: Grid) -> int:
+    """0 for an empty sheet, 1 for one of words, such as a readme, and 2 for rows of numbers."""
+    rows = [[spell(cell) for cell in row if cell != ""] for row in grid[:200]]
+    numbered = sum(any(value_of(cell) is not None for cell in row) for row in rows)
+    return 2 if numbered >= 3 else int(any(map(any, rows)))
+
+
+def _grid(book: Any, title: str) -> Grid:
+    sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+    grid: Grid = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        rows = grid[top : bottom + 1]
+        if not rows or left >= len(rows[0]):
+            continue
+        # A title or a note that is merged across the table is not a row of it.
+        alone = right > left and sum(cell != "" for cell in rows[0]) == 1
+        for row in [] if alone else rows:
+            row[left : right + 1] = [rows[0][left]] * len(row[left : right + 1])
+    return grid
 
 
 def _check_size(path: Path, name: str) -> None:
     with zipfile.ZipFile(path) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
+        if {"xl/workbook.xml", "content.xml"}.isdisjoint(archive.namelist()):
             raise InputError(
-                f"{name} is a zip archive, but not an .xlsx workbook: unpack it, or save the "
+                f"{name} is a zip archive, but not a workbook: unpack it, or save the "
                 "table as .xlsx, CSV or .npy"
             )
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:

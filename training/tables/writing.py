@@ -1,17 +1,18 @@
 """Writing results as a CSV that a spreadsheet opens safely."""
 
-import csv
 import re
 import secrets
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+import orjson
 
+from fewpair.model.cells.text import spell
 from fewpair.model.errors import InputError
-from fewpair.training.tables.cells import spell
-from fewpair.training.tables.source import batch_rows
 
+_BATCH_CELLS = 100_000
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _SIGNED_NUMBER = re.compile(r"[-+](\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
@@ -30,22 +31,34 @@ def write_csv(path: Path, header: Sequence[str], chunks: Iterable[Sequence[np.nd
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         with partial.open("x", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(map(_guarded, header))
-            step = batch_rows(len(header))
+            file.write(",".join(map(_field, header)) + "\r\n")
+            step = max(50, _BATCH_CELLS // len(header))
             for columns in chunks:
                 for start in range(0, max(map(len, columns)), step):
                     cells = [_cells(column[start : start + step]) for column in columns]
-                    writer.writerows(zip(*cells, strict=True))
+                    lines = map(",".join, zip(*cells, strict=True))
+                    # Most readers would skip a blank line.
+                    file.write("\r\n".join(line or '""' for line in lines) + "\r\n")
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def _cells(column: np.ndarray) -> list[object]:
-    if column.dtype.kind in "iuf":
-        return np.where(np.isnan(column), np.array(None), column).tolist()
-    return [_guarded(cell if isinstance(cell, str) else spell(cell)) for cell in column]
+def _cells(column: np.ndarray) -> list[str]:
+    if column.dtype.kind not in "iuf":
+        return [_field(cell if isinstance(cell, str) else spell(cell)) for cell in column]
+    # orjson writes the shortest exact digits, ten times as fast as repr().
+    plain = np.ascontiguousarray(column, np.float64 if column.dtype.kind == "f" else None)
+    written = orjson.dumps(plain, option=orjson.OPT_SERIALIZE_NUMPY)
+    cells = written[1:-1].replace(b"null", b"").decode().split(",")
+    for row in np.flatnonzero(np.isinf(column)):
+        cells[row] = str(column[row])
+    return cells
+
+
+def _field(text: str) -> str:
+    text = _guarded(text)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def _guarded(text: str) -> str:

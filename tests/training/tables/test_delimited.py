@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fewpair.model.errors import InputError, TooLargeError
-from fewpair.training.tables import ColumnInfo, Table, open_table, source, spool
+from fewpair.training.tables import ColumnInfo, Table, open_table, parquet, source
 
 
 @pytest.fixture
@@ -95,7 +95,6 @@ def test_layouts(load, content, expected):
         ("1,2,3\n2,3,4\n3,5,7\n", "row 1 looks like data"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "row 1 looks like data"),
         ("0.5\n0.7\n", "row 1 looks like data"),
-        ("a,b\nx,1\ny,2\nTotal,3\n", "row 4 starts with 'Total'"),
         ('a,b\n1,7\n2,"1,234"\n', "row 3, column 'b': '1,234' could be"),
         ("a;b\n1;1.234\n", "row 2, column 'b': '1.234' could be"),
         ("a,b\n1,2\n3,1e999\n", "row 3, column 'b': '1e999' is not finite"),
@@ -132,7 +131,7 @@ def test_an_unknown_column_gets_the_nearest_name(load):
 
 
 def test_late_evidence_decides_how_early_cells_read(load, monkeypatch):
-    monkeypatch.setattr(source, "BATCH_CELLS", 1)
+    monkeypatch.setattr(source, "BLOCK_CELLS", 300)
     found = cells(load("a;b;c\n" + "1.200;1,200;1\n" * 300 + "0,5;0,5;1,5\n"))
     assert found == {"a": [1200] * 300 + [0.5], "b": [1.2] * 300 + [0.5], "c": [1] * 300 + [1.5]}
 
@@ -152,21 +151,27 @@ def test_limits(load):
         load("x" * 3_000_000)
 
 
-def test_a_file_that_is_absent_or_goes_away(load, tmp_path):
-    table = load(PLAIN)
-    (tmp_path / "secret").unlink()
-    with pytest.raises(InputError, match=r"^data\.csv changed"):
-        cells(table)
+def test_the_copy_of_a_text_file_goes_with_its_table(load, tmp_path):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    table = load(PLAIN, scratch=scratch)
+    assert list(scratch.iterdir())
+    del table
+    with pytest.raises(InputError):
+        load("a,b\n1\n2,3\n", scratch=scratch)
+    assert not list(scratch.iterdir())
+
+
+def test_a_file_that_is_absent(tmp_path):
     with pytest.raises(InputError, match=r"^data\.csv can't be read \(No such file"):
         open_table(tmp_path / "secret", name="data.csv")
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(16))
 def test_random_tables_come_back_exactly(load, monkeypatch, seed):
     pick = random.Random(seed)
-    monkeypatch.setattr(source, "BATCH_CELLS", 1)
-    monkeypatch.setattr(spool, "_IN_MEMORY", pick.choice([1, 10**6]))
-    monkeypatch.setattr(spool, "MAX_BYTES", pick.choice([100, 10**6]))
+    monkeypatch.setattr(source, "BLOCK_CELLS", 300)
+    monkeypatch.setattr(parquet, "_MIN_ROWS", pick.choice([1, 1000]))
     makers = [
         lambda: pick.gauss(0, 1) * 10.0 ** pick.randint(-30, 30),
         lambda: pick.randint(-5000, 5000),

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from fewpair.model.errors import InputError, TooLargeError
-from fewpair.training.selection import from_sides, names_of
+from fewpair.training.selection import from_sides
 from fewpair.training.tables import images, open_table, table_from, write_images
 
 
@@ -15,7 +15,7 @@ def pixels(rows=3, shape=(3, 5, 7)):
 
 
 def read(table, size=50_000):
-    chunks = [np.column_stack(chunk) for chunk in table.chunks(names_of(table), size=size)]
+    chunks = [np.column_stack(chunk) for chunk in table.chunks(table.names, size=size)]
     return np.concatenate(chunks).reshape(-1, *table.image_shape)
 
 

@@ -1,0 +1,58 @@
+"""How people write one number: its decimal mark, separators, currency or unit."""
+
+import re
+from typing import Literal
+
+Mark = Literal[".", ","]
+PERCENT = "%"
+
+_INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE | re.ASCII)
+_NUMBER = {
+    mark: re.compile(
+        rf"([-+]?)(\d*|[1-9]\d{{0,2}}([{group} '’\xa0\u202f\u2009])(?:\d{{2,3}}\3)*\d{{3}})"
+        rf"(?:[{mark}](\d*))?([eE][-+]?\d+)?",
+        re.ASCII,
+    )
+    for mark, group in (".,", ",.")
+}
+CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD")
+_WITH_UNIT = re.compile(
+    rf"(?P<sign>[-+]?)(?:(?P<before>{CURRENCY.pattern})\s?)?"
+    r"(?P<digits>[-+]?[.,]?\d(?:[\d.,'’\s]*\d)?(?:[eE][-+]?\d+)?)"
+    r"\s?(?P<after>(?:[%‰°$€£¥₹₩₽₺]|[^\W\d_])[^\s\d.,]{0,11}[23]?)?"
+)
+_LONGEST = 400
+
+
+def number(text: str, mark: Mark) -> float | None:
+    """The value of stripped `text` where `mark` is the decimal mark, or None if it has none."""
+    if len(text) > _LONGEST:
+        return None
+    match = _NUMBER[mark].fullmatch(text.replace("−", "-"))
+    if match is None:
+        return float(text) if _INFINITY.fullmatch(text) else None
+    sign, whole, group, fraction, exponent = match.groups("")
+    # 1.360E+03 has a decimal point, whatever the rest of the file uses.
+    if not (whole or fraction) or (exponent and group):
+        return None
+    return float(f"{sign}{whole.replace(group, '')}.{fraction}{exponent}")
+
+
+def split_unit(text: str) -> tuple[str, str]:
+    """`-$1,400` as ("-1,400", "$"). Text with no unit comes back whole."""
+    bracketed = text.startswith("(") and text.endswith(")")
+    inner = (text[1:-1] if bracketed else text).replace("−", "-")
+    match = _WITH_UNIT.fullmatch(inner) if len(text) <= _LONGEST else None
+    if match is None or bool(match["before"]) == bool(match["after"]):
+        return text, ""
+    unit = match["before"] or match["after"]
+    # Brackets are a minus only to accountants.
+    if bracketed and not CURRENCY.fullmatch(unit):
+        return text, ""
+    return "-" * bracketed + match["sign"] + match["digits"], unit
+
+
+def any_number(text: str) -> float | None:
+    """The value under either decimal mark, the point first."""
+    value = number(text, ".")
+    return number(text, ",") if value is None else value

@@ -1,0 +1,86 @@
+"""A column of dates or time stamps as seconds since 1970. A time with no zone is taken as UTC."""
+
+import datetime
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewpair.model.arrays import Floats
+from fewpair.model.cells.labels import parse_labels
+from fewpair.model.cells.missing import Missing
+from fewpair.model.cells.text import CellError, Cells, quoted
+
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.,+Z-]*)?")
+_CLOCK = (
+    r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<rest>\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[AP]M)?"
+    r" ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
+)
+_FORMS = [
+    re.compile(date + _CLOCK, re.IGNORECASE | re.ASCII)
+    for date in (
+        r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+        r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
+        r"(?P<first>\d\d?)[-/](?P<second>\d\d?)(?:[-/](?=\d{4})|/)(?P<year>\d{4}|\d\d)",
+        r"(?P<day>\d\d?)[- ](?P<month>[a-z]{3})[a-z]*[- ](?P<year>\d{4}|\d\d)",
+        r"(?P<month>[a-z]{3})[a-z]*\.? (?P<day>\d\d?),? (?P<year>\d{4})",
+    )
+]
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_FIX = "as in 2024-01-31 or 2024-01-31 14:30"
+
+
+def looks_like_time(text: str) -> bool:
+    return bool(_fields(text))
+
+
+def parse_times(cells: Cells, missing: Missing) -> Floats:
+    """[row], with NaN for empty. Whether 1/2/2024 has its day first must show in another cell."""
+    codes, texts = parse_labels(cells, missing)
+    written = {text: _fields(text) for text in texts if not _ISO.fullmatch(text)}
+    day_first = _day_first(list(written.values()))
+    seconds = np.full(len(texts) + 1, np.nan)
+    for code, text in enumerate(texts):
+        fields = written.get(text)
+        if fields and "first" in fields and day_first is None:
+            problem = f"must be a date {_FIX}: {quoted(text)} could have its day or month first"
+            raise CellError(int(np.argmax(codes == code)), problem)
+        try:
+            moment = datetime.datetime.fromisoformat(
+                text if fields is None else _iso(fields, bool(day_first))
+            )
+        except (ValueError, KeyError):
+            problem = f"must be a date {_FIX}, not {quoted(text)}"
+            raise CellError(int(np.argmax(codes == code)), problem) from None
+        seconds[code] = (
+            moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)
+        ).timestamp()
+    return seconds[codes]
+
+
+def _fields(text: str) -> dict[str, str]:
+    return next((match.groupdict("") for form in _FORMS if (match := form.fullmatch(text))), {})
+
+
+def _day_first(dates: Sequence[dict[str, str]]) -> bool | None:
+    for fields in dates:
+        if "first" in fields and max(int(fields["first"]), int(fields["second"])) > 12:
+            return int(fields["first"]) > 12
+    return None
+
+
+def _iso(fields: dict[str, str], day_first: bool) -> str:
+    if "first" in fields:
+        day, month = fields["first"], fields["second"]
+        day, month = (day, month) if day_first else (month, day)
+    else:
+        day, month = fields["day"], fields["month"]
+    if month.isalpha():
+        month = str(_MONTHS.index(month.lower()) + 1)
+    year, hour = int(fields["year"]), int(fields["hour"] or 0)
+    if year < 100:
+        year += 2000 if year < 69 else 1900
+    if fields["half"]:
+        hour = hour % 12 + 12 * (fields["half"].upper() == "PM")
+    zone = "" if fields["zone"].isalpha() else fields["zone"]
+    return f"{year:04}-{month:0>2}-{day:0>2}T{hour:02}:{fields['rest'] or '00'}{zone}"

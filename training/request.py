@@ -1,0 +1,57 @@
+"""The one way from what a user asked to data, for the command, the job and `fewpair.fit`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from fewpair.model.errors import InputError
+from fewpair.training.data import Data, read_data
+from fewpair.training.limits import check
+from fewpair.training.options import Options
+from fewpair.training.selection import Selection, from_sides, from_tables
+from fewpair.training.tables import Table
+
+# Whatever stands for a table to the caller: a path, a dataset's id, a frame.
+Given = TypeVar("Given")
+
+
+@dataclass(frozen=True)
+class Request(Generic[Given]):
+    """Either `tables` with `x` and `y`, or `paired_x` and `paired_y` and any unpaired sides.
+
+    Its methods take `opened`, which turns what was given, and a name for its role, into a table.
+    """
+
+    options: Options
+    tables: Sequence[Given] = ()
+    x: Sequence[str] = ()
+    y: Sequence[str] = ()
+    paired_x: Given | None = None
+    paired_y: Given | None = None
+    unpaired_x: Given | None = None
+    unpaired_y: Given | None = None
+
+    def read(self, opened: Callable[[Given, str], Table]) -> Data:
+        return read_data(self._select(opened), self.options)
+
+    def check(self, opened: Callable[[Given, str], Table]) -> None:
+        """Refuse what the tables' names and sizes rule out. Outlines are enough."""
+        check(self._select(opened), self.options)
+
+    def _select(self, opened: Callable[[Given, str], Table]) -> Selection:
+        roles = ("paired_x", "paired_y", "unpaired_x", "unpaired_y")
+        sides = {role: side for role in roles if (side := getattr(self, role)) is not None}
+        if sides if self.tables else not sides.keys() >= {"paired_x", "paired_y"}:
+            raise InputError(
+                "give either tables with their x and y columns, or the sides apart as paired x "
+                "and paired y"
+            )
+        for field, patterns in (("x", self.x), ("y", self.y)):
+            if self.tables and not patterns:
+                raise InputError(f"{field}: name at least one column of the tables", field=field)
+        group, time = self.options.group, self.options.time
+        if self.tables:
+            tables = [opened(each, f"table {n}") for n, each in enumerate(self.tables, 1)]
+            return from_tables(tables, self.x, self.y, group, time)
+        apart = {role: opened(side, role) for role, side in sides.items()}
+        return from_sides(**apart, x=self.x, y=self.y, group=group, time=time)

@@ -1,0 +1,118 @@
+"""One side's columns from all its tables, with one set of categories and one unit for each."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewpair.model.arrays import Floats
+from fewpair.model.cells import Missing, Spelling, fold, parse_labels
+from fewpair.model.cells.numerals import PERCENT, any_number, split_unit
+from fewpair.model.cells.text import quoted
+from fewpair.model.errors import InputError
+from fewpair.training.tables import Table
+from fewpair.training.tables.source import block_rows
+
+_FEW_NUMBERS = 12
+_HEAD_ROWS = 50_000
+
+
+class Stack:
+    """`forced` names the columns that are categories as written; None allows no category."""
+
+    def __init__(self, names: list[str], tables: list[Table | None], forced: list[str] | None):
+        self.names, self.tables = names, tables
+        present = [table for table in tables if table]
+        self._codes: dict[str, dict[str, int]] = {
+            name: {}
+            for name in (names if forced is not None else ())
+            if name in (forced or ()) or _is_text(name, present)
+        }
+        self.cells = [self._read(table) if table else None for table in tables]
+        self.notes: list[str] = []
+        self.labels: dict[int, list[str]] = {}
+        self.spellings: dict[int, Spelling] = {}
+        for at, name in enumerate(names):
+            if name not in self._codes:
+                self.spellings[at] = self._spelling(at)
+            elif name in (forced or ()):
+                self.labels[at] = list(self._codes[name])
+            else:
+                self.labels[at] = self._merged(at, list(self._codes[name]))
+
+    def _read(self, table: Table) -> Floats:
+        cells = np.empty((table.rows, len(self.names)))
+        size = block_rows(len(self.names))
+        for index, chunk in enumerate(table.chunks(self.names, text=self._codes, size=size)):
+            cells[index * size :][:size] = np.array(list(map(self._coded, self.names, chunk))).T
+        return cells
+
+    def _coded(self, name: str, values: np.ndarray) -> Floats:
+        if (known := self._codes.get(name)) is None:
+            return values
+        codes, labels = parse_labels(values, Missing())
+        return np.array([*(known.setdefault(each, len(known)) for each in labels), np.nan])[codes]
+
+    def _merged(self, at: int, labels: list[str]) -> list[str]:
+        """Labels that differ only by case become one, under the commonest spelling."""
+        keys = list(map(fold, labels))
+        if len(set(keys)) == len(keys):
+            return labels
+        columns = [cells[:, at] for cells in self.cells if cells is not None]
+        stacked = np.concatenate(columns)
+        counts = Counter(stacked[stacked == stacked].astype(int).tolist())
+        chosen: dict[str, str] = {}
+        for code, _ in counts.most_common():
+            chosen.setdefault(keys[code], labels[code])
+        positions = {key: position for position, key in enumerate(chosen)}
+        recoded = np.array([*map(positions.__getitem__, keys), np.nan])
+        for column in columns:
+            column[:] = recoded[np.nan_to_num(column, nan=-1).astype(int)]
+        other = next(label for label in labels if chosen[fold(label)] != label)
+        self.notes.append(
+            f"in {quoted(self.names[at])}, labels such as {quoted(chosen[fold(other)])} and "
+            f"{quoted(other)} are one category; to keep them apart, name the column in categories"
+        )
+        return list(chosen.values())
+
+    def _spelling(self, at: int) -> Spelling:
+        name = self.names[at]
+        found = [
+            (table, table.finding(name).spelling, cells[:, at])
+            for table, cells in zip(self.tables, self.cells, strict=True)
+            if table and cells is not None
+        ]
+        if len(found) == 1:
+            return found[0][1]
+        first, spelling, _ = max(found, key=lambda each: bool(each[1].unit))
+        for table, other, values in found if spelling.unit else ():
+            # A workbook holds 12% as 0.12.
+            unscaled = spelling.unit == PERCENT and (abs(values) > 1).any()
+            if other.unit != spelling.unit and (other.unit or unscaled):
+                raise InputError(
+                    f"column {quoted(name)} is in {quoted(spelling.unit)} in {first.name}, but "
+                    f"not in {table.name}: write it in one unit in both",
+                    column=name,
+                )
+        marks = {each.decimal for _, each, _ in found} - {None}
+        decimal = marks.pop() if len(marks) == 1 else None
+        if (decimal, spelling.unit) == (spelling.decimal, spelling.unit):
+            return spelling
+        return Spelling(decimal=decimal, unit=spelling.unit)
+
+
+def _is_text(name: str, tables: Sequence[Table]) -> bool:
+    """Whether it holds categories. Many different numbers beside some text are faulty numbers."""
+    findings = [table.finding(name) for table in tables]
+    texts = sum(finding.texts for finding in findings)
+    if not texts:
+        return False
+    # Typed numbers are not counted, so each of their rows is taken for one.
+    counted = zip(tables, findings, strict=True)
+    if sum(each.numbers if each.texts else table.rows for table, each in counted) <= texts / 10:
+        return True
+    labels = {label for table in tables for label in table.head([name], _HEAD_ROWS)[name] if label}
+    values = [any_number(split_unit(label)[0]) for label in labels]
+    numbers = [value for value in values if value is not None]
+    fractions = any(value % 1 for value in numbers)
+    return len(set(numbers)) <= (2 if fractions else _FEW_NUMBERS)
