@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewpair.model.arrays import Flags, Floats, Integers
-from fewpair.model.cells import CellReader, Rows
+from fewpair.model.cells import RowReader, Rows
 from fewpair.model.encoding import Encoded
 from fewpair.model.errors import InputError
 
@@ -39,7 +39,7 @@ class Conditional(ABC):
     """y given each of some rows of x. Everything is in the user's units, unless it says not."""
 
     encoded: Encoded
-    y_reader: CellReader
+    y_reader: RowReader
 
     def __len__(self) -> int:
         return len(self.encoded.features)

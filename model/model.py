@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from fewpair.model.cells import CellReader
+from fewpair.model.cells import RowReader
 from fewpair.model.columns.transforms import Decoder
 from fewpair.model.conditional import Conditional
 from fewpair.model.cost import CELL, PRODUCT, mixture_rates, neural_rates
@@ -38,8 +38,8 @@ class Model:
     def __init__(self, archive: Archive, device: Device = "auto") -> None:
         self.archive = archive
         self.manifest = manifest = archive.manifest
-        self._x_reader = CellReader(manifest.x_columns, "x", manifest.missing)
-        self._y_reader = CellReader(manifest.y_columns, "y", manifest.missing)
+        self._x_reader = RowReader(manifest.x_columns, "x", manifest.missing)
+        self._y_reader = RowReader(manifest.y_columns, "y", manifest.missing)
         self.x_columns, self.y_columns = self._x_reader.names, self._y_reader.names
         self.x_shape, self.y_shape = manifest.x_shape, manifest.y_shape
         self.method = manifest.distribution.method

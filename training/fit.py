@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from fewpair.model.cells.numerals import any_number
 from fewpair.model.errors import InputError
 from fewpair.model.file.archive import Archive, array_bytes
 from fewpair.model.file.manifest import Manifest
@@ -24,7 +25,6 @@ from fewpair.training.prepare.problem import Problem, prepare, set_aside_wild
 from fewpair.training.report.contents import Report
 from fewpair.training.report.findings import build_report
 from fewpair.training.report.grid import Grid, sample_grid
-from fewpair.training.tables.cells import any_number
 
 
 @dataclass(frozen=True)

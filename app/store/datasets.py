@@ -33,6 +33,7 @@ class Survey(BaseModel):
     columns: list[DatasetColumn] = Field(description="Not listed for images.")
     named: bool = Field(description="False for an array, whose columns are only numbered.")
     image_shape: list[int] | None = Field(description="Channels, height and width.")
+    sheet: str | None = Field(None, description="The sheet that was read, of a workbook.")
     notes: list[str] = Field(description="What was decided in reading it.")
 
 

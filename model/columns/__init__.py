@@ -1,14 +1,21 @@
 """What a model knows about each column. These records are stored in the manifest as they are."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+import numpy as np
+from pydantic import Field, PositiveFloat, model_validator
+
+from fewpair.model.arrays import Floats
+from fewpair.model.cells import UNSEEN, Cells, Missing, Spelling, fold, parse_labels, parse_numbers
+from fewpair.model.record import Record as Record
 
 
-class Record(BaseModel):
-    """An immutable part of the manifest."""
+class _Numbers(Record):
+    numeric: ClassVar[bool] = True
+    spelling: Spelling = Spelling()
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    def parse(self, cells: Cells, missing: Missing) -> Floats:
+        return parse_numbers(cells, self.spelling, missing)
 
 
 class Transform(Record):
@@ -21,7 +28,7 @@ class Transform(Record):
     unit: PositiveFloat = 1.0
 
 
-class NumberColumn(Record):
+class NumberColumn(_Numbers):
     """A numeric x column: one feature, and one more that marks empty cells if training had any."""
 
     kind: Literal["number"] = "number"
@@ -39,6 +46,16 @@ class CategoryColumn(Record):
     name: str
     categories: list[str | None] = Field(description="Commonest first; null is the empty cell.")
     shares: list[float]
+    numeric: ClassVar[bool] = False
+
+    def parse(self, cells: Cells, missing: Missing) -> Floats:
+        codes, labels = parse_labels(cells, missing)
+        exact = {label: float(code) for code, label in enumerate(self.categories)}
+        folded = {fold(label): code for label, code in exact.items() if label}
+        found = [
+            exact[each] if each in exact else folded.get(fold(each), UNSEEN) for each in labels
+        ]
+        return np.array([*found, exact.get(None, np.nan)])[codes]
 
     @model_validator(mode="after")
     def _shares_have_categories(self) -> Self:
@@ -52,12 +69,16 @@ class IgnoredColumn(Record):
 
     kind: Literal["ignored"] = "ignored"
     name: str
+    numeric: ClassVar[bool] = False
+
+    def parse(self, cells: Cells, missing: Missing) -> Floats:
+        return np.zeros(len(cells))
 
 
 XColumn = Annotated[NumberColumn | CategoryColumn | IgnoredColumn, Field(discriminator="kind")]
 
 
-class YColumn(Record):
+class YColumn(_Numbers):
     """A y column. Draws go to the nearest level, or are rounded if whole, and are then clipped."""
 
     name: str

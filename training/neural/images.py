@@ -57,10 +57,12 @@ def prepare_images(data: Data, rng: np.random.Generator) -> Prepared:
     brief_y, y_axes = _brief(data.y, "y", rng) if y_shape else (data.y, None)
     brief = replace(data, x=brief_x, y=brief_y)
     wild = set_aside_wild(brief)
-    data.pairs, data.groups = brief.pairs, brief.groups
-    for side, stand_in in ((data.x, brief.x), (data.y, brief.y)):
+    vars(data).update(pairs=brief.pairs, groups=brief.groups)
+    for name, side, stand_in in (("x", data.x, brief.x), ("y", data.y, brief.y)):
         if not np.array_equal(side.origins, stand_in.origins):
-            side.reorder(_positions(stand_in.origins, side.origins))
+            vars(data)[name] = side.take(_positions(stand_in.origins, side.origins))
+        elif side.names == stand_in.names:
+            vars(data)[name] = stand_in
     problem = brief_problem = prepare(brief, rng)
     if x_shape:
         columns: list[XColumn] = [

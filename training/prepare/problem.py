@@ -71,11 +71,13 @@ def set_aside_wild(data: Data) -> list[WildCell]:
         if kept.sum() < MIN_PAIRS:
             message = f"too few pairs are left without wild values, such as at {found[-1].place}"
             raise InputError(message, field="y")
-        data.y.reorder(np.flatnonzero(whole))
         rest = np.arange(data.pairs, len(data.x.cells))
-        data.x.reorder(np.r_[np.flatnonzero(kept), np.flatnonzero(~kept), rest])
-        data.groups = None if data.groups is None else data.groups[kept]
-        data.pairs = int(kept.sum())
+        vars(data).update(
+            x=data.x.take(np.r_[np.flatnonzero(kept), np.flatnonzero(~kept), rest]),
+            y=data.y.take(np.flatnonzero(whole)),
+            groups=None if data.groups is None else data.groups[kept],
+            pairs=int(kept.sum()),
+        )
     return found
 
 
@@ -88,6 +90,9 @@ def prepare(data: Data, rng: np.random.Generator, *, plain: bool = False) -> Pro
         _x_column(name, x_cells[:, index], data.x.labels.get(index), data.pairs, plain)
         for index, name in enumerate(data.x.names)
     ]
+    for index, spelling in data.x.spellings.items():
+        if isinstance(x_columns[index], NumberColumn):
+            x_columns[index] = x_columns[index].model_copy(update={"spelling": spelling})
     encoder = _encoder(x_columns, x_cells, data.pairs)
     features = np.concatenate(
         [encoder(x_cells[start : start + 8192]).features for start in range(0, len(x_cells), 8192)]

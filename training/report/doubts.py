@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from fewpair.model.arrays import Floats
+from fewpair.model.cells.numerals import any_number
+from fewpair.model.cells.text import quoted
 from fewpair.model.columns import CategoryColumn
 from fewpair.training.data import Data
 from fewpair.training.prepare.problem import Problem
-from fewpair.training.tables.cells import any_number
-from fewpair.training.tables.source import quoted
 
 _ROWS = 20_000
 _MAX_SENTINELS = 3
