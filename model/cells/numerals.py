@@ -43,13 +43,14 @@ def split_unit(text: str) -> tuple[str, str]:
     bracketed = text.startswith("(") and text.endswith(")")
     inner = (text[1:-1] if bracketed else text).replace("−", "-")
     match = _WITH_UNIT.fullmatch(inner) if len(text) <= _LONGEST else None
-    if match is None or bool(match["before"]) == bool(match["after"]):
+    if match is None or (match["before"] and match["after"]):
         return text, ""
-    unit = match["before"] or match["after"]
-    # Brackets are a minus only to accountants.
-    if bracketed and not CURRENCY.fullmatch(unit):
-        return text, ""
-    return "-" * bracketed + match["sign"] + match["digits"], unit
+    unit, digits = match["before"] or match["after"] or "", match["sign"] + match["digits"]
+    if not bracketed:
+        return (digits, unit) if unit else (text, "")
+    # Brackets are a minus to accountants, but (1) is more likely a label.
+    is_amount = CURRENCY.fullmatch(unit) if unit else not digits.isdigit()
+    return ("-" + digits, unit) if is_amount else (text, "")
 
 
 def any_number(text: str) -> float | None:

@@ -76,8 +76,8 @@ def label(cell: object) -> str | None:
 
 
 def fold(text: str) -> str:
-    """The key under which two labels are one: case, spacing and how an accent is encoded aside."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    """The key under which two labels are one: case, spacing, width and a full stop aside."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
 def respell(given: Sequence[str], known: Sequence[str]) -> list[str]:

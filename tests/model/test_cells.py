@@ -1,12 +1,15 @@
 """Rows from outside: every spelling of a row gives one answer, and a fault names its cell."""
 
+import datetime
 import itertools
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
-from fewpair.model.cells import UNSEEN, RowReader
+from fewpair.model.cells import UNSEEN, CellError, Missing, RowReader, Spelling, parse_numbers
 from fewpair.model.columns import CategoryColumn, IgnoredColumn
 from fewpair.model.errors import InputError
 from tests.model.handmade import model_of, number, varied
@@ -41,6 +44,41 @@ def test_columns_may_come_in_any_order(reader, row):
     for order in itertools.permutations(range(3)):
         found = reader([[row[i] for i in order]], [reader.names[i] for i in order])
         np.testing.assert_array_equal(found, reader([row]))
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_frames_of_every_library_are_read_by_name(make):
+    frame = make({"ID": [[1], [2]], "Kind": ["red", None], "a": [1.5, None], "other": ["x", "y"]})
+    np.testing.assert_array_equal(MIXED(frame), [[1.5, 0, 0], [np.nan, 3, 0]])
+    days = make({"a": [1.0], "b": [datetime.datetime(2024, 1, 2)], "c": [2.0]})
+    with pytest.raises(InputError, match="column 'b' must be a number, not '2024-01-02'"):
+        NUMBERS(days)
+
+
+@pytest.mark.parametrize(
+    ("cell", "spelling", "expected"),
+    [
+        ("1,234.5", {}, 1234.5),
+        ("1,5", {}, 1.5),
+        ("1.234", {}, 1.234),
+        ("1.234", {"decimal": ","}, 1234),
+        ("1,234", {"decimal": "."}, 1234),
+        ("1,234", {}, "could be 1.234 or 1234"),
+        ("12.3 %", {"unit": "%"}, 0.123),
+        ("12%", {}, "must be a number, not '12%'"),
+        ("3 lb", {"unit": "kg"}, "must be a number in kg"),
+        ("NA", {}, np.nan),
+        ("-200,0", {}, np.nan),
+    ],
+)
+def test_text_is_read_as_training_spelled_it(cell, spelling, expected):
+    if isinstance(expected, str):
+        with pytest.raises(CellError, match=expected):
+            parse_numbers([cell], Spelling(**spelling), Missing([-200]))
+    else:
+        np.testing.assert_equal(
+            parse_numbers([cell], Spelling(**spelling), Missing([-200])), expected
+        )
 
 
 def test_categories_are_matched_by_their_text():

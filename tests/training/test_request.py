@@ -44,6 +44,7 @@ def test_labels_that_differ_by_case_are_one_unless_named_as_categories():
     data = read(table)
     assert (data.x.labels, data.x.cells[:, 0].tolist()) == ({0: ["Male"]}, [0, 0, 0])
     assert "'Male' and 'male' are one category" in data.notes[0]
+    assert read(BASE | {"x": ["Male", "Ｍａｌｅ", "Male."]}).x.labels == {0: ["Male"]}
     assert read(table, categories=["x"]).x.labels == {0: ["male", "Male"]}
 
 

@@ -17,6 +17,7 @@ from fewpair.training.tables.header import is_word, value_of
 from fewpair.training.tables.parquet import parquet_source
 from fewpair.training.tables.sheet import Sheet, is_plain_end
 from fewpair.training.tables.source import Source
+from fewpair.training.tables.wide import WIDE, wide_source
 
 MAX_LINE = 2_000_000
 _BLOCK = 1 << 22
@@ -24,7 +25,8 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 # In order of preference: a comma may also be a decimal mark, and the others can't.
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
-_NAMES_WITH_COMMA = re.compile(r"\D,|,\D")
+_QUOTED = re.compile(r'"[^"]*"')
+_PARTING_COMMA = re.compile(r"\D,|,\D")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _READ = f"""FROM read_csv($path, auto_detect = false, header = false, columns = $columns,
     delim = $delimiter, skip = $skip, quote = '"', escape = '"', compression = 'none',
@@ -50,30 +52,39 @@ def delimited_source(path: Path, name: str, folder: Path) -> Source:
         separators = (_DELIMITERS | {" ": "spaces"}).get(delimiter, repr(delimiter))
         sheet.notes.append(f"cells are separated by {separators}")
 
-    def copied(file: Path, delimiter: str, skip: int) -> int:
-        columns = {f"c{at}": "VARCHAR" for at in range(len(sheet.labels))}
-        given = {"path": literal(file), "columns": columns, "delimiter": delimiter, "skip": skip}
-        with connection(name, "can't be read: is there room in TMPDIR?") as database:
-            return copy_to(database, _READ, given, folder / "cells")
-
-    # DuckDB skips blank lines and can't place a fault, so it is trusted with the file itself only
-    # if that gives a row for each line. Any other is checked, and handed over rewritten.
-    skip, done = sheet.start + bool(declared), False
-    regular = encoding.startswith("utf-8") and delimiter != " " and sheet.is_regular
-    if regular and line_count and is_plain_end(_last_cells(path, delimiter)):
-        with suppress(InputError):
-            done = copied(path, delimiter, skip) == line_count - skip
-    if not done:
-        with (folder / "tidy").open("w", encoding="utf-8", newline="") as tidy:
-            writer = csv.writer(tidy)
-            writer.writerow(range(len(sheet.labels)))
-            writer.writerows(sheet.rows())
-        copied(folder / "tidy", ",", 1)
-        (folder / "tidy").unlink()
-    source = parquet_source(folder / "cells", name, sheet.labels)
+    if len(sheet.labels) > WIDE:
+        source = wide_source(name, sheet.labels, sheet.rows(), folder / "cells")
+    else:
+        skip = sheet.start + bool(declared)
+        regular = encoding.startswith("utf-8") and delimiter != " " and sheet.is_regular
+        # DuckDB skips blank lines and can't place a fault, so it is trusted with the file itself
+        # only if that gives a row for each line. Any other is checked, and handed over rewritten.
+        trusted = False
+        if regular and line_count and is_plain_end(_last_cells(path, delimiter)):
+            with suppress(InputError):
+                trusted = _copy(path, name, sheet, delimiter, skip, folder) == line_count - skip
+        if not trusted:
+            _copy_rewritten(name, sheet, folder)
+        source = parquet_source(folder / "cells", name, sheet.labels)
     return replace(
         source, first_row=sheet.start + 1, point_may_group=delimiter == ";", notes=sheet.notes
     )
+
+
+def _copy(path: Path, name: str, sheet: Sheet, delimiter: str, skip: int, folder: Path) -> int:
+    columns = {f"c{at}": "VARCHAR" for at in range(len(sheet.labels))}
+    given = {"path": literal(path), "columns": columns, "delimiter": delimiter, "skip": skip}
+    with connection(name, "can't be read: is there room in TMPDIR?") as database:
+        return copy_to(database, _READ, given, folder / "cells")
+
+
+def _copy_rewritten(name: str, sheet: Sheet, folder: Path) -> None:
+    with (folder / "tidy").open("w", encoding="utf-8", newline="") as tidy:
+        writer = csv.writer(tidy)
+        writer.writerow(range(len(sheet.labels)))
+        writer.writerows(sheet.rows())
+    _copy(folder / "tidy", name, sheet, ",", 1, folder)
+    (folder / "tidy").unlink()
 
 
 def _scan(path: Path) -> tuple[str | None, int | None]:
@@ -151,13 +162,21 @@ def _delimiter(sample: list[str]) -> str:
     scores = {delimiter: _agreement(lines, delimiter) for delimiter in _DELIMITERS}
     best = max(scores, key=scores.__getitem__)
     # Spaces are also found within cells. Decimal commas aside, they are the last resort.
-    if not scores[best] or (best == "," and not any(map(_NAMES_WITH_COMMA.search, lines))):
-        words = [line.split() for line in lines]
-        header = next((row for row in words if len(row) == len(words[-1])), [])
-        spaced = _agreement(list(map(" ".join, words)), " ") > max(scores[best], len(lines) / 2)
-        if spaced and all(map(is_word, header)) and not all(map(is_word, words[-1])):
-            return " "
+    unquoted = (_QUOTED.sub("", line) for line in lines)
+    weak = not scores[best] or (best == "," and not any(map(_PARTING_COMMA.search, unquoted)))
+    if weak and _is_spaced(lines):
+        return " "
     return best if scores[best] else ","
+
+
+def _is_spaced(lines: list[str]) -> bool:
+    """Whether spaces cut most rows to one width, with names on top and a number below."""
+    stripped = [line.strip() for line in lines]
+    if _agreement(stripped, " ") <= len(lines) / 2:
+        return False
+    rows = list(csv.reader(stripped, delimiter=" ", skipinitialspace=True))
+    header = next(row for row in rows if len(row) == len(rows[-1]))
+    return all(map(is_word, header)) and not all(map(is_word, rows[-1]))
 
 
 def _agreement(lines: list[str], delimiter: str) -> int:

@@ -3,6 +3,7 @@
 import glob
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,16 @@ _SETTINGS: dict[str, Any] = {
     "temp_directory": "",
     "memory_limit": "2GB",
     "threads": 1,
+    "enable_external_file_cache": False,
 }
+
+
+@cache
+def _database() -> Any:
+    """Starting one takes longer than reading a small table."""
+    import duckdb
+
+    return duckdb.connect(config=_SETTINGS)
 
 
 @contextmanager
@@ -23,13 +33,15 @@ def connection(name: str, damage: str) -> Iterator[Any]:
     import duckdb
 
     try:
-        with duckdb.connect(config=_SETTINGS) as database:
+        with _database().cursor() as database:
             database.execute("SET enable_progress_bar = false")
             yield database
     except duckdb.OutOfMemoryException as error:
         message = f"{name} needs over 2 GB to unpack: use fewer columns, or smaller row groups"
         raise TooLargeError(message) from error
     except (duckdb.Error, UnicodeError) as error:
+        # A damaged file can leave it unusable.
+        _database.cache_clear()
         raise InputError(f"{name} {damage}") from error
 
 

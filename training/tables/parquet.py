@@ -98,9 +98,9 @@ def _number(column: str, kind: str, ticks: int | None, bare: bool) -> str | None
 def _text(column: str, kind: str, ticks: int | None) -> str:
     """Floats stay floats, and times are written as `spell` writes them."""
     if kind.startswith("TIMESTAMP"):
-        stamp = f"strftime(make_timestamp(epoch_us({column})), '%Y-%m-%d %H:%M:%S.%f')"
-        stamp = f"replace({stamp}, '.000000', '')"
         zoned = "ZONE" in kind or "TZ" in kind
+        moment = f"make_timestamp(epoch_us({column}::{'TIMESTAMPTZ' if zoned else 'TIMESTAMP'}))"
+        stamp = f"replace(strftime({moment}, '%Y-%m-%d %H:%M:%S.%f'), '.000000', '')"
         return f"{stamp} || '+00:00'" if zoned else f"replace({stamp}, ' 00:00:00', '')"
     exact = _EXACT.fullmatch(kind) and not ticks
     return (None if exact else _number(column, kind, ticks, bare=False)) or f"{column}::VARCHAR"

@@ -9,7 +9,7 @@ from fewpair.model.errors import TooLargeError
 
 MAX_COLUMNS = 20_000
 MAX_CELLS = 1_000_000_000
-BLOCK_CELLS = 2_000_000
+BLOCK_CELLS = 4_000_000
 
 # An array for each column, or one array [column, row].
 Block = Sequence[np.ndarray] | np.ndarray

@@ -86,6 +86,8 @@ class Tally:
             elif len(others) == 1:
                 [mark] = others
                 notes.append("let the other columns decide how to read numbers such as 1,234")
+            elif unit in ("$", "£") and "," in text and not point_may_group:
+                mark = "."
             elif not (mark := expected):
                 fault = (
                     row,

@@ -131,6 +131,7 @@ class Table:
         for at in numeric:
             if fault := self._findings.get(at, _TYPED).fault:
                 raise self.fault(fault[0], self.names[at], fault[1])
+        step = self._step(positions, size)
         for start, block in self._blocks(positions, strings, size):
             raw = dict(zip(positions, block, strict=True))
             numbers = self._numbers(
@@ -144,7 +145,7 @@ class Table:
                         raise self.fault(start + row, self.names[at], problem)
             for at in strings:
                 columns[at] = self._texts(raw[at], verbatim=self.names[at] in verbatim)
-            for first in range(0, min(self._step(len(names), size), self.rows - start), size):
+            for first in range(0, min(step, self.rows - start), size):
                 yield [columns[at][first : first + size] for at in positions]
 
     def column(self, name: str, *, text: bool = False, verbatim: bool = False) -> np.ndarray:
@@ -159,7 +160,9 @@ class Table:
         block = self._source.read(positions, positions, slice(0, rows)) if names else []
         return {name: self._texts(cells) for name, cells in zip(names, block, strict=True)}
 
-    def _step(self, width: int, size: int) -> int:
+    def _step(self, positions: Sequence[int], size: int) -> int:
+        # A string takes several times the memory of a number.
+        width = sum(1 if at in self._source.numeric else 4 for at in positions)
         return size * max(1, block_rows(width) // size)
 
     def _blocks(
@@ -167,7 +170,7 @@ class Table:
     ) -> Iterator[tuple[int, Block]]:
         """The first row and the cells of each block, whose length is a multiple of `size`."""
         assert self._source.read
-        step = self._step(len(positions), size)
+        step = self._step(positions, size)
         for start in range(0, self.rows, step):
             rows = slice(start, min(start + step, self.rows))
             try:

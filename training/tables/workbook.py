@@ -3,9 +3,12 @@
 import re
 import zipfile
 import zlib
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
+from xml.etree import ElementTree
 
 import numpy as np
 
@@ -21,6 +24,7 @@ Grid = list[list[Any]]
 
 MAX_UNPACKED = 200_000_000
 MAX_SHEET_CELLS = 10_000_000
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 # The address of a cell that isn't just formatting (<c r="B7" s="1"/>).
 _ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{1,9})(\d{1,12})["'](?![^<>]{0,200}/>)""")
 
@@ -40,13 +44,15 @@ def workbook_source(path: Path, name: str, wanted: str | None, *, zipped: bool) 
             if about.typ == calamine.SheetTypeEnum.WorkSheet
             and (wanted or about.visible == calamine.SheetVisibleEnum.Visible)
         ]
-        title, grid = _named(book, titles, name, wanted) if wanted else _only(book, titles, name)
+        load = partial(_grid, book, path)
+        title, grid = _named(load, titles, name, wanted) if wanted else _only(load, titles, name)
     except (
         calamine.CalamineError,
         zipfile.BadZipFile,
         zlib.error,
         EOFError,
         RuntimeError,
+        ElementTree.ParseError,
     ) as error:
         message = f"{name} is a damaged or locked workbook: save it again as .xlsx or CSV"
         raise InputError(message) from error
@@ -58,19 +64,21 @@ def workbook_source(path: Path, name: str, wanted: str | None, *, zipped: bool) 
     return replace(source, first_row=sheet.start + 1, sheet=title, notes=notes + sheet.notes)
 
 
-def _named(book: Any, titles: list[str], name: str, wanted: str) -> tuple[str, Grid]:
+def _named(
+    load: Callable[[str], Grid], titles: list[str], name: str, wanted: str
+) -> tuple[str, Grid]:
     [title] = respell([wanted], titles)
     if title not in titles:
         message = f"{name} has no sheet {quoted(wanted)}; {nearest(wanted, titles)}"
         raise InputError(message, field="sheet")
-    return title, _grid(book, title)
+    return title, load(title)
 
 
-def _only(book: Any, titles: list[str], name: str) -> tuple[str, Grid]:
+def _only(load: Callable[[str], Grid], titles: list[str], name: str) -> tuple[str, Grid]:
     ranks = {}
     best: tuple[str, Grid] | None = None
     for title in titles:
-        grid = _grid(book, title)
+        grid = load(title)
         ranks[title] = _rank(grid)
         if ranks[title] > (ranks[best[0]] if best else 0):
             best = title, grid
@@ -90,10 +98,17 @@ def _rank(grid: Grid) -> int:
     return 2 if numbered >= 3 else int(any(map(any, rows)))
 
 
-def _grid(book: Any, title: str) -> Grid:
-    sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+def _grid(book: Any, path: Path, title: str) -> Grid:
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges or []
+    except MergedCellsNotSupported:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+        merged = _ods_ranges(path, title)
     grid: Grid = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, right) in merged:
         rows = grid[top : bottom + 1]
         if not rows or left >= len(rows[0]):
             continue
@@ -102,6 +117,28 @@ def _grid(book: Any, title: str) -> Grid:
         for row in [] if alone else rows:
             row[left : right + 1] = [rows[0][left]] * len(row[left : right + 1])
     return grid
+
+
+def _ods_ranges(path: Path, title: str) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
+    """The first and last cell of each merged range."""
+    with zipfile.ZipFile(path) as archive:
+        content = archive.read("content.xml")
+    if b"-spanned" not in content:
+        return
+
+    def count(element: ElementTree.Element, what: str) -> int:
+        return int(element.get(f"{_ODS}number-{what}", 1))
+
+    tables = ElementTree.fromstring(content).iter(f"{_ODS}table")
+    top = 0
+    for row in next(t for t in tables if t.get(f"{_ODS}name") == title).iter(f"{_ODS}table-row"):
+        left = 0
+        for cell in row:
+            height, width = count(cell, "rows-spanned"), count(cell, "columns-spanned")
+            if height * width > 1:
+                yield (top, left), (top + height - 1, left + width - 1)
+            left += count(cell, "columns-repeated")
+        top += count(row, "rows-repeated")
 
 
 def _check_size(path: Path, name: str) -> None:

@@ -30,6 +30,28 @@ def fewpair(monkeypatch, capsys, tmp_path):
     return run
 
 
+def test_a_sheet_bounds_and_the_spelling_of_training_carry_through(fewpair, tmp_path):
+    x = np.linspace(-900, 1900, 40)
+    table = pd.DataFrame({"mass": [f"{each:.1f} kg".replace(".", ",") for each in x], "y": x / 100})
+    with pd.ExcelWriter("book.xlsx") as book:
+        table.to_excel(book, sheet_name="all", index=False)
+        table[:5].to_excel(book, sheet_name="few", index=False)
+    train = ["train", "book.xlsx", "--x", "mass", "--y", "y", "--out", "m.fewpair", *QUICK]
+    assert "--sheet 'all'" in fewpair(*train, fails=True)
+    train += ["--sheet", "all"]
+    assert "row 2, column 'y': -9.0 is below" in fewpair(*train, "--bounds", "y=0:", fails=True)
+    assert "COLUMN=LOW:HIGH" in fewpair(*train, "--bounds", "y=0", fails=True)
+    assert "40 pairs" in fewpair(*train, "--bounds", "y=-10:")
+    assert "On 5 pairs" in fewpair("evaluate", "m.fewpair", "book.xlsx", "--sheet", "few")
+
+    (tmp_path / "new.csv").write_text('id,Mass\na,"1,500 kg"\n')
+    fewpair("predict", "m.fewpair", "new.csv", "--out", "p.csv")
+    expected = load("m.fewpair").conditional([[1.5]]).mean()[0]
+    np.testing.assert_allclose(pd.read_csv("p.csv")["y_mean"], expected)
+    (tmp_path / "new.csv").write_text("mass\n3 lb\n")
+    assert "on 'kg'" in fewpair("predict", "m.fewpair", "new.csv", "--out", "p.csv", fails=True)
+
+
 def test_train_evaluate_and_predict(fewpair, tmp_path):
     (tmp_path / "train.csv").write_bytes(line_csv() + b"\n-200,1")
     (tmp_path / "test.csv").write_bytes(line_csv(300, 5, seed=1))

@@ -1,9 +1,10 @@
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from tests.app.live import line_csv
+from tests.app.live import QUICK, line_csv
 
 
 def npy(array):
@@ -23,6 +24,21 @@ def test_the_reply_shows_what_was_read_and_delete_removes_the_file(server):
     path = f"/v1/datasets/{dataset['id']}"
     assert [server.http.delete(path).status_code, server.http.get(path).status_code] == [204, 404]
     assert set(server.folder.glob("files/datasets/*")) == before
+
+
+def test_a_job_reads_the_sheets_that_the_uploads_named(server):
+    rows = np.arange(30)
+    with pd.ExcelWriter(buffer := io.BytesIO(), engine="openpyxl") as book:
+        pd.DataFrame({"id": rows, "a": np.sin(rows)}).to_excel(book, sheet_name="x", index=False)
+        pd.DataFrame({"id": rows, "b": np.cos(rows)}).to_excel(book, sheet_name="y", index=False)
+    files = {"file": ("book.xlsx", buffer.getvalue())}
+    assert server.http.post("/v1/datasets", files=files).json()["field"] == "sheet"
+    x, y = (server.post("/v1/datasets", files=files, params={"sheet": each}) for each in "xy")
+    sides = {"paired_x": x["id"], "paired_y": y["id"], "x": ["a"], "y": ["b"]}
+    job = server.post("/v1/jobs", json={"model": "sheets", "options": QUICK} | sides)
+    assert server.ended(job["id"])["state"] == "succeeded"
+    for dataset in (x, y):
+        server.http.delete(f"/v1/datasets/{dataset['id']}").raise_for_status()
 
 
 def test_a_second_file_is_not_dropped_in_silence(server):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fewpair.model.errors import InputError, TooLargeError
-from fewpair.training.tables import ColumnInfo, Table, open_table, parquet, source
+from fewpair.training.tables import ColumnInfo, Table, delimited, open_table, parquet, source
 
 
 @pytest.fixture
@@ -144,6 +144,11 @@ def test_encodings_of_files_past_the_sample(load, early, encoding):
     assert cells(load(content.encode(encoding)))["a"][-2:] == [early * 601, "Genève"]
 
 
+def test_as_many_columns_as_the_limit(load):
+    table = load(",".join(f"c{i}" for i in range(20_000)) + "\n" + "1.5," * 19_999 + "7\n")
+    assert table.column("c19999").tolist() == [7]
+
+
 def test_limits(load):
     with pytest.raises(TooLargeError, match="20,001 columns"):
         load(",".join(f"c{i}" for i in range(20_001)))
@@ -172,6 +177,7 @@ def test_random_tables_come_back_exactly(load, monkeypatch, seed):
     pick = random.Random(seed)
     monkeypatch.setattr(source, "BLOCK_CELLS", 300)
     monkeypatch.setattr(parquet, "_MIN_ROWS", pick.choice([1, 1000]))
+    monkeypatch.setattr(delimited, "WIDE", 1 if seed % 3 == 0 else 300)
     makers = [
         lambda: pick.gauss(0, 1) * 10.0 ** pick.randint(-30, 30),
         lambda: pick.randint(-5000, 5000),

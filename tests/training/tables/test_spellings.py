@@ -15,6 +15,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xlwt
+from odf import table as odf
+from odf.opendocument import OpenDocumentSpreadsheet
+from odf.text import P
 
 from fewpair.model.cells import UNSEEN, RowReader, fold, parse_labels, parse_numbers
 from fewpair.model.errors import InputError
@@ -31,6 +34,7 @@ NUMBERS = {
     "minus": lambda value: f"{value:.2f}".replace("-", "−"),
     "dollars": lambda value: f"{'-' * (value < 0)}${abs(value):,.2f}",
     "accounts": lambda value: f"(£{-value:,.2f})" if value < 0 else f"£{value:,.2f}",
+    "brackets": lambda value: f"({-value:.2f})" if value < 0 else f"{value:.2f}",
     "euros": lambda value: f"{value:.2f} €".replace(".", ","),
     "unit": lambda value: f"{value:.2f} µg/m3",
     "percent": lambda value: f"{value * 100:.0f}%",
@@ -54,7 +58,7 @@ def random_table(pick, rows=30):
 
 def write_delimited(path, rows, delimiter):
     with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, delimiter=delimiter, quoting=delimiter == " ").writerows(rows)
+        csv.writer(file, delimiter=delimiter, quoting=int(delimiter == " ")).writerows(rows)
 
 
 def write_xls(path, rows):
@@ -205,14 +209,30 @@ def test_the_sheet_is_the_only_one_with_data_or_is_named(tmp_path):
         open_table(path, sheet="Febr")
 
 
-def test_a_merged_range_has_its_value_in_every_cell(tmp_path):
-    rows = [["Title"], ["site", "a", "b"], ["north", 1], [None, 2, 3], ["south", 4, 5]]
-    book = workbook(tmp_path / "a.xlsx", Data=rows)
-    for cells_merged in ("A1:C1", "A3:A4", "B3:C3"):
-        book["Data"].merge_cells(cells_merged)
+def test_a_merged_range_of_an_ods_has_its_value_in_every_cell(tmp_path):
+    book, sheet = OpenDocumentSpreadsheet(), odf.Table(name="data")
+
+    def cell(text, **span):
+        made = odf.TableCell(valuetype="string", **span)
+        made.addElement(P(text=text))
+        return made
+
+    north = [cell("1"), cell("north", numberrowsspanned=2)]
+    for row in ([cell("a"), cell("site")], north, [cell("2"), odf.CoveredTableCell()]):
+        sheet.addElement(made := odf.TableRow())
+        for each in row:
+            made.addElement(each)
+    book.spreadsheet.addElement(sheet)
+    book.save(str(tmp_path / "a.ods"))
+    assert cells(open_table(tmp_path / "a.ods")) == {"a": [1, 2], "site": ["north", "north"]}
+
+
+def test_a_merged_range_has_its_value_in_every_cell_but_a_title_is_no_header(tmp_path):
+    book = workbook(tmp_path / "a.xlsx", Data=[["Title"], ["a", "b", "c"], [1, 2], [None, 4, 5]])
+    for merged in ("A1:C1", "A3:A4", "B3:C3"):
+        book["Data"].merge_cells(merged)
     book.save(tmp_path / "a.xlsx")
-    expected = {"site": ["north", "north", "south"], "a": [1, 2, 4], "b": [1, 3, 5]}
-    assert cells(open_table(tmp_path / "a.xlsx")) == expected
+    assert cells(open_table(tmp_path / "a.xlsx")) == {"a": [1, 1], "b": [2, 4], "c": [2, 5]}
 
 
 @pytest.mark.parametrize(
@@ -221,6 +241,7 @@ def test_a_merged_range_has_its_value_in_every_cell(tmp_path):
         ("  a     b\n1.5    -2\n  3  4.25\n", {"a": [1.5, 3], "b": [-2, 4.25]}),
         ("a b\n1,5 2\n3 4\n", {"a": [1.5, 3], "b": [2, 4]}),
         ("my site\nSaint Malo\nLe Havre\n", {"my site": ["Saint Malo", "Le Havre"]}),
+        ('a,b\n"$1,400",1\n"$2,000",2\n', {"a": [1400, 2000], "b": [1, 2]}),
         ("a,b\nNY,1\nCA,2\nSD,3\n", {"a": ["NY", "CA", "SD"], "b": [1, 2, 3]}),
         ("a,b\nx,1\ny,2\nTotal,3\n", {"a": ["x", "y"], "b": [1, 2]}),
         ("a,b\nmean,1\ny,2\nmean,3\n", {"a": ["mean", "y", "mean"], "b": [1, 2, 3]}),
