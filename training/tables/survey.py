@@ -4,6 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from fewpair.model.cells import Cells, Missing, Spelling
@@ -51,17 +52,17 @@ class Tally:
         if not TEXT_TYPES.issuperset(map(type, texts)):
             # A typed 1.234 must not be read by the rules of the text around it.
             keys = ["1" if is_typed_number(c) and c == c else spell(c) for c in texts]
-        shapes = [
-            "" if key is None or key in missing.texts else key.translate(_SHAPE) for key in keys
-        ]
-        firsts = dict(zip(reversed(shapes), range(len(shapes) - 1, -1, -1), strict=True))
+        shapes = _shapes(keys, missing)
+        row = 0
+        # A counter keeps the order in which its keys came up, so each search goes on from the last.
         for shape, count in Counter(shapes).items():
-            row = firsts[shape]
-            text = shape and keys[row].strip()
-            if text not in EMPTY_MARKERS and text not in missing.texts:
-                form = _form(text)
-                self._counts[form] += count
-                self._first.setdefault(form, (start + row, spell(texts[row])))
+            row = shapes.index(shape, row)
+            # A digit after a letter may be part of a unit, as in m3, which the shape has lost.
+            if not (form := _form(keys[row] if shape.strip()[-2:-1].isalpha() else shape)):
+                continue
+            self._counts[form] += count
+            if form not in self._first:
+                self._first[form] = (start + row, spell(texts[row]))
 
     def proven_mark(self) -> Mark | None:
         """The mark that the column's own cells show, if it is one of numbers."""
@@ -134,7 +135,19 @@ class Tally:
         return min(self._first[form] for form in forms)
 
 
-def _form(text: str) -> Form:
+def _shapes(texts: Sequence[str | None], missing: Missing) -> list[str]:
+    markers = missing.texts
+    filled = [text if text and not (markers and text.strip() in markers) else "" for text in texts]
+    # Joined, they are translated several times as fast.
+    shapes = "\0".join(filled).translate(_SHAPE).split("\0")
+    return shapes if len(shapes) == len(filled) else [text.translate(_SHAPE) for text in filled]
+
+
+@lru_cache(maxsize=4096)
+def _form(cell: str) -> Form | None:
+    """None for an empty cell."""
+    if (text := cell.strip()) in EMPTY_MARKERS:
+        return None
     if text in EMPTY_AMONG_NUMBERS:
         return Form("gap")
     digits, unit = split_unit(text)
