@@ -74,6 +74,8 @@ class RowReader:
         if self._numeric and len(rows):
             cells = list(chain.from_iterable(map(columns.__getitem__, self._numeric)))
             numbers = _plain(cells, len(rows))
+        if numbers is None:
+            self._refuse_nan(columns)
         together = None if numbers is None else numbers.T
         return self._parsed(len(rows), together, columns.__getitem__)
 
@@ -152,6 +154,13 @@ class RowReader:
                     field=self._field,
                     row=index,
                 )
+
+    def _refuse_nan(self, columns: Sequence[Sequence[Any]]) -> None:
+        """A list has null for empty, so "NaN" there is some client's failed arithmetic."""
+        for at in self._numeric:
+            for row, cell in enumerate(columns[at]):
+                if type(cell) is str and cell.lower() == "nan" and not self._missing.marks(cell):
+                    raise self._fault("must be a finite number, or null", row, at)
 
     def _fault(self, problem: str, row: int, column: int) -> InputError:
         name = self.names[column]

@@ -88,7 +88,7 @@ def test_categories_are_matched_by_their_text():
 
 
 @pytest.mark.parametrize(
-    "cell", [np.inf, -np.inf, "1e999", "Infinity", 10**400, "tall", [1.0], {}, 1j]
+    "cell", [np.inf, -np.inf, "1e999", "NaN", "Infinity", 10**400, "tall", [1.0], {}, 1j]
 )
 def test_a_bad_cell_is_named(cell):
     with pytest.raises(InputError, match="x row 1, column 'b' must be") as caught:
