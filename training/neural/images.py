@@ -93,7 +93,7 @@ def _brief(side: Side, field: str, rng: np.random.Generator) -> tuple[Side, Floa
     pixels -= pixels.mean(axis=0)
     axes = principal_axes(pixels, min(_COMPONENTS, max(1, len(pixels) // 4)), rng)
     names = [f"{field} component {index + 1}" for index in range(len(axes))]
-    return replace(side, names=names, cells=side.cells @ axes.T), axes
+    return replace(side, spellings={}, names=names, cells=side.cells @ axes.T), axes
 
 
 def _positions(wanted: Integers, origins: Integers) -> Integers:
