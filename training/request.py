@@ -13,6 +13,10 @@ from fewpair.training.tables import Table
 
 # Whatever stands for a table to the caller: a path, a dataset's id, a frame.
 Given = TypeVar("Given")
+_FORMS = (
+    "give either tables and their columns (--x and --y; in Python, x= and y=), or the sides "
+    "apart (--paired-x and --paired-y; paired_x= and paired_y=)"
+)
 
 
 @dataclass(frozen=True)
@@ -42,13 +46,10 @@ class Request(Generic[Given]):
         roles = ("paired_x", "paired_y", "unpaired_x", "unpaired_y")
         sides = {role: side for role in roles if (side := getattr(self, role)) is not None}
         if sides if self.tables else not sides.keys() >= {"paired_x", "paired_y"}:
-            raise InputError(
-                "give either tables with their x and y columns, or the sides apart as paired x "
-                "and paired y"
-            )
+            raise InputError(_FORMS)
         for field, patterns in (("x", self.x), ("y", self.y)):
             if self.tables and not patterns:
-                raise InputError(f"{field}: name at least one column of the tables", field=field)
+                raise InputError(f"{field} is missing: {_FORMS}", field=field)
         group, time = self.options.group, self.options.time
         if self.tables:
             tables = [opened(each, f"table {n}") for n, each in enumerate(self.tables, 1)]

@@ -127,7 +127,7 @@ def test_folders_of_images_in_and_out(fewpair, tmp_path):
     ("line", "cause"),
     [
         ("train t.csv --x x_c --y y_b --out m2.fewpair", "did you mean"),
-        ("train t.csv --x x_a --out m2.fewpair", "y: name at least one column"),
+        ("train t.csv --x x_a --out m2.fewpair", "--x and --y"),
         ("train absent.csv --x x_a --y y_b --out m2.fewpair", "absent.csv"),
         ("train t.csv --x x_a --y y_b --out t.csv", "names the model file"),
         ("train t.csv --x x_a --y y_b --out m2.fewpair --hidden wide", "hidden"),
