@@ -91,7 +91,7 @@ def test_sentinel_is_read_as_empty():
 def test_text_in_y_and_an_unknown_column_are_refused_by_name():
     table = columns(X, Y, 480)
     with pytest.raises(InputError, match="did you mean 'y0'"):
-        from_tables([table_from(table, name="table")], ["x*"], ["Y0"])
+        from_tables([table_from(table, name="table")], ["x*"], ["y_0"])
     table["y1"] = [*map(str, Y[:5, 1]), "high", *map(str, Y[6:, 1])]
     with pytest.raises(InputError, match=r"table.*'y1'.*high") as caught:
         data_of(table)
