@@ -49,7 +49,7 @@ class Request(Generic[Given]):
             raise InputError(_FORMS)
         for field, patterns in (("x", self.x), ("y", self.y)):
             if self.tables and not patterns:
-                raise InputError(f"{field} is missing: {_FORMS}", field=field)
+                raise InputError(f"{field} needs at least one column: {_FORMS}", field=field)
         group, time = self.options.group, self.options.time
         if self.tables:
             tables = [opened(each, f"table {n}") for n, each in enumerate(self.tables, 1)]
