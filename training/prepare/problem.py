@@ -95,6 +95,7 @@ def prepare(data: Data, rng: np.random.Generator, *, plain: bool = False) -> Pro
         _x_column(name, x_cells[:, index], data.x.labels.get(index), data.pairs, plain)
         for index, name in enumerate(data.x.names)
     ]
+    x_columns = _spelled(x_columns, data.x)
     encoder = _encoder(x_columns, x_cells, data.pairs)
     features = np.concatenate(
         [
@@ -105,8 +106,17 @@ def prepare(data: Data, rng: np.random.Generator, *, plain: bool = False) -> Pro
     shaped = list(map(plain_y if plain else shape_y, data.y.names, observed.T))
     u = _spread_ties(shaped, rng)
     blocks = _blocks(data, rng)
-    y = Layout([each.column for each in shaped])
+    y = Layout(_spelled([each.column for each in shaped], data.y))
     return Problem(y, encoder, features, u, observed, data.pairs, blocks)
+
+
+def _spelled(columns: list[Column], side: Side) -> list[Column]:
+    return [
+        column.model_copy(update={"spelling": side.spellings[at]})
+        if column.numeric and at in side.spellings
+        else column
+        for at, column in enumerate(columns)
+    ]
 
 
 def _pool(side: Side, pairs: int, rng: np.random.Generator) -> Floats:
