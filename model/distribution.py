@@ -36,8 +36,9 @@ class Distribution(Protocol):
 
     # What it can answer, and how long that takes.
     rates: dict[str, Rate]
-    # How many Gaussians `gaussians` lists for a row.
-    size: int
+
+    def listed(self, rows: int) -> int:
+        """How many Gaussians `gaussians` lists for each of so many rows."""
 
     def sample(self, given: Given, n: int, rng: np.random.Generator) -> Floats:
         """[row, draw, y]"""

@@ -7,11 +7,12 @@ import numpy as np
 from fewpair.model.arrays import Flags, Floats, Integers
 from fewpair.model.cells import UNSEEN
 from fewpair.model.columns import Layout
+from fewpair.model.file.manifest import Familiar
+from fewpair.model.reach import Reach
 
 FEATURE_LIMIT = 50.0
 # Novelty is how far a row lies outside the training data, in widths of that data.
 UNFAMILIAR = 0.25
-FADE_START, FADE_END = 0.5, 2.5
 _CHUNK_NUMBERS = 2**21
 
 
@@ -21,6 +22,7 @@ class Given:
 
     features: Floats  # [row, feature], float32
     fade: Floats  # [row]: the share of the answer that is the marginal of y
+    remoteness: Floats  # [row]: how much farther from the pairs it is than they are from each other
     gaps: Flags | None = None  # [row, feature]: filled with its mean, not known
 
     def __len__(self) -> int:
@@ -28,7 +30,7 @@ class Given:
 
     def take(self, rows: slice | Integers) -> "Given":
         """Those rows, as if their features were all known."""
-        return Given(self.features[rows], self.fade[rows])
+        return Given(self.features[rows], self.fade[rows], self.remoteness[rows])
 
 
 @dataclass(frozen=True)
@@ -41,39 +43,47 @@ class Encoded:
 class Encoder:
     """Features with their gaps filled, and novelty, from a Gaussian fitted to the training x.
 
-    That Gaussian has precision ∝ I − W Wᵀ, where W is `factors` [feature, factor]. `radius` is
-    the greatest distance √(fᵀ(I − W Wᵀ)f) of a training row's features f. `scatter`
+    That Gaussian has precision ∝ I − W Wᵀ, where W is `factors` [feature, factor]. `scatter`
     [filling, feature] is the fixed noise from which a gap's several fillings are made.
     """
 
     def __init__(
-        self, layout: Layout, factors: Floats, radius: float, scatter: Floats | None = None
+        self,
+        layout: Layout,
+        factors: Floats,
+        familiar: Familiar,
+        scatter: Floats | None = None,
+        reach: Reach | None = None,
     ) -> None:
-        self.layout, self.factors, self.radius = layout, factors, radius
+        self.layout, self.factors, self.familiar, self.reach = layout, factors, familiar, reach
         self.scatter = np.zeros((1, len(factors))) if scatter is None else scatter
         self._ranks = (self.scatter.argsort(axis=0).argsort(axis=0) + 0.5) / len(self.scatter)
         low, high = layout.numbers.spans
         self._middle, self._width = (low + high) / 2, np.where(high > low, high - low, 1.0)
-        self._reach = (0.5 + UNFAMILIAR) * self._width
+        self._room = (0.5 + UNFAMILIAR) * self._width
         self._never_empty = np.array([not each.had_empty for each in layout.numbers.columns], bool)
 
     def __call__(self, cells: Floats) -> Encoded:
         features = np.minimum(np.maximum(self.layout.encode(cells), -FEATURE_LIMIT), FEATURE_LIMIT)
         numbers = cells.take(self.layout.numbers.at, axis=1)
         if self._all_familiar(numbers, features):
-            no = np.zeros(len(cells), bool)
-            return Encoded(Given(features.astype(np.float32), np.zeros(len(cells))), no, no)
+            remoteness, unfamiliar = self._from_pairs(features)
+            given = Given(features.astype(np.float32), np.zeros(len(cells)), remoteness)
+            return Encoded(given, unfamiliar, np.zeros(len(cells), bool))
         gaps = np.isnan(features)
         has_gaps = gaps.any()
         if has_gaps:
             self._fill(features, gaps)
         with np.errstate(over="ignore"):
             outside = np.fmax.reduce(abs(numbers - self._middle) / self._width, axis=1, initial=0.0)
-        novelty = np.maximum(outside - 0.5, (self.distance(features) / self.radius - 1) / 2)
-        unfamiliar = novelty > UNFAMILIAR
-        fade = ((novelty - FADE_START) / (FADE_END - FADE_START)).clip(0.0, 1.0)
+        novelty = np.maximum(
+            outside - 0.5, (self.distance(features) / self.familiar.radius - 1) / 2
+        )
+        remoteness, unfamiliar = self._from_pairs(features)
+        unfamiliar |= novelty > UNFAMILIAR
+        fade = ((novelty - self.familiar.fade_start) / self.familiar.fade_length).clip(0.0, 1.0)
         if not has_gaps:
-            given = Given(features.astype(np.float32), fade)
+            given = Given(features.astype(np.float32), fade, remoteness)
             return Encoded(given, unfamiliar, np.zeros(len(cells), bool))
         codes = cells[:, self.layout.categories.at]
         unseen = (codes == UNSEEN).any(axis=1)
@@ -81,7 +91,7 @@ class Encoder:
         fade[blank] = 1.0
         gaps[fade == 1] = False
         unusual = np.isnan(np.c_[numbers[:, self._never_empty], codes]).any(axis=1)
-        given = Given(features.astype(np.float32), fade, gaps)
+        given = Given(features.astype(np.float32), fade, remoteness, gaps)
         return Encoded(given, unfamiliar | unseen | blank | unusual, unseen)
 
     def fillings(self, features: Floats, gaps: Flags, chosen: Integers) -> Floats:
@@ -102,11 +112,16 @@ class Encoder:
         filled = filled.clip(-FEATURE_LIMIT, FEATURE_LIMIT).astype(np.float32)
         return np.where(gaps.repeat(picks, axis=0), filled, expected)
 
+    def _from_pairs(self, features: Floats) -> tuple[Floats, Flags]:
+        """Each row's remoteness, and whether it is too remote to trust."""
+        distance = self.reach.distance(features) if self.reach else np.zeros(len(features))
+        return np.maximum(distance - self.familiar.usual, 0.0), distance > self.familiar.limit
+
     def _all_familiar(self, numbers: Floats, features: Floats) -> bool:
         """The common case, in few calls. A gap fails both comparisons."""
-        if np.count_nonzero(abs(numbers - self._middle) <= self._reach) < numbers.size:
+        if np.count_nonzero(abs(numbers - self._middle) <= self._room) < numbers.size:
             return False
-        near = self.distance(features) <= (1 + 2 * UNFAMILIAR) * self.radius
+        near = self.distance(features) <= (1 + 2 * UNFAMILIAR) * self.familiar.radius
         return bool(np.count_nonzero(near) == len(near))
 
     def distance(self, features: Floats) -> Floats:

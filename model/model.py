@@ -21,6 +21,7 @@ from fewpair.model.file.reading import unpack
 from fewpair.model.gaps import OverFillings
 from fewpair.model.mixture.distribution import MixtureDistribution
 from fewpair.model.neural.distribution import NeuralDistribution, no_density
+from fewpair.model.reach import Reach
 from fewpair.model.timing import CELL, PRODUCT
 
 FACTORS, SCATTER = "factors.npy", "scatter.npy"
@@ -41,7 +42,7 @@ class Model:
         self.device: Device = "cuda" if device == "cuda" else "cpu"
         self._encoder = _encoder(archive)
         spec, features = manifest.distribution, self._encoder.layout.width
-        sides = features, Layout(manifest.y_columns)
+        sides = features, Layout(manifest.y_columns, manifest.shares)
         self.distribution: Distribution = (
             NeuralDistribution(archive, spec, *sides, self.device)
             if isinstance(spec, NeuralSpec)
@@ -73,11 +74,8 @@ class Model:
         `columns` names the cells of a row; by default they are in the order of `x_columns`.
         A DataFrame's columns are found by name, and its other columns are left alone.
         """
-        return self.at_cells(self._x_reader(x, columns))
-
-    def at_cells(self, cells: np.ndarray) -> Conditional:
-        """The same, for rows [row, column] that the x columns have parsed."""
-        return Conditional(self._encoder(cells), self._over_fillings, self._y_reader)
+        encoded = self._encoder(self._x_reader(x, columns))
+        return Conditional(encoded, self._over_fillings, self._y_reader)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file. A reader sees the old file or the new one, never a part."""
@@ -104,7 +102,9 @@ def _encoder(archive: Archive) -> Encoder:
     scatter = archive.array(SCATTER, (None, layout.width))
     if not 1 <= len(scatter) <= 64:
         raise ModelFileError(f"its {SCATTER} must have 1 to 64 rows")
-    return Encoder(layout, factors, archive.manifest.radius, scatter)
+    familiar = archive.manifest.familiar
+    reach = Reach.read(archive, layout.width) if familiar.limit else None
+    return Encoder(layout, factors, familiar, scatter, reach)
 
 
 def read(source: bytes | BinaryIO, device: Device = "auto", name: str = "the file") -> Model:

@@ -28,6 +28,7 @@ class Side:
     origins: Integers  # [row, 2]: the index of its table, and its row there
     tables: list[Table | None]
     spellings: dict[int, Spelling] = field(default_factory=dict)  # of every column of numbers
+    sentinels: dict[int, list[float]] = field(default_factory=dict)  # found to mean empty
 
     def place(self, row: int) -> str:
         index, position = self.origins[row]
@@ -52,6 +53,18 @@ class Data:
     time_name: str | None = None
     time_is_date: bool = False
     bounds: dict[int, tuple[float | None, float | None]] = field(default_factory=dict)  # by y
+    copies: int = 0  # rows that only repeated a pair, and were left out
+
+    def take(self, pairs: Integers, unpaired_x: Integers, unpaired_y: Integers) -> Self:
+        """These pairs, and these rows of each side as its unpaired ones."""
+        return replace(
+            self,
+            x=self.x.take(np.r_[pairs, unpaired_x]),
+            y=self.y.take(np.r_[pairs, unpaired_y]),
+            pairs=len(pairs),
+            groups=None if self.groups is None else self.groups[pairs],
+            times=None if self.times is None else self.times[pairs],
+        )
 
 
 def read_data(selection: Selection, options: Options) -> Data:

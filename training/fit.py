@@ -21,7 +21,9 @@ from fewpair.training.monitor import Monitor, Progress
 from fewpair.training.neural.images import prepare_images
 from fewpair.training.neural.solve import fit_neural
 from fewpair.training.options import Options
-from fewpair.training.prepare.problem import Problem, prepare, set_aside_wild
+from fewpair.training.prepare.outliers import set_aside_wild
+from fewpair.training.prepare.problem import Problem, prepare
+from fewpair.training.prepare.repeats import without_copies
 from fewpair.training.report.contents import Report
 from fewpair.training.report.findings import build_report
 from fewpair.training.report.grid import Grid, sample_grid
@@ -69,13 +71,15 @@ def _fit(data: Data, options: Options, device: torch.device, monitor: Monitor) -
         x_shape=image_shape(data.x.tables, data.x.names),
         y_shape=image_shape(data.y.tables, data.y.names),
         missing=[each if (n := any_number(each)) is None else n for each in options.missing],
-        radius=problem.encoder.radius,
+        shares=list(problem.y.shares),
+        familiar=problem.encoder.familiar,
         distribution=solution.distribution,
         options=options.model_dump(mode="json") | {"device": device.type},
         report=report.model_dump(mode="json"),
     )
     arrays = {FACTORS: problem.encoder.factors, SCATTER: problem.encoder.scatter}
     entries = {name: array_bytes(each) for name, each in arrays.items()} | solution.entries
+    entries |= problem.encoder.reach.entries() if problem.encoder.reach else {}
     model = Model(Archive(entries, manifest), "cpu")
     solution.verify(model)
     grid = sample_grid(data, manifest, solution.held_out)
@@ -86,7 +90,7 @@ def _mixture(
     data: Data, options: Options, device: torch.device, monitor: Monitor
 ) -> tuple[Data, Problem, Solution, Report]:
     published = options.preset == "published"
-    data, wild = (data, []) if published else set_aside_wild(data)
+    data, wild = (data, []) if published else set_aside_wild(without_copies(data))
     problem = prepare(data, np.random.default_rng(options.seed), plain=published)
     solution = (fit_published if published else fit_stacked)(problem, options, device, monitor)
     return data, problem, solution, build_report(data, problem, solution, wild)

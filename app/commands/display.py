@@ -33,6 +33,7 @@ def score_line(scores: Scores) -> str:
 
 def summary(report: Report) -> Iterator[str]:
     rows = report.rows
+    yield from filter(None, [report.verdict])
     unpaired = f"{rows.unpaired_x:,} unpaired x, {rows.unpaired_y:,} unpaired y"
     yield f"Rows: {rows.pairs:,} pairs, {unpaired}"
     if report.held_out:

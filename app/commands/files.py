@@ -78,5 +78,5 @@ def x_chunks(model: Model, table: Table, size: int) -> Iterator[np.ndarray]:
     """[row, cell], for `model.conditional`."""
     names = side_names(table, model.x_columns, model.x_shape)
     columns = zip(names, model.manifest.x_columns, strict=True)
-    text = {name for name, column in columns if not column.numeric}
+    text = {name for name, column in columns if column.kind != "number"}
     return (np.stack(cells, axis=1) for cells in table.chunks(names, text=text, size=size))

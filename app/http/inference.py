@@ -138,10 +138,12 @@ async def _mixture(
 
     engine, model = context.engine, served.model
     seconds = model.seconds("mixture", len(asked.x))
-    numbers = len(asked.x) * model.distribution.size * (len(model.y_columns) + 1)
+    rows, each = len(asked.x), len(model.y_columns) + 1
+    numbers = rows * model.distribution.listed(rows) * each
     given = await engine.conditional(served, asked.x, asked.columns, seconds, numbers, exchange)
     fillings = int(given.fillings.max())
-    return await engine.run(served, seconds * fillings, numbers * fillings, exchange, work)
+    numbers = rows * fillings * model.distribution.listed(rows * fillings) * each
+    return await engine.run(served, seconds * fillings, numbers, exchange, work)
 
 
 class Operation(NamedTuple):

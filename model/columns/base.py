@@ -1,7 +1,7 @@
 """What every kind of column, and every coder, provides."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import Any
 
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.cells import Cells, Missing
@@ -11,10 +11,12 @@ from fewpair.model.record import Record
 class Column(Record, ABC):
     """What a model knows of one column. It is stored in the manifest as it is."""
 
-    # Whether an array of floats is its own parse.
-    numeric: ClassVar[bool] = False
-
     name: str
+
+    @property
+    def numeric(self) -> bool:
+        """Whether an array of floats is its own parse."""
+        return False
 
     @abstractmethod
     def parse(self, cells: Cells, missing: Missing) -> Floats:

@@ -1,12 +1,12 @@
 """Columns of numbers."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from fewpair.model.arrays import Floats
+from fewpair.model.arrays import Flags, Floats
 from fewpair.model.cells import Cells, Missing, Spelling, parse_numbers
 from fewpair.model.columns.base import Coder, Column
 from fewpair.model.columns.transforms import Transform, Transforms
@@ -18,12 +18,11 @@ class NumberColumn(Column):
     A decoded value goes to the nearest level, or is rounded if whole, and is then clipped.
     """
 
-    numeric: ClassVar[bool] = True
-
     kind: Literal["number"] = "number"
     transform: Transform
     spelling: Spelling = Spelling()
     span: tuple[float, float] | None = Field(None, description="The range of x in training.")
+    sentinels: list[float] = Field([], max_length=64, description="Values that mean empty.")
     had_empty: bool = False
     low: float | None = Field(None, description="A bound that no value passes.")
     high: float | None = None
@@ -43,8 +42,16 @@ class NumberColumn(Column):
     def bounds(self) -> tuple[float, float]:
         return -np.inf if self.low is None else self.low, np.inf if self.high is None else self.high
 
+    @property
+    def numeric(self) -> bool:
+        return not self.sentinels
+
     def parse(self, cells: Cells, missing: Missing) -> Floats:
-        return parse_numbers(cells, self.spelling, missing)
+        values = parse_numbers(cells, self.spelling, missing)
+        # To the digits of float32, in which an array may have them.
+        for sentinel in self.sentinels:
+            values = np.where(abs(values - sentinel) <= 1e-7 * abs(sentinel), np.nan, values)
+        return values
 
     def details(self) -> dict[str, Any]:
         return {"low": self.span[0], "high": self.span[1]} if self.span else {}
@@ -79,6 +86,15 @@ class Numbers(Coder):
             # Adding zero turns a rounded -0.0 into 0.0.
             values[..., self._whole] = np.rint(values[..., self._whole]) + 0.0
         return values.clip(*self._bounds) if self._bounded else values
+
+    def impossible(self, values: Floats) -> Flags:
+        """[row]: whether a value is beyond its bounds, or is none of its levels."""
+        low, high = self._bounds
+        slack = 1e-6 * self.transforms.scale
+        faults = ((values < low - slack) | (values > high + slack)).sum(axis=1)
+        for index, levels in self._levels.items():
+            faults += ~np.isclose(values[:, index, None], levels, 1e-6, slack[index]).any(axis=1)
+        return faults > 0
 
     def possible(self, coordinates: Floats, expected: Floats, ranks: Floats) -> Floats:
         return coordinates.clip(*self._ends)

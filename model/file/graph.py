@@ -56,6 +56,9 @@ class Graph:
     def affine(self, value: str, weight: Operand, bias: Operand) -> str:
         return self("Add", self("MatMul", value, weight), bias)
 
+    def clip(self, value: str, low: Operand, high: Operand) -> str:
+        return self("Min", self("Max", value, low), high)
+
     def silu(self, value: str) -> str:
         return self("Mul", value, self("Sigmoid", value))
 

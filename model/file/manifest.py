@@ -3,9 +3,10 @@
 import math
 from typing import Literal, Self
 
-from pydantic import Field, JsonValue, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from fewpair.model.columns import AnyColumn, NumberColumn
+from fewpair.model.columns.shares import Shares
 from fewpair.model.mixture.potential import PLAIN, Spread
 from fewpair.model.record import Record
 
@@ -32,6 +33,7 @@ class MixtureSpec(Record):
     epsilon: float = Field(ge=1e-6, le=1e6)
     potentials: list[PotentialSpec] = Field(min_length=1, max_length=2048)
     marginal: PotentialSpec
+    stretched: bool = False  # whether the network also gives pivots and scales
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:
@@ -62,6 +64,18 @@ class NeuralSpec(Record):
     embedding: int = Field(ge=1, le=256)
 
 
+class Familiar(Record):
+    """Where x stops being like the training data."""
+
+    radius: PositiveFloat  # the greatest √(fᵀ(I − W Wᵀ)f) of a training row's features f
+    # The novelty at which the answer starts to fade into the marginal, and how much more ends it.
+    fade_start: PositiveFloat = 2.0
+    fade_length: PositiveFloat = 4.0
+    # Distances from the pairs: up to which the answer is not widened, and is not flagged.
+    usual: NonNegativeFloat = 0.0
+    limit: NonNegativeFloat = 0.0
+
+
 class Manifest(Record):
     format: int = FORMAT
     x_columns: list[AnyColumn] = Field(min_length=1)
@@ -71,7 +85,8 @@ class Manifest(Record):
     y_shape: ImageShape | None = None
     # Cells that mean empty, as they did in training.
     missing: list[float | str] = Field([], max_length=100)
-    radius: PositiveFloat
+    shares: list[Shares] = Field([], max_length=500)
+    familiar: Familiar
     distribution: MixtureSpec | NeuralSpec = Field(discriminator="method")
     # How it was trained and how well it scored. Neither is needed to use the model.
     options: dict[str, JsonValue] = Field({})
@@ -88,4 +103,7 @@ class Manifest(Record):
             raise ValueError("a number column of x has no span")
         if any(column.had_empty for column in self.y_columns):
             raise ValueError("only x has marks for empty cells")
+        parts = [at for each in self.shares for at in each.columns]
+        if any(at >= len(self.y_columns) or self.y_columns[at].bounds[0] < 0 for at in parts):
+            raise ValueError("a share is not a y column that is bounded by 0")
         return self

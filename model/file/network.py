@@ -22,7 +22,7 @@ OPERATORS = frozenset(
     {"Add", "Concat", "Exp", "Gather", "GatherElements", "Greater", "MatMul", "Mul", "Neg"}
     | {"ReduceMean", "Relu", "Reshape", "Sigmoid", "Sqrt", "Sub", "Transpose", "Where"}
     | {"Conv", "ConvTranspose", "Div", "Log", "ReduceSum"}
-    | {"Cast", "Identity", "LogSoftmax", "ReduceLogSumExp"}
+    | {"Cast", "Identity", "LogSoftmax", "Max", "Min", "ReduceLogSumExp"}
 )
 _CONVOLUTIONS = ("Conv", "ConvTranspose")
 _GEOMETRY = frozenset({"strides", "pads", "output_padding"})

@@ -19,7 +19,11 @@ def _folders(count: int) -> list[str]:
 
 
 def mixture_entries(
-    network: bytes, tilted: Sequence[tuple[Potential, int]], marginal: Potential, epsilon: float
+    network: bytes,
+    tilted: Sequence[tuple[Potential, int]],
+    marginal: Potential,
+    epsilon: float,
+    stretched: bool = False,
 ) -> tuple[MixtureSpec, dict[str, bytes]]:
     """`tilted` has each potential with its number of gates. The network's slopes are ε a_m."""
     specs, entries = [], {NETWORK: network}
@@ -39,7 +43,8 @@ def mixture_entries(
             spreads=list(each.spreads),
         )
         specs.append(spec)
-    return MixtureSpec(epsilon=epsilon, potentials=specs[:-1], marginal=specs[-1]), entries
+    *own, last = specs
+    return MixtureSpec(epsilon=epsilon, potentials=own, marginal=last, stretched=stretched), entries
 
 
 def read_potentials(archive: Archive, spec: MixtureSpec, width: int) -> list[Potential]:

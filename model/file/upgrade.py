@@ -24,8 +24,10 @@ _MAX_FAMILIES, _MAX_MEMBERS = 32, 64
 def from_format_1(fields: Fields, entries: Entries) -> tuple[Fields, Entries]:
     """The manifest's fields and the entries. They are checked afterwards, as any file's are."""
     try:
-        fields = fields | {
+        familiar = {"radius": fields["radius"], "fade_start": 0.5, "fade_length": 2.0}
+        fields = {name: value for name, value in fields.items() if name != "radius"} | {
             "format": 2,
+            "familiar": familiar,
             "x_columns": list(map(_x_column, fields["x_columns"])),
             "y_columns": [{"kind": "number", **column} for column in fields["y_columns"]],
         }

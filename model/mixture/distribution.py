@@ -7,13 +7,14 @@ import numpy as np
 from fewpair.model.arrays import Floats, log_softmax
 from fewpair.model.columns import Layout
 from fewpair.model.distribution import Gaussians, Summary
+from fewpair.model.drawn_summary import drawn_summary
 from fewpair.model.encoding import Given
 from fewpair.model.file.archive import Archive
 from fewpair.model.file.manifest import MixtureSpec
-from fewpair.model.file.network import Device, Network
+from fewpair.model.file.network import Device, Network, Shapes
 from fewpair.model.file.potentials import NETWORK, read_potentials
-from fewpair.model.mixture.covariances import Diagonal
-from fewpair.model.mixture.mixture import Mixture, Part
+from fewpair.model.mixture.listing import by_rotation
+from fewpair.model.mixture.mixture import Mixture, Part, Stretch
 from fewpair.model.mixture.moments import Moments
 from fewpair.model.timing import CDF, CELL, PRODUCT, TERM, Rate
 
@@ -21,6 +22,9 @@ from fewpair.model.timing import CDF, CELL, PRODUCT, TERM, Rate
 _CACHED_NUMBERS, _CHUNK_NUMBERS = 2**16, 2**18
 _COLUMNS_AT_ONCE = 16
 _NEVER = 1e-300
+# Taken from the log-density of a y that no draw can give. It is finite, so that JSON can carry it.
+_IMPOSSIBLE = 25.0
+_SHARE_DRAWS = 2000
 
 
 class MixtureDistribution:
@@ -33,16 +37,17 @@ class MixtureDistribution:
         *self.potentials, self._marginal = read_potentials(archive, spec, y.width)
         ends = np.cumsum([0, *(each.gates for each in spec.potentials)]).tolist()
         self._gates = list(map(slice, ends, ends[1:]))
-        self.network = Network(
-            archive.entry(NETWORK),
-            {"features": (None, features)},
-            {"gates": (None, ends[-1]), "slopes": (None, ends[-1], y.width)},
-            device,
-        )
+        inputs: Shapes = {"features": (None, features)}
+        outputs: Shapes = {"gates": (None, ends[-1]), "slopes": (None, ends[-1], y.width)}
+        self._stretched = spec.stretched
+        if spec.stretched:
+            inputs = {**inputs, "remoteness": (None, 1)}
+            outputs = {**outputs, "pivots": (None, y.width), "scales": (None, y.width)}
+        self.network = Network(archive.entry(NETWORK), inputs, outputs, device)
         blocks = [slice(at, at + _COLUMNS_AT_ONCE) for at in range(0, y.width, _COLUMNS_AT_ONCE)]
         self._moments = [(block, Moments(y.numbers.columns[block])) for block in blocks]
-        self.size = sum(each.size for each in (*spec.potentials, spec.marginal))
-        self._usual_size = self.size - spec.marginal.size
+        self._usual_size = sum(each.size for each in spec.potentials)
+        self._faded_size = spec.marginal.size
         terms = sum(
             s.gates * p.terms for s, p in zip(spec.potentials, self.potentials, strict=True)
         )
@@ -56,16 +61,25 @@ class MixtureDistribution:
         y_row = width * (CELL + width * PRODUCT)
         every = row + y_row + terms * TERM + 2 * self._usual_size * width * PRODUCT
         by_column = self._usual_size * width * (CDF + width * PRODUCT)
+        draw = y_row + self.potentials[0].terms * TERM
+        by_column += bool(self._y.shares) * (call + 3e-4 + _SHARE_DRAWS * draw)
         return {
-            "sample": Rate(call + 1e-4, row, y_row + self.potentials[0].terms * TERM),
+            "sample": Rate(call + 1e-4, row, draw),
             "predict": Rate(call + 2e-4 * parts + 1e-3 * len(self._moments), every + by_column),
             "log-prob": Rate(call + 1e-4 * parts, every),
-            "mixture": Rate(call + 1e-4 * parts, every + self.size * y_row / 3),
+            "mixture": Rate(call + 1e-4 * parts, every + self.listed(1) * y_row / 3),
         }
+
+    def listed(self, rows: int) -> int:
+        return self._usual_size * (rows if self._stretched else 1) + self._faded_size
 
     def at(self, given: Given) -> Mixture:
         """The mixture over u. Far rows fade into the marginal of y."""
-        gates, slopes = self.network.by_rows({"features": given.features})
+        feeds = {"features": given.features}
+        if self._stretched:
+            feeds["remoteness"] = given.remoteness[:, None].astype(np.float32)
+        gates, slopes, *widening = self.network.by_rows(feeds)
+        stretch = Stretch(*(each.astype(float) for each in widening)) if widening else None
         gates = log_softmax(gates.T.astype(float, order="C"), 0)
         slopes = np.divide(slopes.transpose(1, 2, 0), self._epsilon, dtype=float, order="C")
         faded = []
@@ -74,7 +88,7 @@ class MixtureDistribution:
             share = np.log(np.maximum(given.fade, _NEVER))[None]
             faded.append(Part(self._marginal, share, np.zeros_like(slopes[:1])))
         parts = [
-            Part(potential, gates[own], slopes[own])
+            Part(potential, gates[own], slopes[own], stretch)
             for potential, own in zip(self.potentials, self._gates, strict=True)
         ]
         return Mixture((*parts, *faded))
@@ -93,6 +107,7 @@ class MixtureDistribution:
     def log_prob(self, given: Given, y: Floats) -> Floats:
         u, chunks = self._y.encode(y), self._chunks(given, self._density_rows)
         log_prob = np.concatenate([mixture.log_prob(u[rows]) for rows, mixture in chunks])
+        log_prob -= _IMPOSSIBLE * self._y.impossible(y)
         return log_prob + self._y.numbers.transforms.log_jacobian(y)
 
     def summary(self, given: Given, levels: Sequence[float], pooled: int = 1) -> Summary:
@@ -107,32 +122,18 @@ class MixtureDistribution:
                 mean[rows, columns], std[rows, columns] = moments(marginals)
                 if levels:
                     quantiles[rows, :, columns] = marginals.quantiles(levels).transpose(2, 0, 1)
-        return Summary(mean, std, self._y.decode(quantiles))
+        quantiles[:] = self._y.numbers.decode(quantiles)
+        if shares := [at for each in self._y.shares for at in each.columns]:
+            # A share depends on the other parts of its whole, and so has no formula.
+            drawn = drawn_summary(self, given, levels, pooled, _SHARE_DRAWS)
+            for exact, found in zip((mean, std, quantiles), vars(drawn).values(), strict=True):
+                exact[..., shares] = found[..., shares]
+        return Summary(mean, std, quantiles)
 
     def gaussians(self, given: Given) -> list[Gaussians]:
-        return [each for part in self.at(given).parts for each in _by_rotation(part)]
+        return [each for part in self.at(given).parts for each in by_rotation(part)]
 
     def probe(self, features: Floats) -> list[Floats]:
-        mixture = self.at(Given(features, np.full(len(features), 0.5)))
+        mixture = self.at(Given(features, np.full(len(features), 0.5), np.ones(len(features))))
         u = np.zeros((len(features), self._y.width))
         return [self._y.decode(u), *(part.log_densities(u) for part in mixture.parts)]
-
-
-def _by_rotation(part: Part) -> Iterator[Gaussians]:
-    """Diagonal covariances share their potential's rotation. A full one has its own axes."""
-    potential, rows = part.potential, part.gates.shape[1]
-    if not isinstance(potential.covariances, Diagonal):
-        for log_weights, means, covariance in zip(*part.listed(), strict=True):
-            variances, axes = np.linalg.eigh(covariance)
-            yield Gaussians(np.exp(log_weights)[:, None], means.T[:, None], variances[None], axes)
-        return
-    width, own = len(potential.centre), potential.covariances.values
-    z = potential.means + own * part.slopes.transpose(2, 0, 1)[:, :, None]
-    means = z.reshape(rows, -1, width) @ potential.unrotation + potential.centre
-    variances = np.broadcast_to(own, z.shape[1:])
-    yield Gaussians(
-        weights=np.multiply.outer(potential.spread_shares, part.weights()).reshape(-1, rows).T,
-        means=np.tile(means, (len(potential.factors), 1)),
-        variances=np.multiply.outer(potential.factors, variances).reshape(-1, width),
-        rotation=potential.rotation,
-    )

@@ -1,6 +1,8 @@
 """A Gaussian mixture over the transformed y, u, for each of some rows of x, as a value."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +16,35 @@ _NEGLIGIBLE = 1e-9
 
 
 @dataclass(frozen=True)
+class Stretch:
+    """Widens each row's mixture about a point: u = pivot + scale · (unstretched − pivot)."""
+
+    pivots: Floats  # [row, y]
+    scales: Floats  # [row, y]
+
+    def __getitem__(self, index: Any) -> "Stretch":
+        return Stretch(self.pivots[index], self.scales[index])
+
+    def undo(self, u: Floats) -> Floats:
+        return self.pivots + (u - self.pivots) / self.scales
+
+    @cached_property
+    def offsets(self) -> Floats:
+        return self.pivots * (1 - self.scales)
+
+
+@dataclass(frozen=True)
 class Part:
     """The gates that tilt one potential."""
 
     potential: Potential
     gates: Floats  # [gate, row]: the log of each one's share of the whole mixture
     slopes: Floats  # a_m [gate, y, row]
+    stretch: Stretch | None = None
+
+    def take(self, rows: Integers | slice) -> "Part":
+        stretch = self.stretch and self.stretch[rows]
+        return Part(self.potential, self.gates[:, rows], self.slopes[..., rows], stretch)
 
     def weights(self) -> Floats:
         """[gate, component, row]"""
@@ -27,12 +52,19 @@ class Part:
 
     def log_densities(self, u: Floats) -> Floats:
         """[spread, row]"""
-        return self.potential.log_densities(self.gates, self.slopes, u)
+        if self.stretch is None:
+            return self.potential.log_densities(self.gates, self.slopes, u)
+        gates = self.gates - np.log(self.stretch.scales).sum(axis=1)
+        return self.potential.log_densities(gates, self.slopes, self.stretch.undo(u))
 
     def draw(self, gates: Integers, rows: Integers, rng: np.random.Generator) -> Floats:
         _, width, count = self.slopes.shape
         places = gates * width * count + rows + count * np.arange(width)[:, None]
-        return self.potential.draw(gates, self.slopes.take(places), rng)
+        u = self.potential.draw(gates, self.slopes.take(places), rng)
+        if self.stretch:
+            u *= self.stretch.scales.take(rows, axis=0)
+            u += self.stretch.offsets.take(rows, axis=0)
+        return u
 
     def marginals(self, columns: slice) -> Marginals:
         potential, weights = self.potential, self.weights()
@@ -40,6 +72,12 @@ class Part:
         gate, component = np.nonzero(weights.max(axis=2) > _NEGLIGIBLE)
         deviations = np.sqrt(variances[gate % len(variances), component, :, None])
         weights, means = weights[gate, component, None], means[gate, component]
+        if self.stretch:
+            scales = self.stretch.scales.T[columns]
+            means, deviations = (
+                means * scales + self.stretch.offsets.T[columns],
+                deviations * scales,
+            )
         return Marginals.joined(
             [
                 Marginals(weights * share, means, deviations * np.sqrt(factor))
@@ -48,7 +86,7 @@ class Part:
         )
 
     def listed(self) -> tuple[Floats, Floats, Floats]:
-        """Every Gaussian's log weight [c, row], mean [c, y, row] and covariance [c, y, y] in u."""
+        """Every Gaussian's log weight [c, row], mean [c, y, row] and covariance [c, y, y], unstretched."""
         potential, (gates, width, rows) = self.potential, self.slopes.shape
         logits = log_softmax(potential.logits(self.slopes), 1) + self.gates[:, None]
         means, _ = potential.moments(self.slopes)
@@ -60,14 +98,16 @@ class Part:
             np.multiply.outer(potential.factors, matrices).reshape(-1, width, width),
         )
 
-    @staticmethod
-    def of(log_weights: Floats, means: Floats, covariances: Floats) -> "Part":
-        """The inverse of `listed`: any Gaussian is a gate with one component, and b = 0."""
+    def over(
+        self, columns: Flags, log_weights: Floats, means: Floats, covariances: Floats
+    ) -> "Part":
+        """Listed Gaussians over some of its columns. Each is a gate with one component and b = 0."""
         count, width, _ = means.shape
         zeros = np.zeros((count, 1, width))
         matrices = Full(covariances[:, None])
         potential = Potential(np.zeros(width), np.eye(width), zeros[..., 0], zeros, matrices)
-        return Part(potential, log_weights, np.linalg.inv(covariances) @ means)
+        stretch = self.stretch and self.stretch[:, columns]
+        return Part(potential, log_weights, np.linalg.inv(covariances) @ means, stretch)
 
 
 @dataclass(frozen=True)
@@ -115,21 +155,27 @@ class Mixture:
 
     def marginal(self, kept: Flags) -> "Mixture":
         """The columns that are `kept` [y], together."""
-        listed = [part.listed() for part in self.parts]
-        return Mixture(tuple(Part.of(w, m[:, kept], c[:, kept][..., kept]) for w, m, c in listed))
+        parts = []
+        for part in self.parts:
+            log_weights, means, covariances = part.listed()
+            among = covariances[:, kept][..., kept]
+            parts.append(part.over(kept, log_weights, means[:, kept], among))
+        return Mixture(tuple(parts))
 
     def condition(self, known: Flags, values: Floats) -> "Mixture":
         """The other columns, given the `values` [row, known column] of those `known` [y]."""
         parts = []
         for part in self.parts:
-            log_weights, means, covariances = part.listed()
+            (log_weights, means, covariances), own = part.listed(), values
+            if part.stretch:
+                own = part.stretch[:, known].undo(values)
+                log_weights -= np.log(part.stretch.scales[:, known]).sum(axis=1)
             among, across = covariances[:, known][..., known], covariances[:, ~known][..., known]
-            errors, precisions = values.T - means[:, known], np.linalg.inv(among)
+            errors, precisions = own.T - means[:, known], np.linalg.inv(among)
             pulls = precisions @ errors
             misfits = (errors * pulls).sum(axis=1) + np.linalg.slogdet(among).logabsdet[:, None]
+            moved = means[:, ~known] + across @ pulls
             left = covariances[:, ~known][..., ~known] - across @ precisions @ across.mT
-            parts.append(
-                Part.of(log_weights - misfits / 2, means[:, ~known] + across @ pulls, left)
-            )
+            parts.append(part.over(~known, log_weights - misfits / 2, moved, left))
         total = log_sum_exp(np.concatenate([part.gates for part in parts]), 0)
         return Mixture(tuple(replace(part, gates=part.gates - total) for part in parts))

@@ -7,6 +7,7 @@ import numpy as np
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.columns import Layout
 from fewpair.model.distribution import Gaussians, Summary
+from fewpair.model.drawn_summary import drawn_summary
 from fewpair.model.encoding import Given
 from fewpair.model.errors import UnsupportedError
 from fewpair.model.file.archive import Archive
@@ -26,8 +27,6 @@ def no_density(operation: str) -> UnsupportedError:
 
 
 class NeuralDistribution:
-    size = 0
-
     def __init__(
         self, archive: Archive, spec: NeuralSpec, features: int, y: Layout, device: Device
     ) -> None:
@@ -54,6 +53,9 @@ class NeuralDistribution:
             "predict": Rate(call, context[1] + call + self._summary_draws * draw),
         }
 
+    def listed(self, rows: int) -> int:
+        return 0
+
     def gaussians(self, given: Given) -> list[Gaussians]:
         raise no_density("mixture")
 
@@ -70,19 +72,7 @@ class NeuralDistribution:
         return draws.reshape(len(given), n, -1)
 
     def summary(self, given: Given, levels: Sequence[float], pooled: int = 1) -> Summary:
-        width, count = len(self._y.columns), len(given) // pooled
-        mean, std = np.empty((2, count, width))
-        quantiles = np.empty((count, len(levels), width))
-        for row in range(count):
-            # Every row has the same noise, so that its answer doesn't depend on the others.
-            rng = np.random.default_rng(0)
-            rows = row * pooled + np.arange(self._summary_draws) % pooled
-            draws = np.concatenate(list(self._draws(given, rows, rng)))
-            offsets = draws - draws[0]
-            mean[row], std[row] = draws[0] + offsets.mean(axis=0), offsets.std(axis=0, ddof=1)
-            if levels:
-                quantiles[row] = np.quantile(draws, levels, axis=0, method="median_unbiased")
-        return Summary(mean, std, quantiles)
+        return drawn_summary(self, given, levels, pooled, self._summary_draws)
 
     def probe(self, features: Floats) -> list[Floats]:
         noise = self.langevin.noise(len(features), np.random.default_rng(0))
@@ -92,6 +82,8 @@ class NeuralDistribution:
     def _draws(self, given: Given, rows: Integers, rng: np.random.Generator) -> Iterator[Floats]:
         """A draw for each of `rows`, a chunk at a time."""
         langevin = self.langevin
+        # It has no spread to widen, so far from the pairs it gives way to the marginal.
+        fade = np.maximum(given.fade, (given.remoteness - 0.5) / 2)
         for start in range(0, len(rows), langevin.chunk):
             some = rows[start : start + langevin.chunk]
             distinct, inverse = np.unique(some, return_inverse=True)
@@ -99,7 +91,7 @@ class NeuralDistribution:
             noise = langevin.noise(len(some), rng)
             with np.errstate(all="ignore"):
                 y = langevin.run(targets[inverse], query[inverse], noise)
-            faded = (rng.random(len(some)) < given.fade[some]) | np.isnan(y).any(axis=1)
+            faded = (rng.random(len(some)) < fade[some]) | np.isnan(y).any(axis=1)
             if faded.any():
                 y[faded] = langevin.marginal(noise)[faded]
             yield self._y.decode(y.astype(float))

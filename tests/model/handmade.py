@@ -9,7 +9,7 @@ from scipy.stats import multivariate_normal
 from fewpair.model.columns import Layout, NumberColumn, Transform
 from fewpair.model.file.archive import Archive, array_bytes
 from fewpair.model.file.graph import Graph
-from fewpair.model.file.manifest import Manifest
+from fewpair.model.file.manifest import Familiar, Manifest
 from fewpair.model.file.potentials import mixture_entries
 from fewpair.model.mixture.covariances import Diagonal, Full
 from fewpair.model.mixture.emission import log_masses
@@ -111,7 +111,7 @@ def archive_of(
     manifest = Manifest(
         x_columns=x_columns,
         y_columns=y_columns or [y_column(f"y{i}") for i in range(width)],
-        radius=4.0,
+        familiar=Familiar(radius=4.0, fade_start=0.5, fade_length=2.0),
         distribution=distribution,
     )
     return Archive(entries, manifest)

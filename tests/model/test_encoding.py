@@ -5,6 +5,7 @@ import pytest
 
 from fewpair.model.columns import CategoryColumn, IgnoredColumn, Layout, Transform
 from fewpair.model.encoding import Encoder
+from fewpair.model.file.manifest import Familiar
 from tests.model.handmade import known, model_of, number
 
 COLUMNS = [
@@ -54,7 +55,7 @@ def test_a_gap_is_filled_with_its_gaussian_conditional_mean(seed):
     factors = np.linalg.qr(rng.normal(size=(6, 3)))[0] * [0.99, 0.9, 0.5]
     covariance = np.linalg.inv(np.eye(6) - factors @ factors.T)
     cells = np.where(rng.random((20, 6)) < 0.3, np.nan, rng.normal(size=(20, 6)))
-    filled = Encoder(Layout([number(f"x{i}") for i in range(6)]), factors, 10.0)(
+    filled = Encoder(Layout([number(f"x{i}") for i in range(6)]), factors, Familiar(radius=10.0))(
         cells
     ).given.features
     for row, found in zip(cells, filled, strict=True):
@@ -64,7 +65,11 @@ def test_a_gap_is_filled_with_its_gaussian_conditional_mean(seed):
 
 
 def test_a_row_inside_every_range_but_against_the_correlation_is_unfamiliar():
-    encoder = Encoder(Layout([number("a"), number("b")]), np.full((2, 1), 0.999 / np.sqrt(2)), 0.5)
+    encoder = Encoder(
+        Layout([number("a"), number("b")]),
+        np.full((2, 1), 0.999 / np.sqrt(2)),
+        Familiar(radius=0.5, fade_start=0.5, fade_length=2),
+    )
     assert not encoder(np.array([[2.5, 2.5]])).unfamiliar.item()
     against = encoder(np.array([[2.5, -2.5]]))
     assert (against.unfamiliar.item(), against.given.fade.item()) == (True, 1.0)

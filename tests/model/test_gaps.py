@@ -6,6 +6,7 @@ from scipy import stats
 
 from fewpair.model.columns import CategoryColumn, Layout
 from fewpair.model.encoding import Encoder
+from fewpair.model.file.manifest import Familiar
 from tests.model.handmade import known, model_of, number
 
 SCATTER = np.array([[-1.0, 0.5], [0.0, -2.0], [1.5, 1.0]])
@@ -40,7 +41,7 @@ def test_fillings_have_the_gaussian_conditional_covariance():
     rng = np.random.default_rng(0)
     factors = np.linalg.qr(rng.normal(size=(5, 2)))[0] * [0.99, 0.8]
     columns = [number(f"x{i}", span=(-40.0, 40.0)) for i in range(5)]
-    encoder = Encoder(Layout(columns), factors, 10.0, np.sqrt(5) * np.eye(5))
+    encoder = Encoder(Layout(columns), factors, Familiar(radius=10.0), np.sqrt(5) * np.eye(5))
     encoded = encoder(np.array([[np.nan, 1.0, np.nan, np.nan, -1.0]]))
     offsets = every_filling(encoder, encoded.given) - encoded.given.features
     gaps, expected = np.ix_([0, 2, 3], [0, 2, 3]), np.zeros((5, 5))
@@ -51,7 +52,7 @@ def test_fillings_have_the_gaussian_conditional_covariance():
 def test_an_unknown_category_is_filled_with_real_ones_by_their_shares():
     kind = CategoryColumn(name="kind", categories=["a", "b", "rare"], shares=[0.6, 0.3])
     scatter = np.random.default_rng(0).normal(size=(10, 3))
-    encoder = Encoder(Layout([number("x"), kind]), np.zeros((3, 0)), 10.0, scatter)
+    encoder = Encoder(Layout([number("x"), kind]), np.zeros((3, 0)), Familiar(radius=10.0), scatter)
     encoded = encoder(np.array([[0.0, np.nan]]))
     indicators = every_filling(encoder, encoded.given)[:, 1:] + kind.shares
     np.testing.assert_allclose(indicators, indicators.round(), atol=1e-6)

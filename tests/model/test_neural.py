@@ -10,7 +10,7 @@ from fewpair.model.columns import NumberColumn, Transform
 from fewpair.model.errors import ModelFileError, UnsupportedError
 from fewpair.model.file.archive import Archive, array_bytes
 from fewpair.model.file.graph import Graph
-from fewpair.model.file.manifest import Chain, Manifest, NeuralSpec
+from fewpair.model.file.manifest import Chain, Familiar, Manifest, NeuralSpec
 from fewpair.model.model import Model, read
 from fewpair.model.neural.proposal import Proposal, ProposalParameters
 
@@ -35,7 +35,7 @@ def archive(**chain):
     manifest = Manifest(
         x_columns=[NumberColumn(name="x", transform=PLAIN, span=(-5, 5))],
         y_columns=[NumberColumn(name="y", transform=PLAIN)],
-        radius=5,
+        familiar=Familiar(radius=5, fade_start=0.5, fade_length=2.0),
         distribution=NeuralSpec(chain=Chain(**chain), components=1, axes=1, targets=1, embedding=1),
     )
     start = ProposalParameters([0.0], [[1.0]], [0.0], [[0.0]], [[[1.0]]], [[1.0]])

@@ -6,13 +6,11 @@ import numpy as np
 import torch
 
 from fewpair.model.arrays import Floats, Integers, log_sum_exp
-from fewpair.model.mixture.mixture import Mixture, Part
-from fewpair.model.mixture.potential import Potential, Spread
+from fewpair.model.mixture.mixture import Mixture, Part, Stretch
+from fewpair.model.mixture.potential import PLAIN, Spread
 from fewpair.training.mixture.coordinates import Coordinates
 from fewpair.training.mixture.descent import Trained
-from fewpair.training.mixture.members import Members
 from fewpair.training.prepare.problem import Problem
-from fewpair.training.starts.regression import Start
 
 # Variances are calibrated by a scale mixture on this grid. Each tail below is weights on grid
 # steps, and has a little far out, since a hundred pairs rarely show the worst that can happen.
@@ -30,71 +28,88 @@ _DRAW_NUMBERS = 500_000
 @dataclass(frozen=True)
 class Candidate:
     trained: Trained
-    start: Start
-    inputs: Floats  # [row, feature + y]
-    potentials: list[Potential]  # [member]
-    log_prob: Floats  # [scored pair], held out, in the user's units
-    draws: Floats  # [scored pair, draw, y], held out, in the transformed space
+    coordinates: Coordinates
+    inputs: Floats  # [scored pair, feature + y]: with the start's held-out predictions
+    spreads: tuple[Spread, ...] = PLAIN
 
     @property
     def name(self) -> str:
         return self.trained.members.setting.name
 
-    @property
-    def uses_unpaired(self) -> bool:
-        return self.trained.members.setting.uses_unpaired
+    def sharpened(self, factor: float) -> "Candidate":
+        members = self.trained.members.sharpened(factor)
+        return replace(self, trained=replace(self.trained, members=members))
+
+    def parts(self, inputs: Floats) -> list[Part]:
+        """Each member's mixture at these rows."""
+        members, coordinates = self.trained.members, self.coordinates
+        potential = members.potential()
+        rows = torch.tensor(inputs, dtype=torch.float32).expand(len(coordinates.centres), -1, -1)
+        cost = members.cost(rows, potential)
+        gates = (cost.log_v + potential.log_masses(cost.slopes)).log_softmax(dim=1).numpy()
+        potentials = [
+            replace(potential.served(at, *own), spreads=self.spreads)
+            for at, own in enumerate(zip(coordinates.centres, coordinates.rotations, strict=True))
+        ]
+        return list(map(Part, potentials, gates, cost.slopes.mT.contiguous().numpy()))
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Each scored pair by the member that never saw it."""
+
+    candidate: Candidate
+    log_prob: Floats  # [scored pair], in the user's units
+    draws: Floats  # [scored pair, draw, y], in the transformed space
 
 
 def scored_pairs(problem: Problem) -> Integers:
-    return np.arange(problem.pairs)[:: -(-problem.pairs // _MAX_SCORED_PAIRS)]
+    chosen = np.random.default_rng(0).permutation(problem.pairs)[:_MAX_SCORED_PAIRS]
+    return np.sort(chosen)
 
 
-def assess(
-    trained: Trained, start: Start, inputs: Floats, coordinates: Coordinates, problem: Problem
-) -> Candidate:
-    """Calibrate the setting's spread, and score each pair by the member that never saw it."""
-    potential, grid = trained.members.potential(), [Spread(factor=f, weight=1) for f in _FACTORS]
-    places = enumerate(zip(coordinates.centres, coordinates.rotations, strict=True))
-    potentials = [replace(potential.served(at, *own), spreads=tuple(grid)) for at, own in places]
-    by_factor = _log_probs(_held_out(trained.members, potentials, inputs, problem), problem)
-    potentials = [
-        replace(each, spreads=spreads) for spreads in [_calibrate(by_factor)] for each in potentials
-    ]
-    scores = _scores(_held_out(trained.members, potentials, inputs, problem), problem)
-    return Candidate(trained, start, inputs, potentials, *scores)
+def calibrated(candidate: Candidate, stretch: Stretch, problem: Problem) -> Candidate:
+    """With the scale mixture of its variances that suits the held-out pairs."""
+    grid = tuple(Spread(factor=factor, weight=1) for factor in _FACTORS)
+    by_factor = _log_probs(_held_out(replace(candidate, spreads=grid), stretch, problem), problem)
+    # Replicates count once against the prior.
+    worth = len(np.unique(problem.held_out.samples)) / problem.pairs
+    best = -np.inf
+    for tail in _TAILS:
+        weights = np.array(list(tail.values()))
+        for first in range(len(_FACTORS) - max(tail)):
+            steps = first + np.array(list(tail))
+            log_prob = log_sum_exp(by_factor[:, steps] + np.log(weights))
+            # A prior that the spread is about right as trained.
+            score = worth * log_prob.sum() - 4 * (weights @ np.log(_FACTORS[steps])) ** 2
+            if score > best:
+                best, chosen = score, (_FACTORS[steps], weights)
+    spreads = tuple(Spread(factor=f, weight=w) for f, w in zip(*chosen, strict=True))
+    return replace(candidate, spreads=spreads)
 
 
-def sharpened(candidate: Candidate, factor: float, problem: Problem) -> Candidate:
-    members = candidate.trained.members.sharpened(factor)
-    potentials = [
-        replace(members.potential().served(at, each.centre, each.rotation), spreads=each.spreads)
-        for at, each in enumerate(candidate.potentials)
-    ]
-    log_prob, draws = _scores(_held_out(members, potentials, candidate.inputs, problem), problem)
-    trained = replace(candidate.trained, members=members)
-    return replace(
-        candidate, trained=trained, potentials=potentials, log_prob=log_prob, draws=draws
-    )
-
-
-def parts_at(members: Members, potentials: list[Potential], inputs: Floats) -> list[Part]:
-    """Each member's mixture at these rows."""
-    potential = members.potential()
-    rows = torch.tensor(inputs, dtype=torch.float32).expand(len(potentials), -1, -1)
-    cost = members.cost(rows, potential)
-    gates = (cost.log_v + potential.log_masses(cost.slopes)).log_softmax(dim=1).numpy()
-    return list(map(Part, potentials, gates, cost.slopes.mT.contiguous().numpy()))
+def scored(candidate: Candidate, stretch: Stretch, problem: Problem) -> Scored:
+    held_out, y = _held_out(candidate, stretch, problem), problem.observed[scored_pairs(problem)]
+    shares = held_out[0][1].potential.spread_shares
+    log_prob = log_sum_exp(_log_probs(held_out, problem) + np.log(shares))
+    # Every candidate draws the same random numbers, so that their differences are not noise.
+    rng = np.random.default_rng(0)
+    count = int(np.clip(_DRAW_NUMBERS // y.size, 24, 200))
+    draws = np.empty((len(y), count, problem.y.width))
+    for own, part in held_out:
+        draws[own] = Mixture((part,)).sample(count, rng)
+    return Scored(candidate, log_prob + problem.y.numbers.transforms.log_jacobian(y), draws)
 
 
 def _held_out(
-    members: Members, potentials: list[Potential], inputs: Floats, problem: Problem
+    candidate: Candidate, stretch: Stretch, problem: Problem
 ) -> list[tuple[Integers, Part]]:
     """For each member, its places among the scored pairs, and its mixture there."""
-    scored = scored_pairs(problem)
+    folds = problem.folds[scored_pairs(problem)]
     found: list[tuple[Integers, Part]] = []
-    for member, part in enumerate(parts_at(members, potentials, inputs[scored])):
-        if len(own := np.flatnonzero(problem.folds[scored] == member)):
-            found.append((own, Part(part.potential, part.gates[:, own], part.slopes[..., own])))
+    for member, part in enumerate(candidate.parts(candidate.inputs)):
+        if len(own := np.flatnonzero(folds == member)):
+            found.append((own, replace(part, stretch=stretch).take(own)))
     return found
 
 
@@ -105,32 +120,3 @@ def _log_probs(held_out: list[tuple[Integers, Part]], problem: Problem) -> Float
     for own, part in held_out:
         result[own] = part.log_densities(u[own]).T
     return result
-
-
-def _scores(held_out: list[tuple[Integers, Part]], problem: Problem) -> tuple[Floats, Floats]:
-    y = problem.observed[scored_pairs(problem)]
-    shares = held_out[0][1].potential.spread_shares
-    log_prob = log_sum_exp(_log_probs(held_out, problem) + np.log(shares))
-    log_prob += problem.y.numbers.transforms.log_jacobian(y)
-    # Every candidate draws the same random numbers, so that their differences are not noise.
-    rng = np.random.default_rng(0)
-    count = int(np.clip(_DRAW_NUMBERS // y.size, 24, 200))
-    draws = np.empty((len(y), count, problem.y.width))
-    for own, part in held_out:
-        draws[own] = Mixture((part,)).sample(count, rng)
-    return log_prob, draws
-
-
-def _calibrate(by_factor: Floats) -> tuple[Spread, ...]:
-    """The scale mixture that suits the held-out densities [pair, factor]."""
-    best = -np.inf
-    for tail in _TAILS:
-        weights = np.array(list(tail.values()))
-        for first in range(len(_FACTORS) - max(tail)):
-            steps = first + np.array(list(tail))
-            log_prob = log_sum_exp(by_factor[:, steps] + np.log(weights))
-            # A prior that the spread is about right as trained.
-            score = log_prob.sum() - 4 * (weights @ np.log(_FACTORS[steps])) ** 2
-            if score > best:
-                best, chosen = score, (_FACTORS[steps], weights)
-    return tuple(Spread(factor=f, weight=w) for f, w in zip(*chosen, strict=True))

@@ -144,7 +144,8 @@ class _HeldOut:
     def __init__(
         self, problem: Problem, inputs: Tensor, u: Tensor, coordinates: Coordinates
     ) -> None:
-        held = [np.flatnonzero(problem.folds == fold) for fold in range(problem.members)]
+        order = np.random.default_rng(0).permutation(problem.pairs)
+        held = [order[problem.folds[order] == fold] for fold in range(problem.members)]
         length = min(_MAX_HELD_OUT, max(map(len, held)))
         rows = torch.tensor(np.array([np.resize(each, length) for each in held]))
         self._inputs, self._u = inputs[rows], u[rows]

@@ -26,6 +26,7 @@ def solution(
     problem: Problem,
     floor: float,
     epsilon: float,
+    stretched: bool = False,
 ) -> Solution:
     """`log_prob` is that of the trained model: (features, u) → [row].
 
@@ -37,7 +38,7 @@ def solution(
         """Both must give one density at the served model's own draws."""
         assert isinstance(model.distribution, MixtureDistribution)
         features = problem.features[:_CHECKED_ROWS]
-        mixture = model.distribution.at(Given(features, np.zeros(len(features))))
+        mixture = model.distribution.at(Given(features, *np.zeros((2, len(features)))))
         u = mixture.sample(1, np.random.default_rng(0))[:, 0]
         gaps = abs(log_prob(features, u) - mixture.log_prob(u))
         if not np.quantile(gaps, 0.9) < 0.05 * np.sqrt(mixture.width):
@@ -45,7 +46,7 @@ def solution(
                 f"the exported model differs from the trained one by up to {gaps.max():.3g} nats"
             )
 
-    return Solution(*mixture_entries(network, tilted, marginal, epsilon), verify)
+    return Solution(*mixture_entries(network, tilted, marginal, epsilon, stretched), verify)
 
 
 def _marginal(problem: Problem, like: Potential, floor: float) -> Potential:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewpair.model.arrays import Floats, log_sum_exp
+from fewpair.model.mixture.mixture import Stretch
 from fewpair.training.export import HeldOut
-from fewpair.training.mixture.candidates import Candidate, scored_pairs, sharpened
+from fewpair.training.mixture.candidates import Candidate, Scored, calibrated, scored, scored_pairs
+from fewpair.training.mixture.noise import Guess, Noise, even_noise, uneven_noise
 from fewpair.training.prepare.problem import Problem
 from fewpair.training.scores import column_scale, covered, energy_by_row
 
@@ -21,36 +23,56 @@ _COVERAGE, _COVERAGE_WEIGHT = 0.91, 25.0
 
 @dataclass(frozen=True)
 class Stack:
-    candidates: list[Candidate]  # those with weight
+    scored: list[Scored]  # the candidates with weight
     weights: Floats
+    noise: Noise
     held_out: HeldOut
+    draws: Floats  # those of `held_out`, in the transformed space
     loss: float
 
 
-def stack(candidates: Sequence[Candidate], problem: Problem) -> Stack:
-    """Weigh the candidates, and then sharpen them all: an average is wider than its parts."""
-    decoder, observed = problem.y.decode, problem.observed[scored_pairs(problem)]
-    weights = _weights(
-        np.stack([each.log_prob for each in candidates], axis=1),
-        [(decoder(each.draws) - observed[:, None]) / column_scale(observed) for each in candidates],
+def stack(candidates: Sequence[Candidate], guess: Guess, problem: Problem) -> Stack:
+    """Weigh the candidates, let their noise depend on x, and then sharpen them all."""
+    pairs = scored_pairs(problem)
+    inputs, remoteness = (
+        np.c_[problem.features[pairs], guess.held_out[pairs]],
+        problem.remoteness[pairs],
     )
-    kept = [each for each, weight in zip(candidates, weights, strict=True) if weight]
-    best = plain = _mixed(kept, weights[weights > 0], problem)
+
+    def stretch(noise: Noise) -> Stretch:
+        return Stretch(guess.held_out[pairs], noise.scales(inputs, remoteness))
+
+    def weighed(noise: Noise) -> Stack:
+        own = stretch(noise)
+        every = [scored(calibrated(each, own, problem), own, problem) for each in candidates]
+        weights = _weights(every, problem)
+        kept = [each for each, weight in zip(every, weights, strict=True) if weight]
+        return _mixed(kept, weights[weights > 0], noise, problem)
+
+    best = weighed(even_noise(guess, problem))
+    offsets = best.draws - guess.held_out[pairs, None]
+    errors = (problem.transformed[pairs] - guess.held_out[pairs]) / np.sqrt(
+        (offsets**2).mean(axis=1)
+    )
+    if uneven := uneven_noise(best.noise, inputs, errors, problem.held_out.samples[pairs]):
+        best = min(best, weighed(uneven), key=lambda each: each.loss)
+    # An average is wider than its parts.
+    plain, own = best, stretch(best.noise)
     for factors in (_SHARPER, _WIDER):
         for factor in factors if best is plain else ():
-            sharp = [sharpened(each, factor, problem) for each in kept]
-            trial = _mixed(sharp, plain.weights, problem)
+            sharp = [scored(e.candidate.sharpened(factor), own, problem) for e in plain.scored]
+            trial = _mixed(sharp, plain.weights, plain.noise, problem)
             if not trial.loss < best.loss:
                 break
             best = trial
     return best
 
 
-def _mixed(candidates: list[Candidate], weights: Floats, problem: Problem) -> Stack:
+def _mixed(parts: list[Scored], weights: Floats, noise: Noise, problem: Problem) -> Stack:
     pairs = scored_pairs(problem)
     observed = problem.observed[pairs]
-    log_prob = log_sum_exp(np.stack([each.log_prob for each in candidates], 1) + np.log(weights))
-    every = np.stack([each.draws for each in candidates])
+    log_prob = log_sum_exp(np.stack([each.log_prob for each in parts], 1) + np.log(weights))
+    every = np.stack([each.draws for each in parts])
     source = np.random.default_rng(0).choice(len(every), every.shape[1:3], p=weights)
     transformed = np.take_along_axis(every, source[None, ..., None], axis=0)[0]
     draws = problem.y.decode(transformed)
@@ -60,15 +82,20 @@ def _mixed(candidates: list[Candidate], weights: Floats, problem: Problem) -> St
     trust = observed.size / (observed.size + 200)
     loss = np.log(max(energy, 1e-12)) - log_prob.mean() / observed.shape[1]
     loss += trust * _COVERAGE_WEIGHT * miss**2
-    return Stack(candidates, weights, HeldOut(pairs, draws, log_prob), float(loss))
+    return Stack(parts, weights, noise, HeldOut(pairs, draws, log_prob), transformed, float(loss))
 
 
-def _weights(log_probs: Floats, errors: Sequence[Floats]) -> Floats:
+def _weights(candidates: Sequence[Scored], problem: Problem) -> Floats:
     """Minimise NLL per column plus the log of the energy score.
 
     Errors larger by 1% add 0.01 to both. The NLL alone would chase thin directions that move no
     prediction. Weights are averaged over resamples of the pairs, which are few.
     """
+    observed = problem.observed[scored_pairs(problem)]
+    log_probs = np.stack([each.log_prob for each in candidates], axis=1)
+    # A third of the draws tell the candidates apart well enough.
+    decoded = [problem.y.decode(each.draws[:, :64]) for each in candidates]
+    errors = [(each - observed[:, None]) / column_scale(observed) for each in decoded]
     pairs, _, width = errors[0].shape
     to_truth = np.stack([np.linalg.norm(each, axis=2).mean(axis=1) for each in errors], axis=1)
     rolled = [np.roll(each, 1, axis=1) for each in errors]

@@ -12,11 +12,14 @@ from fewpair.model.arrays import Floats
 from fewpair.model.columns import Layout, NumberColumn, Transform
 from fewpair.model.encoding import Encoder
 from fewpair.model.errors import InputError
+from fewpair.model.file.manifest import Familiar
 from fewpair.training.data import Data, Side
 from fewpair.training.export import Solution
 from fewpair.training.limits import image_shape
 from fewpair.training.neural.clusters import principal_axes
-from fewpair.training.prepare.problem import Problem, prepare, set_aside_wild
+from fewpair.training.prepare.outliers import set_aside_wild
+from fewpair.training.prepare.problem import Problem, prepare
+from fewpair.training.prepare.repeats import without_copies
 from fewpair.training.report.contents import Report, WildCell
 from fewpair.training.report.findings import build_report
 
@@ -57,7 +60,7 @@ def prepare_images(data: Data, rng: np.random.Generator) -> Prepared:
     brief_x, _ = _brief(data.x, "x", rng) if x_shape else (data.x, None)
     brief_y, y_axes = _brief(data.y, "y", rng) if y_shape else (data.y, None)
     brief = replace(data, x=brief_x, y=brief_y)
-    brief, wild = set_aside_wild(brief)
+    brief, wild = set_aside_wild(without_copies(brief))
     data = replace(brief, x=_following(data.x, brief.x), y=_following(data.y, brief.y))
     problem = brief_problem = prepare(brief, rng)
     if x_shape:
@@ -115,5 +118,6 @@ def _encoder(layout: Layout, features: Floats, rng: np.random.Generator) -> Enco
     noise = max(rest, 0) / max(layout.width - len(axes), 1) + 0.01
     # The last factor keeps the norm below 1, which float32 axes could pass.
     factors = axes.T * np.sqrt(np.maximum(1 - noise / (variances + 0.01), 0)) * (1 - 1e-5)
-    radius = Encoder(layout, factors, 1.0).distance(some.astype(float)).max()
-    return Encoder(layout, factors, float(radius) * (1 + 5 / len(some)) + 1e-6)
+    radius = Encoder(layout, factors, Familiar(radius=1.0)).distance(some.astype(float)).max()
+    radius = float(radius) * (1 + 5 / len(some)) + 1e-6
+    return Encoder(layout, factors, Familiar(radius=radius, fade_start=0.5, fade_length=2.0))

@@ -13,6 +13,7 @@ class RowCounts(_Part):
     unpaired_y: int
     empty: int = Field(description="Rows with no x and no y, which are set aside.")
     partial_y: int = Field(description="Rows with part of y: their x is used, their y set aside.")
+    copies: int = Field(0, description="Rows that only repeat a pair, which count once.")
 
 
 class WildCell(_Part):
@@ -60,7 +61,19 @@ class SettingReport(_Part):
     curve: list[tuple[int, float]] = Field([], exclude=True)
 
 
+class Skill(_Part):
+    """The model against draws of y that ignore x, on held-out pairs."""
+
+    gain: float = Field(description="The share by which the energy score is lower.")
+    error: float = Field(description="The standard error of `gain`.")
+    learned: bool = Field(description="Whether the gain is beyond chance.")
+
+
 class Report(_Part):
+    verdict: str | None = Field(None, description="How good the model is, and for which rows.")
+    skill: Skill | None = None
+    in_a_row: bool = Field(False, description="Whether stretches of time were held out.")
+    outside: float | None = Field(None, description="Share of the unpaired x unlike the pairs.")
     rows: RowCounts
     held_out: Scores | None = Field(None, description="Each pair by members that never saw it.")
     pairs_alone: Scores | None = None

@@ -12,6 +12,7 @@ from fewpair.training.export import HeldOut, Solution
 from fewpair.training.prepare.problem import Problem
 from fewpair.training.report.contents import ColumnReport, Gain, Report, RowCounts, Shift, WildCell
 from fewpair.training.report.doubts import doubts
+from fewpair.training.report.verdict import skill_of, verdict
 from fewpair.training.scores import column_scale, covered, score
 
 _FEW_PAIRS = 30
@@ -30,9 +31,13 @@ def build_report(
         unpaired_y=len(data.y.cells) - data.pairs,
         empty=data.empty_rows,
         partial_y=data.partial_y_rows,
+        copies=data.copies,
     )
     shifts = _shifts(data)
     report = Report(
+        verdict=verdict(data, problem, None, None),
+        in_a_row=problem.held_out.in_a_row,
+        outside=problem.outside,
         rows=rows,
         settings=solution.settings,
         wild_cells=list(wild[:_MAX_LISTED]),
@@ -46,6 +51,8 @@ def build_report(
     y = problem.observed[held.pairs]
     scores = score(held.draws, y, held.log_prob)
     update: dict[str, object] = {"held_out": scores, "columns": _columns(data.y.names, held, y)}
+    update["skill"] = skill = skill_of(problem, held)
+    update["verdict"] = verdict(data, problem, skill, scores)
     if alone and alone.log_prob is not None and held.log_prob is not None:
         update["pairs_alone"] = without = score(alone.draws, y, alone.log_prob)
         gains = held.log_prob - alone.log_prob
@@ -109,9 +116,7 @@ def _warnings(
     wild: Sequence[WildCell],
     shifts: Sequence[Shift],
 ) -> Iterator[str]:
-    if solution.held_out is None:
-        yield "No pairs were held out, so nothing here says how good the fit is."
-    elif rows.pairs < _FEW_PAIRS:
+    if solution.held_out and rows.pairs < _FEW_PAIRS:
         yield f"Only {rows.pairs} pairs: the held-out scores and the intervals are rough guesses."
     lacking = [
         side for side, count in (("x", rows.unpaired_x), ("y", rows.unpaired_y)) if not count
@@ -119,18 +124,20 @@ def _warnings(
     if lacking:
         sides = " or ".join(lacking)
         yield f"No unpaired {sides} rows: nothing checks that the pairs are typical of {sides}."
+    if rows.copies:
+        yield f"Rows that only repeat a pair, and count once: {rows.copies:,}."
     if rows.partial_y:
         yield f"Rows with only part of y: {rows.partial_y:,}. Their x is used, and not their y."
     if wild:
         cells = _some([f"{cell.place}, column {cell.column!r}" for cell in wild])
-        yield f"Wild values were read as empty; one in y sets its row's y aside: {cells}."
+        yield f"Outliers were read as empty; one in y sets its row's y aside: {cells}."
     if shifts:
         yield (
             f"The pairs differ from the unpaired rows in {_some([s.column for s in shifts])}. "
             "The held-out scores speak only for rows like the pairs."
         )
     if ignored := [each.name for each in problem.x.columns if isinstance(each, IgnoredColumn)]:
-        reasons = "constant, empty in the pairs or text that hardly repeats"
+        reasons = "constant, empty in the pairs or labels that hardly repeat and show no effect"
         yield f"Not used, being {reasons}: {_some(ignored)}."
     used = len(problem.features) - rows.pairs, len(problem.transformed) - rows.pairs
     if used != (rows.unpaired_x, rows.unpaired_y):

@@ -81,7 +81,7 @@ def _marginal_draws(fit: Fit, rng: np.random.Generator) -> Floats | None:
         return rng.permutation(fit.held_out.draws.reshape(-1, width))[:_MARGINAL_DRAWS]
     features = fit.problem.features
     count = min(_MARGINAL_DRAWS, _MARGINAL_NUMBERS // width)
-    given = Given(features[rng.integers(len(features), size=count)], np.zeros(count))
+    given = Given(features[rng.integers(len(features), size=count)], *np.zeros((2, count)))
     return fit.model.distribution.sample(given, 1, rng)[:, 0]
 
 

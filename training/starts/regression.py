@@ -29,11 +29,16 @@ def cross_fit(fit: Callable[[Floats, Floats], Regression], problem: Problem) -> 
     """Members train on the held-out predictions, so they learn the errors that new rows get."""
     features = problem.features[: problem.pairs].astype(float)
     u = problem.transformed[: problem.pairs]
-    regression = fit(features, u)
-    held_out = np.empty_like(u)
-    for block in np.unique(problem.blocks):
-        held = problem.blocks == block
-        held_out[held] = fit(features[~held], u[~held]).predict(features[held])
+    blocks, samples = problem.held_out.blocks, problem.held_out.samples
+    # Replicates count once, or a flexible regression would learn each sample by heart.
+    _, first, sample, counts = np.unique(samples, True, True, True)
+    means = np.zeros((len(first), features.shape[1] + u.shape[1]))
+    np.add.at(means, sample, np.c_[features, u] / counts[sample, None])
+    x, y = np.split(means, [features.shape[1]], axis=1)
+    regression, held_out = fit(x, y), np.empty_like(u)
+    for block in np.unique(blocks):
+        own, held = blocks[first] != block, blocks == block
+        held_out[held] = fit(x[own], y[own]).predict(features[held])
     return Start(regression, held_out)
 
 

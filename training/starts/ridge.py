@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from fewpair.model.arrays import Floats
 from fewpair.model.file.graph import Graph
@@ -24,23 +25,32 @@ class Linear:
 
 def fit_ridge(features: Floats, u: Floats) -> Linear:
     """The mean of two ridges: on y's own columns, and on its principal components."""
-    rows = len(features)
     x_mean, y_mean = features.mean(axis=0), u.mean(axis=0)
-    left, singular, right = np.linalg.svd(features - x_mean, full_matrices=False)
     axes = np.linalg.svd(u - y_mean, full_matrices=False)[2]
-    both = np.c_[u - y_mean, (u - y_mean) @ axes.T]
-    projected = left.T @ both
-    kept = singular**2 / (singular**2 + _PENALTIES[:, None])
-    errors = np.empty((len(_PENALTIES), both.shape[1]))
-    for index, share in enumerate(kept):
-        freedom = np.maximum(1 - left**2 @ share - 1 / rows, 1e-12)
-        residuals = (both - left @ (share[:, None] * projected)) / freedom[:, None]
-        errors[index] = (residuals**2).mean(axis=0)
-    # Averaging penalties by their evidence is steadier than taking the best on few rows.
-    evidence = -rows / 2 * np.log(errors + 1e-300)
-    belief = np.exp(evidence - evidence.max(axis=0))
-    gains = singular / (singular**2 + _PENALTIES[:, None])
-    weight = right.T @ ((gains.T @ (belief / belief.sum(axis=0))) * projected)
+    weight, _ = _solve(features - x_mean, np.c_[u - y_mean, (u - y_mean) @ axes.T])
     width = u.shape[1]
     weight = (weight[:, :width] + weight[:, width:] @ axes) / 2
     return Linear(weight, y_mean - x_mean @ weight)
+
+
+def left_out_errors(features: Floats, u: Floats) -> Floats:
+    """[row, y]: each row's error under a ridge that is fitted to the others."""
+    return _solve(features - features.mean(axis=0), u - u.mean(axis=0))[1]
+
+
+def _solve(features: Floats, u: Floats) -> tuple[Floats, Floats]:
+    """Weights and leave-one-out errors, for centred rows."""
+    rows = len(features)
+    left, singular, right = np.linalg.svd(features, full_matrices=False)
+    projected = left.T @ u
+    kept = singular**2 / (singular**2 + _PENALTIES[:, None])
+    freedom = np.maximum(1 - left**2 @ kept.T - 1 / rows, 1e-12)  # [row, penalty]
+    squares = [
+        (((u - left @ (share[:, None] * projected)) / free[:, None]) ** 2).mean(axis=0)
+        for share, free in zip(kept, freedom.T, strict=True)
+    ]
+    # Averaging penalties by their evidence is steadier than taking the best on few rows.
+    belief = softmax(-rows / 2 * np.log(np.array(squares) + 1e-300), axis=0)
+    gains = singular / (singular**2 + _PENALTIES[:, None])
+    weight = right.T @ ((gains.T @ belief) * projected)
+    return weight, (u - features @ weight) / (freedom @ belief)

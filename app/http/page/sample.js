@@ -53,6 +53,7 @@ async function showVersion() {
 }
 
 function describe(report) {
+  if (report?.verdict) return report.verdict;
   if (!report?.held_out) return "";
   const { rows, held_out: scores, unpaired_gain: gain } = report;
   const covered = `${Math.round(100 * scores.coverage90)}%`;

@@ -46,7 +46,7 @@ def gapped(server):
 
 
 def test_a_gap_counts_toward_the_limit_of_an_answer(server, gapped):
-    rows = X * (5_000_000 // (gapped.distribution.size * 9 * 16) + 1)
+    rows = X * (5_000_000 // (gapped.distribution.listed(1) * 9 * 16) + 1)
     assert len(ask(server, "mixture", "gapped", x=rows)["weights"]) == len(rows)
     reply = httpx.post(f"{server.url}/v1/models/gapped/mixture", json={"x": [*rows, [None, 0]]})
     assert (reply.status_code, reply.json()["code"]) == (413, "too_large")

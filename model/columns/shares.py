@@ -1,0 +1,23 @@
+"""Columns that are parts of a whole."""
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveFloat
+
+from fewpair.model.arrays import Floats
+from fewpair.model.record import Record
+
+# By how much of their total the parts, each rounded by itself, may miss it.
+ROUNDING = 0.025
+
+
+class Shares(Record):
+    """Decoded values of these columns, which are bounded below by 0, are scaled to their total."""
+
+    columns: list[NonNegativeInt] = Field(min_length=2)
+    total: PositiveFloat
+
+    def closed(self, values: Floats) -> Floats:
+        """[..., own column], summing to the total."""
+        # Where every part is 0, they share it equally.
+        parts = values + np.all(values == 0, axis=-1, keepdims=True)
+        return parts / parts.sum(axis=-1, keepdims=True) * self.total

@@ -1,0 +1,161 @@
+"""How much wider or narrower each row's answer is than the members make it.
+
+Two things count. The noise may depend on x, which is learned from the held-out errors. And far from
+the pairs the relation itself is a guess, by more the farther the row and the less straight the
+relation.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from fewpair.model.arrays import Floats, Integers
+from fewpair.model.file.graph import Graph
+from fewpair.training.prepare.problem import Problem
+from fewpair.training.prepare.rough import standardised
+
+_FREEDOM = 6.0  # of the Student t that standardised errors are taken to follow
+# Of the log deviation: the prior's variances for a covariate's slope and its curvature.
+_PRIORS = np.array([1e4, 0.4**2, 0.15**2])
+_ROUNDS, _NEWTON_STEPS = 2, 5
+_MAX_COVARIATES = 64
+_MAX_LOG_SCALE, _WORTH_HAVING = 3.0, 0.05
+# The variance that a remoteness of 1 adds: shares of what a curve explains beyond a straight line,
+# and of all that is explained, up to a multiple of the noise.
+_CURVED, _EXPLAINED, _HIDDEN = 6.0, 1.5, 6.0
+
+
+@dataclass(frozen=True)
+class Noise:
+    """scale² = exp(2 ([g, g²] · weights + bias)) + growth · remoteness², for each y column.
+
+    g is the features and the predicted y, held within `low` and `high`.
+    """
+
+    low: Floats  # [feature + y]
+    high: Floats
+    weights: Floats  # [2 · (feature + y), y]
+    bias: Floats  # [y]
+    growth: Floats  # [y]
+    ceiling: Floats  # [y]: the most that remoteness may add to scale²
+
+    def scales(self, inputs: Floats, remoteness: Floats) -> Floats:
+        """[row, feature + y] and [row] → [row, y]"""
+        held = inputs.clip(self.low, self.high)
+        logs = (np.c_[held, held**2] @ self.weights + self.bias).clip(
+            -_MAX_LOG_SCALE, _MAX_LOG_SCALE
+        )
+        added = np.minimum(self.growth * remoteness[:, None] ** 2, self.ceiling)
+        return np.sqrt(np.exp(2 * logs) + added)
+
+    def emit(self, graph: Graph, inputs: str, remoteness: str) -> str:
+        """The same as `scales`, with the remoteness as [row, 1]."""
+        held = graph.clip(inputs, self.low, self.high)
+        powers = graph("Concat", held, graph("Mul", held, held), axis=1)
+        doubled = graph.affine(powers, 2 * self.weights, 2 * self.bias)
+        own = graph("Exp", graph.clip(doubled, -2 * _MAX_LOG_SCALE, 2 * _MAX_LOG_SCALE))
+        added = graph("Mul", graph("Mul", remoteness, remoteness), self.growth)
+        return graph("Sqrt", graph("Add", own, graph("Min", added, self.ceiling)))
+
+
+@dataclass(frozen=True)
+class Guess:
+    """Held-out predictions [pair, y] of the best regression, and of a straight one."""
+
+    held_out: Floats
+    straight: Floats
+
+
+def even_noise(guess: Guess, problem: Problem) -> Noise:
+    """The same noise everywhere, and the growth with remoteness."""
+    u = problem.transformed[: problem.pairs]
+    left, left_by_line = (((u - each) ** 2).mean(axis=0) + 1e-14 for each in vars(guess).values())
+    curved, explained = (np.maximum(each - left, 0) for each in (left_by_line, u.var(axis=0)))
+    # Even a relation that looks straight may bend by about as much as the noise could hide.
+    growth = _CURVED * curved / left + np.minimum(_EXPLAINED * explained / left, _HIDDEN)
+    # Far tails in a bent column would make its mean and deviation absurd.
+    transforms = [column.transform for column in problem.y.numbers.columns]
+    widest = np.array([max(0.7, 0.7 / each.unit) if each.bent else 1e3 for each in transforms])
+    ends, width = np.zeros(problem.x.width + len(left)), len(left)
+    weights = np.zeros((2 * len(ends), width))
+    return Noise(ends, ends, weights, np.zeros(width), growth, widest**2 / left)
+
+
+def uneven_noise(even: Noise, inputs: Floats, errors: Floats, samples: Integers) -> Noise | None:
+    """From standardised held-out errors [pair, y]. None if they are alike for all `inputs`."""
+    sizes = standardised(abs(errors))
+    alike = float(np.clip((sizes[1:] * sizes[:-1]).mean(), 0, 0.9))
+    # Neither replicates nor neighbours in time are separate evidence.
+    worth = min(len(np.unique(samples)) / len(samples), (1 - alike) / (1 + alike))
+    low, high, weights, bias = _log_scale_weights(inputs, errors, worth)
+    uneven = replace(even, low=low, high=high, weights=weights, bias=bias)
+    changes = np.log(uneven.scales(inputs, np.zeros(len(inputs)))).std(axis=0)
+    return uneven if changes.max() > _WORTH_HAVING else None
+
+
+def _log_scale_weights(
+    covariates: Floats, errors: Floats, worth: float
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The first four fields of `Noise`, from standardised errors [pair, y].
+
+    Each round averages over which one covariate matters, if any, by the evidence for it: first for
+    all columns together, then for each. A pair counts as `worth` independent ones.
+    """
+    low, high = np.quantile(covariates, [0.03, 0.97], axis=0)
+    # To a tenth of their range, so that they are no pair's own values.
+    grid = 10.0 ** np.floor(np.log10(np.maximum(high - low, 1e-9)) - 0.7)
+    low, high = np.floor(low / grid) * grid, np.ceil(high / grid) * grid
+    held = covariates.clip(low, high)
+    mean, deviation = held.mean(axis=0), held.std(axis=0)
+    varied = deviation > 1e-6
+    deviation = np.where(varied, deviation, 1.0)
+    standard, width = (held - mean) / deviation * varied, errors.shape[1]
+    # A rare category's indicator would otherwise have a prior as wide as its rarity.
+    unit = np.maximum(1.0, abs(standard).max(axis=0) / 3)
+    standard, deviation = standard / unit, deviation * unit
+    basis = np.stack([np.ones_like(standard), standard, standard**2], axis=2).transpose(1, 0, 2)
+    found, squares = np.zeros((len(basis), 3, width)), errors**2 + 1e-12
+    # Columns whose errors grow together count as one.
+    together = width / max(width, (standardised(abs(errors)).sum(axis=1) ** 2).mean())
+    sets = [(slice(None), worth * together)] * _ROUNDS
+    sets += [(slice(at, at + 1), worth) for at in range(width)] if width > 1 else []
+    logs = np.zeros_like(squares)
+    for columns, weight in sets:
+        coefficients = _one_effect(
+            basis, squares[:, columns] * np.exp(-2 * logs[:, columns]), weight
+        )
+        found[..., columns] += coefficients[..., None]
+        logs[:, columns] += np.einsum("cpk,ck->p", basis, coefficients)[:, None]
+    linear, square = found[:, 1] / deviation[:, None], found[:, 2] / deviation[:, None] ** 2
+    weights = np.r_[linear - 2 * square * mean[:, None], square]
+    logs = np.c_[held, held**2] @ weights
+    # The typical error keeps its size: the members' own spread is right on the whole.
+    typical = [np.sqrt(squares * np.exp(-2 * each)).mean(axis=0) for each in (logs, 0 * logs)]
+    return low, high, weights, np.log(typical[0] / typical[1])
+
+
+def _one_effect(basis: Floats, squares: Floats, weight: float) -> Floats:
+    """The posterior mean of the coefficients [covariate, 3], if at most one covariate has any."""
+    sizes = np.log(np.sqrt(squares).mean(axis=1) + 0.1 * np.sqrt(squares.mean()))
+    signs = ((sizes - sizes.mean()) @ basis[..., 1:] / (basis[..., 1:].std(axis=1) + 1e-9)) ** 2
+    tried = np.argsort(-signs.sum(axis=1))[: max(4, _MAX_COVARIATES // squares.shape[1])]
+    # The last is the model with no covariate.
+    own = np.concatenate([basis[tried], basis[:1] * [1, 0, 0]])
+    squares = squares / np.sqrt(squares).mean(axis=0) ** 2
+    information = 2 * _FREEDOM / (_FREEDOM + 3) * weight * squares.shape[1]
+    curvature = information * own.mT @ own + np.diag(1 / _PRIORS)
+    coefficients = np.zeros((len(own), 3, 1))
+    for _ in range(_NEWTON_STEPS):
+        scaled = squares * np.exp(-2 * own @ coefficients)
+        pulls = ((_FREEDOM + 1) * scaled / (_FREEDOM + scaled) - 1).sum(axis=2, keepdims=True)
+        gradient = weight * own.mT @ pulls - coefficients / _PRIORS[:, None]
+        coefficients += np.linalg.solve(curvature, gradient)
+    logs = own @ coefficients
+    misfits = logs + (_FREEDOM + 1) / 2 * np.log1p(squares * np.exp(-2 * logs) / _FREEDOM)
+    penalties = (coefficients[..., 0] ** 2 / _PRIORS).sum(axis=1) + np.linalg.slogdet(curvature)[1]
+    evidence = -weight * misfits.sum(axis=(1, 2)) - penalties / 2
+    evidence[:-1] -= np.log(len(basis))
+    result = np.zeros((len(basis), 3))
+    result[tried] = (softmax(evidence)[:, None] * coefficients[..., 0])[:-1] * [0, 1, 1]
+    return result

@@ -1,0 +1,168 @@
+"""The values that a y column can take, and the interval that each of its cells stands for.
+
+A restriction is a claim of certainty, so each needs evidence: values piled on an end, a natural end
+that the noise would have crossed by now, or a few levels that recur.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+from scipy.special import ndtr, ndtri
+
+from fewpair.model.arrays import Floats, Integers
+from fewpair.model.columns import NumberColumn, Transform
+from fewpair.model.columns.shares import ROUNDING, Shares
+from fewpair.training.prepare.shapes import MAX_LEVELS, fit_transform, forward
+
+Bounds = tuple[float | None, float | None]
+# How many rows the noise should have carried past a natural end, for there being none to count.
+_CROSSINGS, _CROSSINGS_OF_COUNTS = 3.0, 0.3
+# Levels were set by design if x tells them apart by this many of its own deviations.
+_DESIGNED = 7.0
+
+
+@dataclass(frozen=True)
+class Shaped:
+    """A y column, and the interval of the transformed space that each of its values stands for."""
+
+    column: NumberColumn
+    lower: Floats
+    upper: Floats
+    # The normal distribution that tied values are spread by.
+    mean: float = 0.0
+    deviation: float = 1.0
+
+
+def plain_y(name: str, values: Floats, bounds: Bounds = (None, None)) -> Shaped:
+    """Standardised, and nothing more."""
+    transform = fit_transform(values, bend=False)
+    points = forward(transform, values)
+    levels = [float(values[0])] if values.min() == values.max() else None
+    column = NumberColumn(
+        name=name, transform=transform, levels=levels, low=bounds[0], high=bounds[1]
+    )
+    return Shaped(column, points, points)
+
+
+def is_designed(paired: Floats, predicted: Floats) -> bool:
+    """Whether y is a few standards, such as known concentrations, between which new rows lie."""
+    levels, level, counts = np.unique(paired, return_inverse=True, return_counts=True)
+    if len(levels) < 3 or np.median(counts) < 2:
+        return False
+    means = np.bincount(level, predicted) / counts
+    variances = np.bincount(level, (predicted - means[level]) ** 2) / np.maximum(counts - 1, 1)
+    steps = np.diff(means)
+    noise = np.sqrt((variances[1:] + variances[:-1]) / 2)
+    return bool((steps > 0).all() and np.median(steps - _DESIGNED * noise) > 0)
+
+
+def shape_y(name: str, values: Floats, errors: Floats, bounds: Bounds = (None, None)) -> Shaped:
+    """`errors` are a rough regression's at the first values, and `bounds` the user's."""
+    distinct, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    transform, rows = fit_transform(values, bend=True), len(values)
+    whole = bool((distinct == np.rint(distinct)).all()) and abs(distinct).max() < 2**53
+    few = len(distinct) <= MAX_LEVELS and rows >= 8 * len(distinct)
+    counting = whole and np.median(np.diff(distinct, prepend=distinct[0] - 1)) == 1
+    # A rare value shows that there are others still to see.
+    if len(distinct) == 1 or (few and counts.min() >= (0.02 * rows if counting else 2)):
+        column = NumberColumn(name=name, transform=transform, levels=distinct.tolist())
+        edges = np.r_[-np.inf, (distinct[1:] + distinct[:-1]) / 2, np.inf]
+        lower, upper = edges[:-1], edges[1:]
+    else:
+        low = _end(-distinct[::-1], counts[::-1], -values, -errors, [0.0], few, whole)
+        low = None if low is None else 0.0 - low
+        high = _end(distinct, counts, values, errors, [1.0, 100.0] * (low == 0), few, whole)
+        low, high = (
+            found if given is None else given
+            for given, found in zip(bounds, (low, high), strict=True)
+        )
+        whole &= all(end is None or end == round(end) for end in (low, high))
+        column = NumberColumn(name=name, transform=transform, low=low, high=high, whole=whole)
+        # A rounded reading stands for its whole step; left exact, it would attract a spike.
+        step = float(np.diff(distinct).min()) if len(distinct) < 0.75 * rows else 0.0
+        lower, upper = distinct - step / 2, distinct + step / 2
+        if low == distinct[0]:
+            lower[0], upper[0] = -np.inf, distinct[0] + 0.5 * whole
+        if high == distinct[-1]:
+            lower[-1], upper[-1] = distinct[-1] - 0.5 * whole, np.inf
+    lower, upper = (_forward_edges(transform, each) for each in (lower, upper))
+    mean, deviation = _latent_normal(upper[:-1], counts.cumsum()[:-1] / rows, counts[:-1])
+    return Shaped(column, lower[inverse], upper[inverse], mean, deviation)
+
+
+def _forward_edges(transform: Transform, edges: Floats) -> Floats:
+    return np.where(np.isinf(edges), edges, forward(transform, edges))
+
+
+def _end(
+    distinct: Floats,
+    counts: Integers,
+    values: Floats,
+    errors: Floats,
+    natural: list[float],
+    few: bool,
+    whole: bool,
+) -> float | None:
+    """The upper bound that the data shows, if any."""
+    beside = max(1.0, float(np.median(counts[-4:-1])))
+    if counts[-1] >= max(3, 0.002 * len(values)) and counts[-1] > beside + 3 * np.sqrt(beside):
+        return float(distinct[-1])
+    # On a short scale, the next value would have turned up by now.
+    if few and counts[-1] ** 2 >= 2 * counts[-2] and counts[-1] >= 3:
+        return float(distinct[-1])
+    noise = max(float(np.sqrt(np.mean(errors**2))), 1e-300)
+    for end in (each for each in natural if each >= distinct[-1]):
+        chances = ndtr((values[: len(errors)] - errors - end - 0.5 * whole) / noise)
+        needed = _CROSSINGS_OF_COUNTS if whole and end == 0 else _CROSSINGS
+        return end if chances.mean() * len(values) >= needed else None
+    return None
+
+
+def _latent_normal(edges: Floats, shares: Floats, weights: Integers) -> tuple[float, float]:
+    """The normal whose CDF comes nearest to `shares` at `edges`."""
+    if not len(edges):
+        return 0.0, 1.0
+    scores = ndtri(shares)
+    deviation = float(np.polyfit(scores, edges, 1)[0]) if len(edges) > 1 else 1.0
+    return float(np.average(edges - deviation * scores, weights=weights)), deviation
+
+
+def spread_ties(shaped: Shaped, uniform: Floats) -> Floats:
+    """A point of the transformed space for every cell, within the interval that it stands for."""
+    return truncated_normal(shaped.mean, shaped.deviation, shaped.lower, shaped.upper, uniform)
+
+
+def truncated_normal(
+    mean: Floats | float, deviation: float, lower: Floats, upper: Floats, uniform: Floats
+) -> Floats:
+    """Draws from a normal, each held within its own interval."""
+    low, high = (lower - mean) / deviation, (upper - mean) / deviation
+    # ndtr keeps its digits only in the left tail, so intervals on the right are mirrored.
+    sign = np.where(low > 0, -1.0, 1.0)
+    start, end = ndtr(sign * low), ndtr(sign * high)
+    scores = sign * ndtri((start + uniform * (end - start)).clip(1e-300, 1 - 1e-16))
+    return (mean + deviation * scores).clip(lower, upper)
+
+
+def find_shares(y: Floats) -> list[Shares]:
+    """Sets of columns that are parts of a whole, each with its total: 1 or 100."""
+    found: list[Shares] = []
+    y = y[:2000]
+    for total in (1.0, 100.0):
+        while True:
+            free = (y.min(axis=0) >= 0) & (y.max(axis=0) <= total) & (np.ptp(y, axis=0) > 0)
+            free[[at for each in found for at in each.columns]] = False
+            if not 2 <= free.sum() <= len(y) / 2:
+                break
+            weights = nnls(y[:, free], np.full(len(y), total))[0]
+            # With several sets, the weights of each are equal.
+            columns = np.flatnonzero(free)[weights > 0.8 * weights.max()]
+            # Rounded shares miss their total by a little.
+            misses = abs(y[:, columns].sum(axis=1) - total)
+            if len(columns) < 2 or misses.max() > ROUNDING * total:
+                break
+            if misses.std() > 0.1 * np.median(y[:, columns].std(axis=0)):
+                break
+            found.append(Shares(columns=columns.tolist(), total=total))
+    return found

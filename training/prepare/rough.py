@@ -1,0 +1,34 @@
+"""A quick look at how y follows x, for decisions that come before the fit."""
+
+import numpy as np
+
+from fewpair.model.arrays import Floats
+from fewpair.training.data import Side
+
+_MAX_INDICATORS = 300
+
+
+def standardised(values: Floats) -> Floats:
+    """[row, column], with an empty cell at its column's mean."""
+    filled = ~np.isnan(values)
+    counts = np.maximum(filled.sum(axis=0), 1)
+    centred = np.where(filled, values - np.nansum(values, axis=0) / counts, 0.0)
+    deviations = np.sqrt((centred**2).sum(axis=0) / counts)
+    return centred / np.where(deviations > 0, deviations, 1.0)
+
+
+def numbers_of(side: Side, rows: int) -> Floats:
+    """The first rows of the columns that hold numbers."""
+    return np.delete(side.cells[:rows], list(side.labels), axis=1)
+
+
+def rough_features(side: Side, rows: int) -> Floats:
+    """The first rows' standardised numbers, and indicators of the categories that repeat."""
+    blocks = [standardised(numbers_of(side, rows))]
+    for index in side.labels:
+        codes, counts = np.unique(
+            np.nan_to_num(side.cells[:rows, index], nan=-1), return_counts=True
+        )
+        common = codes[np.argsort(-counts)[: min(_MAX_INDICATORS, (counts > 1).sum())]]
+        blocks.append((side.cells[:rows, index, None] == common).astype(float))
+    return np.hstack(blocks)

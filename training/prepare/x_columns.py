@@ -1,0 +1,86 @@
+"""What a model keeps of each x column. Only a pair can show what a cell means for y."""
+
+import numpy as np
+from scipy.special import fdtrc
+
+from fewpair.model.arrays import Floats, Integers
+from fewpair.model.cells import UNSEEN, Spelling
+from fewpair.model.columns import AnyColumn, CategoryColumn, IgnoredColumn, NumberColumn
+from fewpair.training.data import Side
+from fewpair.training.prepare.rough import numbers_of, standardised
+from fewpair.training.prepare.shapes import fit_transform
+from fewpair.training.starts.ridge import left_out_errors
+
+MAX_CATEGORIES = 1000
+# With fewer pairs to a label, a column may be names, and must show an effect to be kept.
+_PAIRS_PER_LABEL = 5
+_CHANCE = 0.002
+
+
+def describe_x(side: Side, paired_y: Floats, *, plain: bool) -> tuple[list[AnyColumn], Floats]:
+    """The columns, and the side's cells as they would parse them."""
+    pairs, cells = len(paired_y), side.cells.copy()
+    errors = (
+        left_out_errors(standardised(numbers_of(side, pairs)), standardised(paired_y))
+        if side.labels
+        else paired_y
+    )
+    columns: list[AnyColumn] = []
+    for index, name in enumerate(side.names):
+        values = cells[:, index]
+        if np.isnan(values[:pairs]).all():
+            columns.append(IgnoredColumn(name=name))
+        elif index in side.labels:
+            column, cells[:, index] = _category(name, values, side.labels[index], errors)
+            columns.append(column)
+        else:
+            columns.append(_number(side, index, pairs, plain))
+    return columns, cells
+
+
+def _number(side: Side, index: int, pairs: int, plain: bool) -> AnyColumn:
+    empty, name = np.isnan(side.cells[:, index]), side.names[index]
+    known, had_empty = side.cells[~empty, index], bool(empty[:pairs].any())
+    if known.min() == known.max() and not had_empty:
+        return IgnoredColumn(name=name)
+    return NumberColumn(
+        name=name,
+        transform=fit_transform(known, bend=not plain),
+        spelling=side.spellings.get(index, Spelling()),
+        sentinels=side.sentinels.get(index, []),
+        span=(known.min(), known.max()),
+        had_empty=had_empty,
+    )
+
+
+def _category(
+    name: str, values: Floats, labels: list[str], errors: Floats
+) -> tuple[AnyColumn, Floats]:
+    """Each label that a pair has gets a coordinate, and no other label is kept."""
+    codes = np.where(np.isnan(values), len(labels), values).astype(int)
+    counts, paired = np.bincount(codes), codes[: len(errors)]
+    in_pairs = np.bincount(paired, minlength=len(counts))
+    order = np.argsort(-in_pairs, kind="stable")[: min(np.count_nonzero(in_pairs), MAX_CATEGORIES)]
+    scarce = np.median(in_pairs[order]) < _PAIRS_PER_LABEL and len(order) > _PAIRS_PER_LABEL
+    unique = len(order) == len(paired)
+    if np.count_nonzero(counts) < 2 or unique or (scarce and not _has_effect(paired, errors)):
+        return IgnoredColumn(name=name), values
+    ranks = np.where(np.arange(len(counts)) < len(labels), UNSEEN, np.nan)
+    ranks[order] = np.arange(len(order))
+    column = CategoryColumn(
+        name=name,
+        categories=[[*labels, None][code] for code in order],
+        shares=(counts[order] / counts[order].sum()).tolist(),
+    )
+    return column, ranks[codes]
+
+
+def _has_effect(codes: Integers, errors: Floats) -> bool:
+    """An F test, for each y column, that the errors differ between the labels."""
+    _, label, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    means = np.array([np.bincount(label, column) / counts for column in errors.T]).T
+    within = ((errors - means[label]) ** 2).sum(axis=0) + 1e-300
+    between = counts @ (means - errors.mean(axis=0)) ** 2
+    freedom = len(counts) - 1, len(codes) - len(counts)
+    chances = fdtrc(*freedom, between / freedom[0] / (within / freedom[1]))
+    return bool(chances.min() < _CHANCE / errors.shape[1])

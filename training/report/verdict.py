@@ -1,0 +1,93 @@
+"""The report's opening words: how much x tells of y, and for which rows that holds."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+
+from fewpair.model.arrays import Floats
+from fewpair.model.cells.text import quoted
+from fewpair.training.data import Data
+from fewpair.training.export import HeldOut
+from fewpair.training.prepare.problem import Problem
+from fewpair.training.report.contents import Scores, Skill
+from fewpair.training.scores import column_scale, energy_by_row
+
+_NAMED_RANGES = 3
+# Stopping and stacking on the held-out pairs flatter a model of pure noise by about this much.
+_FLATTERY = 0.015
+
+
+def skill_of(problem: Problem, held: HeldOut) -> Skill:
+    """The model against draws of y that ignore x. Those never come from a pair's own fold."""
+    y, rng = problem.observed[held.pairs], np.random.default_rng(0)
+    folds = np.r_[problem.folds, np.full(len(problem.observed) - problem.pairs, -1)]
+    blind = np.empty_like(held.draws)
+    for fold in np.unique(folds[held.pairs]):
+        own = folds[held.pairs] == fold
+        others = rng.choice(np.flatnonzero(folds != fold), (own.sum(), blind.shape[1]))
+        blind[own] = problem.observed[others]
+    ours, theirs = (energy_by_row(draws, y, column_scale(y)) for draws in (held.draws, blind))
+    if theirs.mean() <= 0:
+        return Skill(gain=0.0, error=0.0, learned=False)
+    gain = 1 - ours.mean() / theirs.mean()
+    samples = len(np.unique(problem.held_out.samples[held.pairs]))
+    error = (ours - (1 - gain) * theirs).std() / np.sqrt(max(samples - 1, 1)) / theirs.mean()
+    return Skill(gain=gain, error=error, learned=bool(gain > _FLATTERY + 2 * error))
+
+
+def verdict(data: Data, problem: Problem, skill: Skill | None, scores: Scores | None) -> str:
+    if skill is None or scores is None:
+        return "No pairs were held out, so nothing here says how good the fit is."
+    covered = f"90% intervals cover {scores.coverage90:.0%} of them"
+    if skill.learned:
+        opening = (
+            f"x tells about y: on held-out pairs, the error is {min(skill.gain, 0.99):.0%} lower "
+            f"than with no knowledge of x, and {covered}."
+        )
+    else:
+        opening = (
+            "x tells nothing of y that these pairs can confirm: on held-out pairs, the model does "
+            f"no better than ignoring x, beyond chance ({covered})."
+        )
+    return " ".join(filter(None, [opening, _period(data, problem), _ranges(data, problem)]))
+
+
+def _period(data: Data, problem: Problem) -> str:
+    if not problem.held_out.in_a_row:
+        return ""
+    if data.times is None:
+        period = "the pairs come in a row, and neighbours err alike"
+    elif data.time_is_date:
+        ends = (datetime.fromtimestamp(each, UTC) for each in (data.times.min(), data.times.max()))
+        period = " to ".join(dict.fromkeys(f"{each:%Y-%m-%d}" for each in ends))
+    else:
+        period = f"{quoted(data.time_name or 'time')} {_rounded_range(data.times)}"
+    return (
+        f"These scores are for the pairs' period only ({period}): drift since then can't be "
+        "learned from them, and can make later answers worse."
+    )
+
+
+def _ranges(data: Data, problem: Problem) -> str:
+    """Names the columns in which the most unpaired rows lie beyond the pairs."""
+    numbers = problem.x.numbers
+    paired, unpaired = np.split(data.x.cells[:, numbers.at], [data.pairs])
+    beyond = (unpaired < np.fmin.reduce(paired)) | (unpaired > np.fmax.reduce(paired))
+    named = np.sort(np.argsort(-beyond.sum(axis=0), kind="stable")[:_NAMED_RANGES])
+    ranges = [f"{numbers.columns[at].name[:60]} {_rounded_range(paired[:, at])}" for at in named]
+    more = ", …" if numbers.width > _NAMED_RANGES else ""
+    sentence = "They hold for x like the pairs'" + (
+        f" ({', '.join(ranges)}{more})" if ranges else ""
+    )
+    if problem.outside is None:
+        return f"{sentence}; other rows are flagged as unfamiliar."
+    return f"{sentence}; {problem.outside:.0%} of the unpaired x lies outside that, and is flagged."
+
+
+def _rounded_range(values: Floats) -> str:
+    """Outwards, to about a twentieth of it, so that neither end is a pair's own value."""
+    low, high = np.nanmin(values), np.nanmax(values)
+    step = 10.0 ** np.floor(np.log10((high - low or abs(high) or 1.0) / 5))
+    return (
+        f"from {np.floor(low / step) * step + 0.0:.12g} to {np.ceil(high / step) * step + 0.0:.12g}"
+    )
