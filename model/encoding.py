@@ -67,7 +67,7 @@ class Encoder:
         features = np.minimum(np.maximum(self.layout.encode(cells), -FEATURE_LIMIT), FEATURE_LIMIT)
         numbers = cells.take(self.layout.numbers.at, axis=1)
         if self._all_familiar(numbers, features):
-            remoteness, unfamiliar = self._from_pairs(features)
+            remoteness, unfamiliar = self.from_pairs(features)
             given = Given(features.astype(np.float32), np.zeros(len(cells)), remoteness)
             return Encoded(given, unfamiliar, np.zeros(len(cells), bool))
         gaps = np.isnan(features)
@@ -79,7 +79,7 @@ class Encoder:
         novelty = np.maximum(
             outside - 0.5, (self.distance(features) / self.familiar.radius - 1) / 2
         )
-        remoteness, unfamiliar = self._from_pairs(features)
+        remoteness, unfamiliar = self.from_pairs(features)
         unfamiliar |= novelty > UNFAMILIAR
         fade = ((novelty - self.familiar.fade_start) / self.familiar.fade_length).clip(0.0, 1.0)
         if not has_gaps:
@@ -112,7 +112,7 @@ class Encoder:
         filled = filled.clip(-FEATURE_LIMIT, FEATURE_LIMIT).astype(np.float32)
         return np.where(gaps.repeat(picks, axis=0), filled, expected)
 
-    def _from_pairs(self, features: Floats) -> tuple[Floats, Flags]:
+    def from_pairs(self, features: Floats) -> tuple[Floats, Flags]:
         """Each row's remoteness, and whether it is too remote to trust."""
         distance = self.reach.distance(features) if self.reach else np.zeros(len(features))
         return np.maximum(distance - self.familiar.usual, 0.0), distance > self.familiar.limit

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.file.manifest import MixtureSpec, NeuralSpec
 from fewpair.model.model import Model
-from fewpair.training.report.contents import SettingReport
+from fewpair.training.report.contents import Compact, SettingReport
 
 
 class ExportError(RuntimeError):
@@ -31,4 +31,5 @@ class Solution:
     settings: list[SettingReport] = field(default_factory=list)
     held_out: HeldOut | None = None
     held_out_pairs_alone: HeldOut | None = None
+    compact: Compact | None = None  # if the model served is not the one that was held out
     warnings: list[str] = field(default_factory=list)

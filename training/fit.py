@@ -1,9 +1,15 @@
-"""Data in, model and report out. The command, the job and `fewpair.fit` all call this."""
+"""Data in, model and report out. The command, the job and `fewpair.fit` all call this.
 
+torch takes seconds to load, so it is imported only once the regressions are under way.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 from threadpoolctl import threadpool_limits
 
 from fewpair.model.cells.numerals import any_number
@@ -15,11 +21,8 @@ from fewpair.model.model import FACTORS, SCATTER, Model
 from fewpair.training.data import Data
 from fewpair.training.export import HeldOut, Solution
 from fewpair.training.limits import image_shape
-from fewpair.training.mixture.published import fit_published
-from fewpair.training.mixture.stacked import fit_stacked
+from fewpair.training.mixture.settings import settings_for
 from fewpair.training.monitor import Monitor, Progress
-from fewpair.training.neural.images import prepare_images
-from fewpair.training.neural.solve import fit_neural
 from fewpair.training.options import Options
 from fewpair.training.prepare.outliers import set_aside_wild
 from fewpair.training.prepare.problem import Problem, prepare
@@ -27,6 +30,13 @@ from fewpair.training.prepare.repeats import without_copies
 from fewpair.training.report.contents import Report
 from fewpair.training.report.findings import build_report
 from fewpair.training.report.grid import Grid, sample_grid
+from fewpair.training.stages import Stage
+from fewpair.training.starts.choice import FLEXIBLE, fit_starts
+
+if TYPE_CHECKING:
+    import torch
+
+_REGRESSIONS_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -39,31 +49,46 @@ class Fit:
     grid: Grid | None = None  # where y is an image
 
 
-def choose_device(device: Device) -> torch.device:
+def choose_device(device: Device) -> "torch.device":
+    import torch
+
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("CUDA was asked for, but torch finds no GPU; use cpu", field="device")
     return torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
 
 
-def fit(data: Data, options: Options, monitor: Monitor | None = None) -> Fit:
-    """The same data and options give the same model on the same kind of machine."""
-    monitor = monitor or Monitor()
-    device = choose_device(options.device)
+@contextmanager
+def _torch_on(device: Device) -> Iterator["torch.device"]:
+    import torch
+
     threads = torch.get_num_threads()
-    # The arrays are small: more threads only spin, and make the result depend on their number.
     torch.set_num_threads(1)
     try:
         with threadpool_limits(1):
-            return _fit(data, options, device, monitor)
+            yield choose_device(device)
     finally:
         torch.set_num_threads(threads)
 
 
-def _fit(data: Data, options: Options, device: torch.device, monitor: Monitor) -> Fit:
+def fit(data: Data, options: Options, monitor: Monitor | None = None) -> Fit:
+    """The same data and options give the same model on the same kind of machine."""
+    monitor = monitor or Monitor()
+    if options.device == "cuda":
+        choose_device("cuda")
     monitor.progress(Progress("preparing", 0.0))
-    method = _neural if options.method == "neural" else _mixture
-    data, problem, solution, report = method(data, options, device, monitor)
-    monitor.progress(Progress("exporting", 1.0))
+    methods = {"default": _stacked, "quick": _stacked, "published": _published}
+    method = _neural if options.method == "neural" else methods[options.preset]
+    # The arrays are small: more threads only spin, and make the result depend on their number.
+    with threadpool_limits(1):
+        data, problem, solution, report = method(data, options, monitor)
+        monitor.progress(Progress("exporting", 1.0))
+        with _torch_on(options.device) as device:
+            return _finish(data, problem, solution, report, options, device.type)
+
+
+def _finish(
+    data: Data, problem: Problem, solution: Solution, report: Report, options: Options, device: str
+) -> Fit:
     report = report.model_copy(update={"warnings": [*solution.warnings, *report.warnings]})
     manifest = Manifest(
         x_columns=problem.x.columns,
@@ -74,7 +99,7 @@ def _fit(data: Data, options: Options, device: torch.device, monitor: Monitor) -
         shares=list(problem.y.shares),
         familiar=problem.encoder.familiar,
         distribution=solution.distribution,
-        options=options.model_dump(mode="json") | {"device": device.type},
+        options=options.model_dump(mode="json") | {"device": device},
         report=report.model_dump(mode="json"),
     )
     arrays = {FACTORS: problem.encoder.factors, SCATTER: problem.encoder.scatter}
@@ -83,22 +108,41 @@ def _fit(data: Data, options: Options, device: torch.device, monitor: Monitor) -
     model = Model(Archive(entries, manifest), "cpu")
     solution.verify(model)
     grid = sample_grid(data, manifest, solution.held_out)
-    return Fit(model, report, problem, solution.held_out, device.type, grid)
+    return Fit(model, report, problem, solution.held_out, device, grid)
 
 
-def _mixture(
-    data: Data, options: Options, device: torch.device, monitor: Monitor
-) -> tuple[Data, Problem, Solution, Report]:
-    published = options.preset == "published"
-    data, wild = (data, []) if published else set_aside_wild(without_copies(data))
-    problem = prepare(data, np.random.default_rng(options.seed), plain=published)
-    solution = (fit_published if published else fit_stacked)(problem, options, device, monitor)
+_Solved = tuple[Data, Problem, Solution, Report]
+
+
+def _stacked(data: Data, options: Options, monitor: Monitor) -> _Solved:
+    data, wild = set_aside_wild(without_copies(data))
+    problem = prepare(data, np.random.default_rng(options.seed))
+    flexible = FLEXIBLE if options.preset == "default" else ()
+    stage = Stage(monitor, "regressions", 0.0, _REGRESSIONS_SHARE)
+    starts = fit_starts(problem, flexible, options.seed, stage, lambda: import_module("torch"))
+    problem = problem.without_needless_spread(starts.blend.held_out)
+    from fewpair.training.mixture.default import School, fit_default
+
+    with _torch_on(options.device) as device:
+        school = School(problem, starts, options, device)
+        solution = fit_default(school, settings_for(options), monitor, _REGRESSIONS_SHARE)
     return data, problem, solution, build_report(data, problem, solution, wild)
 
 
-def _neural(
-    data: Data, options: Options, device: torch.device, monitor: Monitor
-) -> tuple[Data, Problem, Solution, Report]:
-    prepared = prepare_images(data, np.random.default_rng(options.seed))
-    solution = fit_neural(prepared, options, device, monitor)
+def _published(data: Data, options: Options, monitor: Monitor) -> _Solved:
+    from fewpair.training.mixture.published import fit_published
+
+    problem = prepare(data, np.random.default_rng(options.seed), plain=True)
+    with _torch_on(options.device) as device:
+        solution = fit_published(problem, options, device, monitor)
+    return data, problem, solution, build_report(data, problem, solution, [])
+
+
+def _neural(data: Data, options: Options, monitor: Monitor) -> _Solved:
+    from fewpair.training.neural.images import prepare_images
+    from fewpair.training.neural.solve import fit_neural
+
+    with _torch_on(options.device) as device:
+        prepared = prepare_images(data, np.random.default_rng(options.seed))
+        solution = fit_neural(prepared, options, device, monitor)
     return prepared.data, prepared.problem, solution, prepared.report(solution)

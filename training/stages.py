@@ -1,4 +1,7 @@
-"""One stage of a fit: its share of the progress bar, and its checkpoint."""
+"""One stage of a fit: its share of the progress bar, and its checkpoint.
+
+Only checkpoints import torch, so that the regressions can start before it has loaded.
+"""
 
 import io
 import math
@@ -6,33 +9,35 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import torch
-
 from fewpair.training.monitor import Monitor, Progress
 
 
 class Stage:
     def __init__(self, monitor: Monitor, name: str, start: float = 0.0, end: float = 1.0) -> None:
-        self._monitor, self._name, self._start, self._end = monitor, name, start, end
+        self.monitor, self._name, self._start, self._end = monitor, name, start, end
         self._saved = time.monotonic()
 
     def report(self, fraction: float) -> None:
         overall = self._start + fraction * (self._end - self._start)
-        self._monitor.progress(Progress(self._name, overall))
+        self.monitor.progress(Progress(self._name, overall))
 
     def restore(self) -> dict[str, Any] | None:
-        content = self._monitor.load(self._name)
-        return (
-            None if content is None else torch.load(io.BytesIO(content), "cpu", weights_only=True)
-        )
+        content = self.monitor.load(self._name)
+        if content is None:
+            return None
+        import torch
+
+        return torch.load(io.BytesIO(content), "cpu", weights_only=True)
 
     def checkpoint(self, state: Callable[[], dict[str, Any]], *, final: bool = False) -> None:
         """Save the state if a checkpoint is due."""
-        interval = self._monitor.interval
+        interval = self.monitor.interval
         if math.isfinite(interval) and (final or time.monotonic() - self._saved >= interval):
+            import torch
+
             buffer = io.BytesIO()
             torch.save(state(), buffer)
-            self._monitor.save(self._name, buffer.getvalue())
+            self.monitor.save(self._name, buffer.getvalue())
             self._saved = time.monotonic()
 
 

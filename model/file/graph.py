@@ -4,7 +4,8 @@ The networks are a few matrix products, so this takes milliseconds where tracing
 and the operators in a file don't change with the version of torch.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,16 @@ class Graph:
         self._nodes: dict[bytes, onnx.NodeProto] = {}
         self._constants: dict[bytes, onnx.TensorProto] = {}
         self._inputs: list[onnx.ValueInfoProto] = []
+        self._kind: type = np.float32
+
+    @contextmanager
+    def precision(self, kind: type) -> Iterator[None]:
+        """Constants are of this type meanwhile."""
+        before, self._kind = self._kind, kind
+        try:
+            yield
+        finally:
+            self._kind = before
 
     def input(self, name: str, shape: Sequence[int | str]) -> str:
         self._inputs.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
@@ -39,9 +50,9 @@ class Graph:
             node.output.append(f"v{len(self._nodes)}")
         return kept.output[0]
 
-    def constant(self, value: Operand, kind: type = np.float32) -> str:
+    def constant(self, value: Operand) -> str:
         array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
-        array = array.astype(np.int64 if array.dtype.kind == "i" else kind)
+        array = array.astype(np.int64 if array.dtype.kind == "i" else self._kind)
         return self._keep(onnx.numpy_helper.from_array(array))
 
     def _keep(self, tensor: onnx.TensorProto) -> str:

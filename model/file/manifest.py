@@ -33,7 +33,7 @@ class MixtureSpec(Record):
     epsilon: float = Field(ge=1e-6, le=1e6)
     potentials: list[PotentialSpec] = Field(min_length=1, max_length=2048)
     marginal: PotentialSpec
-    stretched: bool = False  # whether the network also gives pivots and scales
+    stretched: bool = False  # whether the network also gives offsets and scales
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:

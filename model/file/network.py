@@ -22,7 +22,7 @@ OPERATORS = frozenset(
     {"Add", "Concat", "Exp", "Gather", "GatherElements", "Greater", "MatMul", "Mul", "Neg"}
     | {"ReduceMean", "Relu", "Reshape", "Sigmoid", "Sqrt", "Sub", "Transpose", "Where"}
     | {"Conv", "ConvTranspose", "Div", "Log", "ReduceSum"}
-    | {"Cast", "Identity", "LogSoftmax", "Max", "Min", "ReduceLogSumExp"}
+    | {"Cast", "Identity", "LogSoftmax", "Max", "Min", "Abs", "Sign", "ReduceLogSumExp"}
 )
 _CONVOLUTIONS = ("Conv", "ConvTranspose")
 _GEOMETRY = frozenset({"strides", "pads", "output_padding"})

@@ -42,7 +42,7 @@ class MixtureDistribution:
         self._stretched = spec.stretched
         if spec.stretched:
             inputs = {**inputs, "remoteness": (None, 1)}
-            outputs = {**outputs, "pivots": (None, y.width), "scales": (None, y.width)}
+            outputs = {**outputs, "offsets": (None, y.width), "scales": (None, y.width)}
         self.network = Network(archive.entry(NETWORK), inputs, outputs, device)
         blocks = [slice(at, at + _COLUMNS_AT_ONCE) for at in range(0, y.width, _COLUMNS_AT_ONCE)]
         self._moments = [(block, Moments(y.numbers.columns[block])) for block in blocks]

@@ -3,20 +3,22 @@
 import numpy as np
 
 from fewpair.model.file.graph import Graph
+from fewpair.model.mixture.covariances import Diagonal
 from fewpair.model.mixture.potential import Potential
 
 
 def log_masses(graph: Graph, log_v: str, slopes: str, potential: Potential, epsilon: float) -> str:
-    """log Σ_n z_mn / Z [row, gate], where the gates share a potential with diagonal covariances.
+    """log Σ_n z_mn / Z [row, gate], where the gates share a potential.
 
     The terms nearly cancel, so they are summed in float64.
     """
-    slopes = graph.cast(slopes, np.float64)
-    powers = graph("Concat", graph("Mul", slopes, slopes), slopes, axis=2)
+    slopes, width = graph.cast(slopes, np.float64), len(potential.centre)
+    diagonal = isinstance(potential.covariances, Diagonal)
+    factors = [np.arange(width)] * 2 if diagonal else np.divmod(np.arange(width**2), width)
+    squares = graph("Mul", *(graph("Gather", slopes, each, axis=2) for each in factors))
     table = np.c_[potential.covariances.terms[0] / (2 * epsilon), potential.means[0]].T / epsilon
-    table, log_weights = (
-        graph.constant(each, np.float64) for each in (table, potential.log_weights)
-    )
-    tilted = graph("ReduceLogSumExp", graph.affine(powers, table, log_weights), [2], keepdims=0)
+    with graph.precision(np.float64):
+        terms = graph.affine(graph("Concat", squares, slopes, axis=2), table, potential.log_weights)
+    tilted = graph("ReduceLogSumExp", terms, [2], keepdims=0)
     masses = graph("Add", graph.cast(log_v, np.float64), tilted)
     return graph.cast(graph("Sub", masses, graph("ReduceLogSumExp", masses, [1])), np.float32)

@@ -1,7 +1,6 @@
 """A Gaussian mixture over the transformed y, u, for each of some rows of x, as a value."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,20 +16,16 @@ _NEGLIGIBLE = 1e-9
 
 @dataclass(frozen=True)
 class Stretch:
-    """Widens each row's mixture about a point: u = pivot + scale · (unstretched − pivot)."""
+    """Moves and widens each row's mixture: u = offset + scale · unstretched."""
 
-    pivots: Floats  # [row, y]
+    offsets: Floats  # [row, y]
     scales: Floats  # [row, y]
 
     def __getitem__(self, index: Any) -> "Stretch":
-        return Stretch(self.pivots[index], self.scales[index])
+        return Stretch(self.offsets[index], self.scales[index])
 
     def undo(self, u: Floats) -> Floats:
-        return self.pivots + (u - self.pivots) / self.scales
-
-    @cached_property
-    def offsets(self) -> Floats:
-        return self.pivots * (1 - self.scales)
+        return (u - self.offsets) / self.scales
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from fewpair.model.mixture.mixture import Mixture, Part, Stretch
 from fewpair.model.mixture.potential import PLAIN, Spread
 from fewpair.training.mixture.coordinates import Coordinates
 from fewpair.training.mixture.descent import Trained
+from fewpair.training.mixture.settings import Setting
 from fewpair.training.prepare.problem import Problem
 
 # Variances are calibrated by a scale mixture on this grid. Each tail below is weights on grid
@@ -34,7 +35,15 @@ class Candidate:
 
     @property
     def name(self) -> str:
-        return self.trained.members.setting.name
+        return self.setting.name
+
+    @property
+    def setting(self) -> Setting:
+        return self.trained.members.setting
+
+    @property
+    def components(self) -> int:
+        return self.trained.members.logits.shape[2]
 
     def sharpened(self, factor: float) -> "Candidate":
         members = self.trained.members.sharpened(factor)
@@ -43,15 +52,13 @@ class Candidate:
     def parts(self, inputs: Floats) -> list[Part]:
         """Each member's mixture at these rows."""
         members, coordinates = self.trained.members, self.coordinates
-        potential = members.potential()
-        rows = torch.tensor(inputs, dtype=torch.float32).expand(len(coordinates.centres), -1, -1)
-        cost = members.cost(rows, potential)
-        gates = (cost.log_v + potential.log_masses(cost.slopes)).log_softmax(dim=1).numpy()
+        rows = torch.tensor(inputs).expand(len(coordinates.centres), -1, -1)
+        potential, (gates, slopes) = members.potential(), members.shares_and_slopes(rows)
         potentials = [
             replace(potential.served(at, *own), spreads=self.spreads)
             for at, own in enumerate(zip(coordinates.centres, coordinates.rotations, strict=True))
         ]
-        return list(map(Part, potentials, gates, cost.slopes.mT.contiguous().numpy()))
+        return list(map(Part, potentials, gates.numpy(), slopes.mT.contiguous().numpy()))
 
 
 @dataclass(frozen=True)

@@ -139,7 +139,7 @@ class _LogSumExpOfProducts(torch.autograd.Function):
         terms = table @ rows.mT
         peak = terms.amax(dim=-2, keepdim=True)
         # The clamp keeps exp out of denormal numbers, which are many times slower.
-        shares = terms.sub_(peak).float().clamp_(min=-40).exp_()
+        shares = terms.sub_(peak).float().clamp_(min=-40).exp_().to(rows.dtype)
         totals = shares.sum(dim=-2, keepdim=True)
         ctx.save_for_backward(rows, table, shares, totals)
         return (totals.log() + peak).squeeze(-2)
@@ -147,7 +147,7 @@ class _LogSumExpOfProducts(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, Tensor | None]:
         rows, table, shares, totals = ctx.saved_tensors
-        weights, shares = grads[0][..., None] / totals.mT, shares.to(rows.dtype)
+        weights = grads[0][..., None] / totals.mT
         by_rows, by_table = ctx.needs_input_grad
         return (
             (shares.mT @ table * weights).sum_to_size(rows.shape) if by_rows else None,

@@ -7,10 +7,10 @@ import numpy as np
 
 from fewpair.model.arrays import Floats, Integers
 
-_FLOORS = np.logspace(-6, 0, 13)
+_FLOORS = np.logspace(-10, 0, 21)
 _SHRINKAGES = (0.0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
-_RESIDUAL_RANGE = (1e-5, 0.9)
-_MAX_ROWS = 20_000
+_RESIDUAL_RANGE = (1e-10, 0.9)
+_MAX_ROWS = 5000
 
 
 @dataclass(frozen=True)

@@ -66,8 +66,8 @@ def train_setting(
     generator = torch.Generator().manual_seed(seed)
     folds, pairs = torch.tensor(problem.folds), problem.pairs
     rows = slice(None if setting.uses_unpaired else pairs)
-    x = Rows(torch.tensor(inputs[rows], dtype=torch.float32, device=device), folds, generator)
-    u = torch.tensor(problem.transformed[rows], dtype=torch.float32, device=device)
+    x = Rows(torch.tensor(inputs[rows], device=device), folds, generator)
+    u = torch.tensor(problem.transformed[rows], device=device)
     y = Rows(u, folds, generator)
     paired = Rows(u[:pairs], folds, generator)
 
@@ -76,7 +76,7 @@ def train_setting(
         noise = torch.randn(chosen.shape, generator=generator).to(device)
         return chosen + math.sqrt(coordinates.floor) * noise
 
-    points = blurred(_CLUSTER_ROWS).double().cpu()
+    points = blurred(_CLUSTER_ROWS).cpu()
     points = points[:, torch.randperm(points.shape[1], generator=generator)]
     points = (points - torch.tensor(coordinates.centres)[:, None]) @ torch.tensor(
         coordinates.rotations
@@ -91,11 +91,11 @@ def train_setting(
 
     def loss() -> Tensor:
         chosen, potential = paired.pick(_PAIR_BATCH), members.potential()
-        paired_x, paired_z = x.values[chosen], members.rotate(u[chosen]).double()
+        paired_x, paired_z = x.values[chosen], members.rotate(u[chosen])
         if setting.objective == "likelihood" and not marginal_weight:
             return -members.log_prob(paired_x, paired_z, potential).mean(dim=1)
         other = members.cost(x.values[x.pick(_X_BATCH)], potential)
-        other_z = members.rotate(blurred(_Y_BATCH)).double()
+        other_z = members.rotate(blurred(_Y_BATCH))
         if setting.objective == "inverse-ot":
             cost = members.cost(paired_x, potential)
             return inverse_ot_loss(potential, cost, paired_z, other, other_z)

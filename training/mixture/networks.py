@@ -64,3 +64,14 @@ class StackedNetwork(nn.Module):
             hidden = layer.emit(graph, graph.silu(hidden) if index else hidden)
         direct = self.direct.emit(graph, inputs)
         return graph("Add", direct, hidden) if self.layers else direct
+
+    def first_hidden(self, inputs: Tensor) -> Tensor:
+        """The first member's last hidden layer [row, unit]."""
+        for layer in self.layers[:-1]:
+            inputs = nn.functional.silu(inputs @ layer.weight[0] + layer.bias[0])
+        return inputs
+
+    def emit_first_hidden(self, graph: Graph, inputs: str) -> str:
+        for layer in self.layers[:-1]:
+            inputs = graph.silu(graph.affine(inputs, layer.weight[0], layer.bias[0]))
+        return inputs

@@ -94,7 +94,7 @@ _DEFAULT = (
     Setting("inverse-ot", "inverse-ot", prior=30, learning_rate=3e-3, potential_learning_rate=3e-3),
 )
 _QUICK = (
-    replace(_PAIRS, start="ridge", steps=0),
+    replace(_PAIRS, steps=0),
     replace(_MODES, steps=90, components=24, learning_rate=6e-2, potential_learning_rate=5e-2),
 )
 

@@ -31,6 +31,11 @@ class Stack:
     loss: float
 
 
+def ranges_of(problem: Problem) -> Floats:
+    """[2, y]: the least and the greatest u in training."""
+    return np.array([problem.transformed.min(axis=0), problem.transformed.max(axis=0)])
+
+
 def stack(candidates: Sequence[Candidate], guess: Guess, problem: Problem) -> Stack:
     """Weigh the candidates, let their noise depend on x, and then sharpen them all."""
     pairs = scored_pairs(problem)
@@ -40,7 +45,8 @@ def stack(candidates: Sequence[Candidate], guess: Guess, problem: Problem) -> St
     )
 
     def stretch(noise: Noise) -> Stretch:
-        return Stretch(guess.held_out[pairs], noise.scales(inputs, remoteness))
+        scales = noise.scales(inputs, remoteness)
+        return Stretch(guess.held_out[pairs] * (1 - scales), scales)
 
     def weighed(noise: Noise) -> Stack:
         own = stretch(noise)

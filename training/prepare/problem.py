@@ -20,6 +20,7 @@ from fewpair.training.prepare.ranges import (
     plain_y,
     shape_y,
     spread_ties,
+    tie_means,
 )
 from fewpair.training.prepare.repeats import samples_of
 from fewpair.training.prepare.rough import numbers_of, rough_features, standardised
@@ -43,6 +44,7 @@ class Problem:
     transformed: Floats  # [row, y]: u, with ties spread out
     observed: Floats  # [row, y]: the same rows as they were read
     pairs: int
+    expected: Floats  # [pair, y]: u, with each tie at its mean
     held_out: Folds
     remoteness: Floats  # [pair]: from the other folds
     outside: float | None  # the share of the unpaired x that is unlike the pairs
@@ -59,6 +61,14 @@ class Problem:
     @property
     def members(self) -> int:
         return int(self.folds.max()) + 1
+
+    def without_needless_spread(self, held_out: Floats) -> "Problem":
+        """A y that is predicted far more finely than its steps was not rounded to them."""
+        paired = self.transformed[: self.pairs]
+        errors, spreads = (np.median(abs(u - self.expected), axis=0) for u in (held_out, paired))
+        smooth = [not (each.whole or each.levels) for each in self.y.numbers.columns]
+        exact = np.where((errors < 0.6 * spreads) & smooth, self.expected, paired)
+        return replace(self, transformed=np.r_[exact, self.transformed[self.pairs :]])
 
 
 def prepare(data: Data, rng: np.random.Generator, *, plain: bool = False) -> Problem:
@@ -84,9 +94,12 @@ def prepare(data: Data, rng: np.random.Generator, *, plain: bool = False) -> Pro
         )
         for at, each in enumerate(shaped)
     ]
+    expected = np.column_stack([tie_means(each, pairs) for each in shaped])
     outside = float(unfamiliar.mean()) if len(unfamiliar) else None
     y = Layout(y_columns, shares)
-    return Problem(y, encoder, features, transformed, observed, pairs, folds, remoteness, outside)
+    return Problem(
+        y, encoder, features, transformed, observed, pairs, expected, folds, remoteness, outside
+    )
 
 
 def _pool(side: Side, pairs: int, rng: np.random.Generator) -> Side:

@@ -133,6 +133,13 @@ def spread_ties(shaped: Shaped, uniform: Floats) -> Floats:
     return truncated_normal(shaped.mean, shaped.deviation, shaped.lower, shaped.upper, uniform)
 
 
+def tie_means(shaped: Shaped, rows: int) -> Floats:
+    """The mean of `spread_ties` for each of the first cells."""
+    uniform = (np.arange(16)[:, None] + 0.5) / 16
+    ends = shaped.lower[:rows], shaped.upper[:rows]
+    return truncated_normal(shaped.mean, shaped.deviation, *ends, uniform).mean(axis=0)
+
+
 def truncated_normal(
     mean: Floats | float, deviation: float, lower: Floats, upper: Floats, uniform: Floats
 ) -> Floats:

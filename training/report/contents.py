@@ -1,5 +1,7 @@
 """The report's totals. They go into the model file, so they hold no training row."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict, Field
 
 
@@ -61,6 +63,25 @@ class SettingReport(_Part):
     curve: list[tuple[int, float]] = Field([], exclude=True)
 
 
+class Compact(_Part):
+    """The model that is served, against the stack that taught it, on the stack's fresh draws."""
+
+    gates: int
+    components: int
+    covariance: Literal["diagonal", "full"]
+    nll_lost: float = Field(description="Nats a row.")
+    energy_ratio: float
+    coverage_change: float
+
+    def served(self, scores: Scores) -> Scores:
+        """The stack's held-out scores, less what this model loses."""
+        return Scores(
+            nll=None if scores.nll is None else scores.nll + self.nll_lost,
+            energy=scores.energy * self.energy_ratio,
+            coverage90=min(max(scores.coverage90 + self.coverage_change, 0.0), 1.0),
+        )
+
+
 class Skill(_Part):
     """The model against draws of y that ignore x, on held-out pairs."""
 
@@ -78,6 +99,7 @@ class Report(_Part):
     held_out: Scores | None = Field(None, description="Each pair by members that never saw it.")
     pairs_alone: Scores | None = None
     unpaired_gain: Gain | None = None
+    compact: Compact | None = None
     columns: list[ColumnReport] = []
     settings: list[SettingReport] = []
     wild_cells: list[WildCell] = []

@@ -38,6 +38,7 @@ def build_report(
         verdict=verdict(data, problem, None, None),
         in_a_row=problem.held_out.in_a_row,
         outside=problem.outside,
+        compact=solution.compact,
         rows=rows,
         settings=solution.settings,
         wild_cells=list(wild[:_MAX_LISTED]),
@@ -49,12 +50,13 @@ def build_report(
     if held is None:
         return report
     y = problem.observed[held.pairs]
-    scores = score(held.draws, y, held.log_prob)
+    served = solution.compact.served if solution.compact else lambda scores: scores
+    scores = served(score(held.draws, y, held.log_prob))
     update: dict[str, object] = {"held_out": scores, "columns": _columns(data.y.names, held, y)}
     update["skill"] = skill = skill_of(problem, held)
     update["verdict"] = verdict(data, problem, skill, scores)
     if alone and alone.log_prob is not None and held.log_prob is not None:
-        update["pairs_alone"] = without = score(alone.draws, y, alone.log_prob)
+        update["pairs_alone"] = without = served(score(alone.draws, y, alone.log_prob))
         gains = held.log_prob - alone.log_prob
         if rows.unpaired_x or rows.unpaired_y:
             update["unpaired_gain"] = Gain(

@@ -1,30 +1,15 @@
 """A weighted mean of several starts, with weights for each direction of y from held-out errors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 from scipy.optimize import nnls
 
 from fewpair.model.arrays import Floats
-from fewpair.model.file.graph import Graph
-from fewpair.training.starts.regression import Regression, Start, principal_axes
+from fewpair.training.starts.start import Start, principal_axes
 
 _LEAST_WEIGHT = 0.05
 _PAIRS_PER_AXIS = 5
-
-
-@dataclass(frozen=True)
-class Blend:
-    parts: list[tuple[Regression, Floats]]  # each with a matrix [y, y]; they sum to the identity
-
-    def predict(self, features: Floats) -> Floats:
-        return np.sum([part.predict(features) @ weights for part, weights in self.parts], axis=0)
-
-    def emit(self, graph: Graph, features: str) -> str:
-        terms = [graph("MatMul", part.emit(graph, features), own) for part, own in self.parts]
-        return reduce(lambda total, term: graph("Add", total, term), terms)
 
 
 def blend(starts: Sequence[Start], u: Floats) -> Start:
@@ -41,11 +26,13 @@ def blend(starts: Sequence[Start], u: Floats) -> Start:
     kept = np.flatnonzero(np.mean(shares, axis=(0, 1)) >= _LEAST_WEIGHT).tolist()
     weights = np.zeros((len(kept), width, width))
     for axes, share in zip(bases, shares, strict=True):
-        own = share[:, kept].T + 1e-9
+        own = share[:, kept].T + 1e-15
         weights += (axes.T * (own / own.sum(axis=0))[:, None]) @ axes / len(bases)
     chosen = [(starts[index], weight) for index, weight in zip(kept, weights, strict=True)]
-    held_out = np.sum([start.held_out @ weight for start, weight in chosen], axis=0)
-    return Start(Blend([(start.regression, weight) for start, weight in chosen]), held_out)
+    return Start(
+        np.sum([start.held_out @ weight for start, weight in chosen], axis=0),
+        np.sum([start.predicted @ weight for start, weight in chosen], axis=0),
+    )
 
 
 def _shares(errors: Floats) -> Floats:

@@ -1,207 +1,174 @@
-"""Gaussian-process regression, carried by synthetic centres so that it stores no training row.
+"""Gaussian-process regression.
 
-Each output has the kernel  amplitude · Matérn-5/2(|x − x'| / lengths) + slope · ⟨x, x'⟩,  with a
-length for every feature. A prior ties the outputs' lengths together.
+Each output has the kernel  amplitude · Matérn-5/2(|x − x'| / lengths) + slope · ⟨x, x'⟩ + noise,
+with a length for every feature. A prior ties the outputs' lengths together, which is why
+scikit-learn's does not serve.
 """
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
-from torch import Tensor
+from scipy.linalg import cho_factor, cho_solve, lapack
+from scipy.optimize import OptimizeResult, minimize
 
 from fewpair.model.arrays import Floats
-from fewpair.model.file.graph import Graph
-from fewpair.training.adam import Adam
-from fewpair.training.prepare.problem import Problem
-from fewpair.training.starts.regression import principal_axes
-from fewpair.training.starts.ridge import Linear, fit_ridge
+from fewpair.training.prepare.folds import FOLDS
+from fewpair.training.starts.ridge import fit_ridge
+from fewpair.training.starts.start import Examples, Predictor, Start, cross_fit, principal_axes
 
-_LEAST_CENTRES, _MOST_CENTRES = 200, 480
-_TUNING_ROWS = 300
-_MAX_ROWS = 4000
-_STEPS, _RATE = 32, 0.2
+MAX_OUTPUTS = 12
+_TUNING_ROWS, _MAX_ROWS = 200, 1200
+# The prior's deviations of log lengths: of a feature's for all outputs, and of one output's own.
 _SHARED_SPREAD, _OWN_SPREAD = 0.9, 0.55
-_JITTER = 1e-5
-_CHUNK_ROWS = 32
+_LEAST_NOISE, _JITTER = 1e-10, 1e-12
+_MAX_ITERATIONS, _GAIN_PER_OUTPUT = 80, 0.03
+# y with almost no noise wants long lengths and a huge amplitude, which lie in a valley of their own.
+_FIRST_LEVELS: tuple[float, ...] = (0.0, 2.5)
+_TOLL = 2.0  # nats that an output must gain for each level, to go there
+_CHUNK_NUMBERS = 2**16
 
 
 @dataclass(frozen=True)
 class Kernel:
-    precisions: Tensor  # 5 / length² [output, feature]
-    amplitude: Tensor  # [output, 1, 1], as are the next two
-    slope: Tensor
-    noise: Tensor
+    precisions: Floats  # 5 / length² [output, feature]
+    sizes: Floats  # [output, 3]: amplitude, slope and noise
 
 
-@dataclass(frozen=True)
-class Process:
-    precisions: Floats  # [output, feature]
-    centres: Floats  # [centre, feature]
-    weights: Floats  # [output, centre]
-    axes: Floats  # [output, y]
-    linear: Linear
-
-    def predict(self, features: Floats) -> Floats:
-        precisions, centres = torch.tensor(self.precisions), torch.tensor(self.centres)
-        weights = torch.tensor(self.weights)[..., None]
-        outputs = np.empty((len(features), len(weights)))
-        for start in range(0, len(features), _CHUNK_ROWS):
-            rows = torch.tensor(features[start : start + _CHUNK_ROWS], dtype=torch.float64)
-            products = _matern(_squares(precisions, rows, centres)) @ weights
-            outputs[start : start + _CHUNK_ROWS] = products[..., 0].T.numpy()
-        return outputs @ self.axes + self.linear.predict(features)
-
-    def emit(self, graph: Graph, features: str) -> str:
-        scaled = graph("Mul", features, np.sqrt(self.precisions)[:, None])
-        centres = graph("Mul", self.centres.T, np.sqrt(self.precisions)[..., None])
-        own = graph("MatMul", graph("Mul", features, features), self.precisions[..., None])
-        cross = graph.affine(
-            graph("Mul", scaled, -2.0), centres, (self.precisions @ self.centres.T**2)[:, None]
-        )
-        squares = graph("Relu", graph("Add", cross, own))
-        distance = graph("Sqrt", squares)
-        polynomial = graph("Add", graph("Add", distance, 1.0), graph("Mul", squares, 1 / 3))
-        kernel = graph("Mul", polynomial, graph("Exp", graph("Neg", distance)))
-        outputs = graph("MatMul", kernel, self.weights[..., None])
-        outputs = graph("Reshape", graph("Transpose", outputs, perm=[1, 0, 2]), [0, len(self.axes)])
-        return graph("Add", graph("MatMul", outputs, self.axes), self.linear.emit(graph, features))
+def matern(precisions: Floats, rows: Floats, others: Floats) -> tuple[Floats, Floats]:
+    """The kernel [row, other] of one output, and −6 times its derivative by the squared distance."""
+    squares = (rows * (-2 * precisions)) @ others.T
+    squares += (rows**2 @ precisions)[:, None]
+    squares += others**2 @ precisions
+    distance = np.sqrt(np.maximum(squares, 0, out=squares))
+    decay = np.exp(-distance)
+    distance += 1
+    distance *= decay
+    squares *= decay
+    squares /= 3
+    squares += distance
+    return squares, distance
 
 
-class ProcessFitter:
-    """Fits to subsets of one problem's pairs, all on the same centres."""
+def process_start(
+    examples: Examples, seed: int, *, freedom: float = 1.0, axes: Floats | None = None
+) -> Start:
+    """`freedom` widens the prior on lengths. `axes` [output, y] default to y's columns."""
+    rng, width = np.random.default_rng(seed), examples.u.shape[1]
+    if axes is None:
+        axes = np.eye(width) if width <= MAX_OUTPUTS else principal_axes(examples.u)[:MAX_OUTPUTS]
+    x, y, blocks = examples.averaged()
+    middle, scale = x.mean(axis=0), (y @ axes.T).std(axis=0) + 1e-12
 
-    MAX_OUTPUTS = 12
+    def outputs(y: Floats) -> Floats:
+        return (y - y.mean(axis=0)) @ axes.T / scale
 
-    def __init__(
-        self,
-        problem: Problem,
-        rng: np.random.Generator,
-        *,
-        freedom: float = 1.0,
-        axes: Floats | None = None,
-    ) -> None:
-        """`freedom` widens the prior on lengths. `axes` [output, y] default to y's columns."""
-        self._freedom = freedom
-        self._centres = _centres(problem.features, problem.pairs, rng)
-        self._rng = rng
-        # With many pairs, tuning can't overfit, and one kernel serves every subset.
-        self._tune_once = problem.pairs > _TUNING_ROWS - 50
-        self._kernel: Kernel | None = None
-        self._axes = np.eye(problem.transformed.shape[1]) if axes is None else axes
-        if len(self._axes) > self.MAX_OUTPUTS:
-            self._axes = principal_axes(problem.transformed[:_MAX_ROWS])[: self.MAX_OUTPUTS]
+    # Lengths that had seen a fold would flatter its errors, unless the pairs are many.
+    folds = np.unique(blocks % FOLDS).tolist() if len(x) < 2 * _TUNING_ROWS else [-1]
+    tuned, levels = {}, _FIRST_LEVELS
+    for fold in folds:
+        rows = rng.permutation(np.flatnonzero(blocks % FOLDS != fold))[:_TUNING_ROWS]
+        tries = {at: _tune(x[rows] - middle, outputs(y[rows]), freedom, at) for at in levels}
+        best = min(tries, key=lambda level: tries[level][0] + _TOLL * level * len(axes))
+        tuned[fold], levels = tries[best][1], (best,)
+    overall = Kernel(
+        np.exp(np.log([kernel.precisions for kernel in tuned.values()]).mean(axis=0)),
+        np.exp(np.log([kernel.sizes for kernel in tuned.values()]).mean(axis=0)),
+    )
 
-    def __call__(self, features: Floats, u: Floats) -> Process:
-        rows = self._rng.permutation(len(features))[:_MAX_ROWS]
-        outputs = u[rows] @ self._axes.T
-        middle, mean, scale = (
-            features.mean(axis=0),
-            outputs.mean(axis=0),
-            outputs.std(axis=0) + 1e-9,
-        )
-        x, y = torch.tensor(features[rows] - middle), torch.tensor(((outputs - mean) / scale).T)
-        if self._kernel is None or not self._tune_once:
-            self._kernel = _tune(x[:_TUNING_ROWS], y[:, :_TUNING_ROWS], self._freedom)
-        weights, slopes = _solve(self._kernel, x, y, torch.tensor(self._centres - middle))
+    def fit(x: Floats, y: Floats, block: int | None) -> Predictor:
+        kernel = overall if block is None else tuned.get(block % FOLDS, overall)
+        rows = rng.permutation(len(x))[:_MAX_ROWS]
+        posterior = _posterior(kernel, x[rows] - middle, outputs(y[rows]))
+        offset = y[rows].mean(axis=0) @ axes.T @ axes
         # Whatever of y the outputs don't span is left to a ridge.
-        rest = fit_ridge(features, u - u @ self._axes.T @ self._axes)
-        slopes = (slopes.T * scale) @ self._axes
-        linear = Linear(slopes + rest.weight, mean @ self._axes - middle @ slopes + rest.bias)
-        precisions = self._kernel.precisions.numpy()
-        return Process(precisions, self._centres, weights * scale[:, None], self._axes, linear)
+        rest = fit_ridge(x, y - y @ axes.T @ axes) if len(axes) < width else lambda asked: 0.0
+        return lambda asked: (posterior(asked - middle) * scale) @ axes + offset + rest(asked)
+
+    return replace(cross_fit(fit, examples), precisions=overall.precisions)
 
 
-def _squares(precisions: Tensor, rows: Tensor, others: Tensor) -> Tensor:
-    """Squared scaled distances [output, row, other]."""
-    cross = (rows * precisions[:, None]) @ others.T
-    own, theirs = precisions @ rows.square().T, precisions @ others.square().T
-    return cross.mul_(-2).add_(own[..., None]).add_(theirs[:, None]).clamp_(min=0)
+def _covariance(smooth: Floats, gram: Floats, sizes: Floats) -> Floats:
+    amplitude, slope, noise = sizes
+    covariance = amplitude * smooth + slope * gram
+    covariance.flat[:: len(gram) + 1] += noise + _JITTER * covariance.trace()
+    return covariance
 
 
-def _matern(squares: Tensor) -> Tensor:
-    distance = squares.sqrt()
-    return (1 + distance + squares / 3) * torch.exp(-distance)
+def _posterior(kernel: Kernel, x: Floats, y: Floats) -> Predictor:
+    gram, own = x @ x.T, list(zip(kernel.precisions, kernel.sizes, strict=True))
+    weights = [
+        cho_solve(cho_factor(_covariance(matern(precisions, x, x)[0], gram, sizes)), column)
+        for (precisions, sizes), column in zip(own, y.T, strict=True)
+    ]
+
+    def predict(asked: Floats) -> Floats:
+        result = asked @ (x.T @ np.transpose(weights) * kernel.sizes[:, 1])
+        step = max(1, _CHUNK_NUMBERS // len(x))
+        for rows in (slice(start, start + step) for start in range(0, len(asked), step)):
+            for at, (precisions, sizes) in enumerate(own):
+                result[rows, at] += sizes[0] * matern(precisions, asked[rows], x)[0] @ weights[at]
+        return result
+
+    return predict
 
 
-def _tune(x: Tensor, y: Tensor, freedom: float) -> Kernel:
-    """Maximise the marginal likelihood times the prior, over the logarithms of the parameters."""
-    outputs, features = len(y), x.shape[1]
-    usual = math.log(5 / (2 * max(float(x.var(dim=0, correction=0).sum()), 1.0)))
-    shared, own = x.new_zeros(features), x.new_zeros(outputs, features)
-    sizes = x.new_tensor([0.5, 0.1 / features, 0.1]).log().expand(outputs, 3).clone()
-    adam = Adam([([shared, own, sizes], _RATE)], betas=(0.8, 0.95))
-    shared_variance, own_variance = (freedom * _SHARED_SPREAD) ** 2, (freedom * _OWN_SPREAD) ** 2
-    gram, identity = x @ x.T, torch.eye(len(x), dtype=x.dtype)
+def _tune(x: Floats, y: Floats, freedom: float, level: float) -> tuple[float, Kernel]:
+    """The least −log of likelihood times prior, sought from lengths e^level times the usual."""
+    (outputs, features), gram = (y.shape[1], x.shape[1]), x @ x.T
+    usual = np.log(5 / (2 * max(float(x.var(axis=0).sum()), 1.0)))
+    first_sizes = np.log([0.5, 0.1 / features, 0.1])
+    # Steps of one size suit all of these.
+    shared_unit, own_unit = freedom * _SHARED_SPREAD / np.sqrt(outputs), freedom * _OWN_SPREAD
 
-    def current() -> Kernel:
-        amplitude, slope, noise = sizes.exp().T[..., None, None]
-        return Kernel((usual + 2 * (shared + own)).exp(), amplitude, slope, noise + 1e-5)
+    def unpacked(vector: Floats) -> tuple[Floats, Floats, Floats, Kernel]:
+        shared, own, sizes = np.split(vector, [features, features * (outputs + 1)])
+        shared, own = shared * shared_unit, own.reshape(outputs, -1) * own_unit
+        sizes = (sizes.reshape(outputs, 3) + first_sizes).clip(np.log(_LEAST_NOISE), 16)
+        precisions = np.exp((usual + 2 * (shared + own)).clip(-40, 12))
+        return shared, own, sizes, Kernel(precisions, np.exp(sizes))
 
-    for _ in range(_STEPS):
-        kernel = current()
-        squares = _squares(kernel.precisions, x, x)
-        distance = squares.sqrt()
-        decay = torch.exp(-distance).mul_(kernel.amplitude)
-        falling = (1 + distance).mul_(decay)
-        smooth = falling + squares.mul_(decay) / 3
-        covariance = smooth + kernel.slope * gram + kernel.noise * identity
-        inverse = torch.cholesky_inverse(torch.linalg.cholesky(covariance))
-        alpha = inverse @ y[..., None]
-        # The gradient of −log likelihood with respect to the covariance, then by the chain rule.
-        outer = (inverse - alpha @ alpha.mT) / 2
-        by_squares = falling.mul_(outer) / -6
-        by_precision = 2 * (by_squares.sum(dim=2) @ x.square() - ((by_squares @ x) * x).sum(dim=1))
-        by_log = 2 * by_precision * kernel.precisions
-        centred = shared - shared.mean()
-        by_shared = by_log.sum(dim=0) + (centred + shared.mean() / features) / shared_variance
-        by_sizes = torch.stack(
-            [
-                (outer * smooth).sum(dim=(1, 2)) + sizes[:, 0] / 4,
-                (outer * gram).sum(dim=(1, 2)) * kernel.slope.flatten(),
-                outer.diagonal(dim1=1, dim2=2).sum(dim=1) * sizes[:, 2].exp(),
-            ],
-            dim=1,
-        )
-        adam.step([by_shared, by_log + own / own_variance, by_sizes])
-    return current()
+    def loss(vector: Floats) -> tuple[float, Floats]:
+        shared, own, log_sizes, kernel = unpacked(vector)
+        parts = [_misfit(x, gram, *each) for each in zip(y.T, *vars(kernel).values(), strict=True)]
+        misfits, by_lengths, by_sizes = map(np.array, zip(*parts, strict=True))
+        # The lengths' common level is freer than their differences.
+        pull = (shared - shared.mean() * (1 - 1 / features)) / (freedom * _SHARED_SPREAD) ** 2
+        # The amplitude's prior has heavy tails, since y with no noise needs a huge one.
+        spread = 1 + log_sizes[:, 0] ** 2 / 8
+        by_sizes[:, 0] += log_sizes[:, 0] / 4 / spread
+        prior = (pull @ shared + ((own / own_unit) ** 2).sum()) / 2 + np.log(spread).sum()
+        by_shared = (by_lengths.sum(axis=0) + pull) * shared_unit
+        by_own = by_lengths * own_unit + own / own_unit
+        return misfits.sum() + prior, np.r_[by_shared, by_own.ravel(), by_sizes.ravel()]
 
+    losses: list[float] = []
 
-def _solve(kernel: Kernel, x: Tensor, y: Tensor, centres: Tensor) -> tuple[Floats, Floats]:
-    """The posterior mean's weights on the centres [output, centre] and slopes [output, feature]."""
-    weights = []
-    for output, precisions in enumerate(kernel.precisions.split(1)):
-        among = _matern(_squares(precisions, centres, centres))[0]
-        among.diagonal().add_(_JITTER)
-        root = torch.linalg.cholesky(among)
-        to_centres = _matern(_squares(precisions, centres, x))[0]
-        amplitude, slope = kernel.amplitude[output].sqrt(), kernel.slope[output].sqrt()
-        # Features whose inner products are the kernel, as far as the centres can carry it.
-        carried = torch.linalg.solve_triangular(root, to_centres, upper=False)
-        basis = torch.cat([amplitude * carried, slope * x.T])
-        # What they can't carry acts as noise.
-        lost = amplitude**2 * (1 - carried.square().sum(dim=0)).clamp(min=0)
-        scale = (kernel.noise[output] + lost).rsqrt()
-        basis, target = basis * scale, (y[output] * scale).T
-        if len(basis) > len(x):
-            inner = basis.T @ basis + torch.eye(len(x))
-            solution = basis @ torch.linalg.solve(inner, target)
-        else:
-            solution = torch.linalg.solve(basis @ basis.T + torch.eye(len(basis)), basis @ target)
-        on_centres = torch.linalg.solve_triangular(root.T, solution[: len(root)], upper=True)
-        weights.append(torch.cat([amplitude * on_centres, slope * solution[len(root) :]])[:, 0])
-    stacked = torch.stack(weights).numpy()
-    return stacked[:, : len(centres)], stacked[:, len(centres) :]
+    def settled(intermediate_result: OptimizeResult) -> None:
+        losses.append(intermediate_result.fun)
+        if len(losses) > 3 and losses[-3] - losses[-1] < 2 * _GAIN_PER_OUTPUT * outputs:
+            raise StopIteration
+
+    first = np.zeros(features * (outputs + 1) + 3 * outputs)
+    first[:features] = -level / shared_unit
+    first[-3 * outputs :] = np.tile([3 * level, 2 * level, -level], outputs)
+    options = {"maxiter": _MAX_ITERATIONS}
+    found = minimize(loss, first, jac=True, method="L-BFGS-B", callback=settled, options=options)
+    return found.fun, unpacked(found.x)[3]
 
 
-def _centres(features: Floats, pairs: int, rng: np.random.Generator) -> Floats:
-    """Blurred means of four neighbouring rows: they cover the data, and none is a row of it."""
-    pool = torch.tensor(features[rng.permutation(len(features))[:_MAX_ROWS]], dtype=torch.float64)
-    count = int(np.clip(1.6 * pairs, _LEAST_CENTRES, _MOST_CENTRES))
-    anchors = np.resize(np.r_[rng.permutation(pairs), np.arange(pairs, len(features))], count)
-    anchored = torch.tensor(features[anchors], dtype=torch.float64)
-    near = torch.cdist(anchored, pool).topk(min(10, len(pool)), largest=False).indices.numpy()
-    picked = rng.permuted(near, axis=1)[:, :3]
-    means = (anchored.numpy() + pool.numpy()[picked].sum(axis=1)) / (1 + picked.shape[1])
-    return means + 0.1 * rng.standard_normal(means.shape) * pool.std(dim=0).numpy()
+def _misfit(
+    x: Floats, gram: Floats, y: Floats, precisions: Floats, sizes: Floats
+) -> tuple[float, Floats, Floats]:
+    """One output's −log likelihood, and its gradient by the log inverse lengths and log sizes."""
+    smooth, falling = matern(precisions, x, x)
+    root, _ = lapack.dpotrf(_covariance(smooth, gram, sizes).T, lower=True, overwrite_a=True)
+    half, _ = lapack.dtrtri(root, lower=True)
+    outer = half.T @ half
+    weights = outer @ y
+    # Twice the gradient by the covariance; the rest is the chain rule.
+    outer -= weights[:, None] * weights
+    falling *= outer
+    by_precisions = falling.sum(axis=1) @ x**2 - np.vecdot(falling @ x, x, axis=0)
+    by_sizes = np.array([np.vdot(outer, smooth), np.vdot(outer, gram), outer.trace()]) * sizes / 2
+    misfit = np.square(half @ y).sum() / 2 + np.log(abs(root.diagonal())).sum()
+    return misfit, by_precisions * precisions * sizes[0] / -3, by_sizes

@@ -1,36 +1,22 @@
 """Ridge regression, with a penalty for each column chosen by leave-one-out error."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import softmax
 
 from fewpair.model.arrays import Floats
-from fewpair.model.file.graph import Graph
+from fewpair.training.starts.start import Predictor
 
-_PENALTIES = np.logspace(-5, 5, 31)
-
-
-@dataclass(frozen=True)
-class Linear:
-    weight: Floats  # [feature, y]
-    bias: Floats  # [y]
-
-    def predict(self, features: Floats) -> Floats:
-        return features @ self.weight + self.bias
-
-    def emit(self, graph: Graph, features: str) -> str:
-        return graph.affine(features, self.weight, self.bias)
+_PENALTIES = np.logspace(-9, 5, 36)
 
 
-def fit_ridge(features: Floats, u: Floats) -> Linear:
+def fit_ridge(features: Floats, u: Floats) -> Predictor:
     """The mean of two ridges: on y's own columns, and on its principal components."""
     x_mean, y_mean = features.mean(axis=0), u.mean(axis=0)
     axes = np.linalg.svd(u - y_mean, full_matrices=False)[2]
     weight, _ = _solve(features - x_mean, np.c_[u - y_mean, (u - y_mean) @ axes.T])
     width = u.shape[1]
     weight = (weight[:, :width] + weight[:, width:] @ axes) / 2
-    return Linear(weight, y_mean - x_mean @ weight)
+    return lambda asked: (asked - x_mean) @ weight + y_mean
 
 
 def left_out_errors(features: Floats, u: Floats) -> Floats:

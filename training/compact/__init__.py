@@ -1,0 +1,1 @@
+"""The one compact model that the stack teaches, and that is served."""

@@ -1,0 +1,139 @@
+"""The compact model in torch: one potential, and a window with a curvature of its own for each gate.
+
+Its network is a linear map of fixed terms, so the stack's best member gives its first weights by
+least squares, and few steps are left to take.
+"""
+
+import copy
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fewpair.model.arrays import Floats
+from fewpair.model.mixture import potential as served
+from fewpair.training.mixture.candidates import Candidate
+from fewpair.training.mixture.closed_form import Potential
+from fewpair.training.mixture.members import MAX_LOG_CURVATURE, windowed
+
+_MAX_TURNED = 128  # columns: the turn's determinant costs their cube
+_TAIL_SHARE, _TAIL_FACTOR = 0.04, 4.0
+
+
+@dataclass(frozen=True)
+class Inputs:
+    terms: Tensor  # [row, term]: white, with a 1 first
+    start: Tensor  # [row, y]: the mean's prediction of u
+
+    def __getitem__(self, rows: Tensor | slice) -> "Inputs":
+        return Inputs(self.terms[rows], self.start[rows])
+
+
+class Student(nn.Module):
+    """All in float64."""
+
+    centre: Tensor
+    first_rotation: Tensor
+    first_gain: Tensor
+    units: Tensor
+
+    def __init__(self, teacher: Candidate, teacher_inputs: Floats, inputs: Inputs) -> None:
+        """It starts as the teacher's first member, with one more gate for the tails."""
+        super().__init__()
+        members = teacher.trained.members
+        self.register_buffer("centre", members.centres[0].clone())
+        self.register_buffer("first_rotation", members.rotations[0].clone())
+        self.register_buffer("first_gain", members.gain()[0])
+        self.register_buffer("units", members.units[0].clone())
+        self._first_volume = float(torch.linalg.slogdet(self.first_rotation).logabsdet)
+        width, own = members.width, members.setting.gates
+        main = [each for each in teacher.spreads if each.weight > 0.1]
+        factor = sum(s.factor * s.weight for s in main) / sum(s.weight for s in main)
+        factors = [factor] * own if own > 1 else [0.75 * factor, 1.3 * factor]
+        log_factors = torch.tensor([*factors, _TAIL_FACTOR * factor]).double().log()[:, None]
+        self.gates = len(log_factors)
+        self.log_curvature = nn.Parameter(members.curvature()[0].log() - log_factors)
+        self.log_widths = nn.Parameter(log_factors)
+        self.gain = nn.Parameter(torch.zeros(self.gates, 1, width).double())
+        self.turn = nn.Parameter(torch.zeros(width, width).double())
+        self.logits = nn.Parameter(members.logits[0, 0].clone())
+        self.means = nn.Parameter(members.means[0, 0].clone())
+        self.log_variances = nn.Parameter(members.log_variances[0, 0].clone())
+        # With full covariances: how each cluster's axes lean, as a strictly lower triangle.
+        self.leans: nn.Parameter | None = None
+
+        rows = torch.tensor(teacher_inputs).expand(len(members.centres), -1, -1)
+        log_shares, slopes = (each[0] for each in members.shares_and_slopes(rows))
+        shares, aims = log_shares.exp(), slopes / members.curvature()[0]
+        aims = torch.cat(
+            [aims.expand(self.gates - 1, -1, -1), (shares[..., None] * aims).sum(0)[None]]
+        )
+        logits = (log_shares - log_shares.mean(dim=0)).expand(self.gates - 1, -1)
+        tail = math.log(_TAIL_SHARE) + logits.logsumexp(dim=0)[None]
+        corrections = (aims - members.rotate(inputs.start)[0] * self.first_gain) / self.units
+        outputs = torch.cat([torch.cat([logits, tail])[..., None], corrections], dim=2)
+        self.head = nn.Parameter(
+            inputs.terms.T @ outputs / len(inputs.terms)
+        )  # [gate, term, 1 + y]
+
+    def grown(self, components: int, full: bool, generator: torch.Generator) -> "Student":
+        """A copy with its heaviest clusters split in two until there are enough."""
+        grown = copy.deepcopy(self)
+        logits, means, logs = (
+            p.detach().clone() for p in (self.logits, self.means, self.log_variances)
+        )
+        while len(logits) < components:
+            split = logits.argsort(descending=True)[: components - len(logits)]
+            steps = torch.randn(means[split].shape, generator=generator).to(means)
+            steps *= 0.5 * (logs[split] / 2).exp() / math.sqrt(means.shape[1])
+            logits[split] -= math.log(2)
+            means[split] -= steps
+            means = torch.cat([means, means[split] + 2 * steps])
+            logits, logs = torch.cat([logits, logits[split]]), torch.cat([logs, logs[split]])
+        grown.logits, grown.means, grown.log_variances = map(nn.Parameter, (logits, means, logs))
+        if full:
+            grown.leans = nn.Parameter(means.new_zeros(*means.shape, means.shape[1]))
+        return grown
+
+    def rotation(self) -> Tensor:
+        if len(self.turn) > _MAX_TURNED:
+            return self.first_rotation
+        # A noisy direction must not spill into a precise one.
+        limits = (self.units / self.units.T).clamp(max=1)
+        return self.first_rotation + self.first_rotation @ (self.turn * limits)
+
+    def curvature(self) -> Tensor:
+        return self.log_curvature.clamp(max=MAX_LOG_CURVATURE).exp()
+
+    def gains(self) -> Tensor:
+        return self.first_gain * (1 + self.gain * self.units)
+
+    def potential(self) -> Potential:
+        precisions = (-self.log_variances - self.log_widths[:, None]).exp()
+        if self.leans is not None:
+            roots = self.leans.tril(-1) + torch.eye(self.means.shape[1]).to(self.means)
+            roots = roots * precisions.sqrt()[..., None]
+            precisions = roots @ roots.mT
+        clusters = self.logits.log_softmax(dim=0)[None, None], self.means[None, None]
+        return windowed(*clusters, precisions[None], self.curvature()[None])
+
+    def shares_and_slopes(self, inputs: Inputs, rotation: Tensor) -> tuple[Tensor, Tensor]:
+        """Log shares [gate, row] and slopes [gate, row, y]."""
+        outputs, start = inputs.terms @ self.head, (inputs.start - self.centre) @ rotation
+        aims = start * self.gains() + outputs[..., 1:] * self.units
+        return outputs[..., 0].log_softmax(dim=0), aims * self.curvature()[:, None]
+
+    def log_prob(self, inputs: Inputs, u: Tensor) -> Tensor:
+        """[row, draw, y] → [row, draw]"""
+        potential, rotation = self.potential(), self.rotation()
+        cost = potential.normalised(*(e[None] for e in self.shares_and_slopes(inputs, rotation)))
+        turned = len(self.turn) <= _MAX_TURNED
+        volume = torch.linalg.slogdet(rotation).logabsdet if turned else self._first_volume
+        return potential.exponent(cost, ((u - self.centre) @ rotation)[None])[0] + volume
+
+    @torch.no_grad()
+    def served(self) -> served.Potential:
+        centre, rotation = (np.array(each.cpu()) for each in (self.centre[0], self.rotation()))
+        return self.potential().served(0, centre, rotation)

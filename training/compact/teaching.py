@@ -1,0 +1,173 @@
+"""Trains the compact model on the stack's draws, and checks it against the stack on fresh ones."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from fewpair.model.arrays import Floats
+from fewpair.model.mixture.mixture import Mixture, Part
+from fewpair.training.adam import Adam
+from fewpair.training.compact.mean import Mean
+from fewpair.training.compact.student import Inputs, Student
+from fewpair.training.compact.terms import Terms
+from fewpair.training.mixture.stacking import Stack, ranges_of
+from fewpair.training.options import Options
+from fewpair.training.prepare.problem import Problem
+from fewpair.training.report.contents import Compact
+from fewpair.training.scores import column_scale, covered, energy_by_row
+from fewpair.training.stages import Stage
+from fewpair.training.starts.choice import Starts
+
+_MAX_ROWS, _DRAWS, _NUMBERS = 6000, 16, 3_000_000
+_CHECKED_ROWS, _CHECKED_DRAWS = 400, 4
+_BATCH_ROWS, _BATCH_DRAWS = 160, 3
+_STEPS, _MORE_STEPS, _CHECK_EVERY = 100, 200, 25
+_RATE = 0.04
+# In nats: the loss that is let pass, and the gain for which a larger model is kept.
+_CLOSE, _CLOSE_BY_COLUMN, _WORTH = 0.02, 0.006, 0.012
+_MAX_COMPONENTS, _MAX_FULL_COLUMNS = 40, 16
+# In a bent column, a draw that lies this far beyond all the data is left out.
+_TAIL = 0.5
+
+
+@dataclass(frozen=True)
+class Taught:
+    student: Student
+    terms: Terms
+    report: Compact
+
+
+@dataclass(frozen=True)
+class _Lessons:
+    inputs: Inputs
+    draws: torch.Tensor  # [row, draw, y]
+
+
+def teach(
+    stack: Stack,
+    starts: Starts,
+    mean: Mean,
+    problem: Problem,
+    options: Options,
+    device: torch.device,
+    stage: Stage,
+) -> Taught:
+    rng, width = np.random.default_rng([options.seed, 4]), problem.y.width
+    generator = torch.Generator().manual_seed(options.seed)
+    order = rng.permutation(len(starts.rows))[: min(_MAX_ROWS, _NUMBERS // (2 * width))]
+    checked, taught = np.split(order, [min(_CHECKED_ROWS, len(order) // 5)])
+
+    def inputs_of(name: str, rows: np.ndarray) -> Floats:
+        predicted = getattr(starts, name).predicted[rows]
+        return np.c_[starts.rows[rows], predicted.clip(*ranges_of(problem))]
+
+    def stack_at(rows: np.ndarray) -> Mixture:
+        parts: list[Part] = []
+        for each, weight in zip(stack.scored, stack.weights, strict=True):
+            own = each.candidate.parts(inputs_of(each.candidate.setting.start, rows))
+            parts += [replace(part, gates=part.gates + math.log(weight / len(own))) for part in own]
+        return Mixture(tuple(parts))
+
+    best = stack.scored[int(stack.weights.argmax())].candidate
+    terms = Terms.of(mean, best.trained.members.network, starts.rows[taught], problem)
+    inputs = terms.inputs(starts.rows[taught])
+    student = Student(best, inputs_of(best.setting.start, taught), inputs).to(device)
+    count = int(np.clip(_NUMBERS // (len(taught) * width), 2, _DRAWS))
+    chunks = np.array_split(taught, 1 + len(taught) * width // 100_000)
+    draws = np.concatenate([_draws(stack_at(rows), count, problem, rng) for rows in chunks])
+    lessons = _Lessons(
+        terms.inputs(starts.rows[taught], device), torch.tensor(draws, device=device)
+    )
+    truth = stack_at(checked)
+    fresh = _draws(truth, _CHECKED_DRAWS, problem, rng)
+    exam = _Lessons(terms.inputs(starts.rows[checked], device), torch.tensor(fresh, device=device))
+    ideal = float(np.mean([truth.log_prob(fresh[:, draw]) for draw in range(_CHECKED_DRAWS)]))
+
+    def trained(student: Student, steps: int, done: float) -> tuple[float, Student]:
+        steps = min(steps, 3 * (options.steps or steps))
+        for fraction in _descend(student, lessons, exam, steps, generator):
+            stage.report(done + fraction / 2)
+        return ideal - _score(student, exam), student
+
+    components = len(student.logits)
+    if options.covariance == "full":
+        student = student.grown(components, True, generator)
+    lost, student = trained(student, _STEPS, 0.0)
+    if lost > _CLOSE + _CLOSE_BY_COLUMN * width and options.preset == "default":
+        full = options.covariance != "diagonal" and 1 < width <= _MAX_FULL_COLUMNS
+        most = max(each.candidate.components for each in stack.scored)
+        more = options.components or max(components, min(_MAX_COMPONENTS, most * 5 // 4))
+        if options.covariance == "full":
+            more = components
+        bigger = student if options.covariance == "full" else student.grown(more, full, generator)
+        found, bigger = trained(bigger, _MORE_STEPS, 0.5)
+        if found < lost - _WORTH or bigger is student:
+            lost, student = found, bigger
+    student = student.cpu().requires_grad_(False)
+    report = _compared(student, terms.inputs(starts.rows[checked]), truth, fresh, lost, problem)
+    return Taught(student, terms, report)
+
+
+def _draws(mixture: Mixture, count: int, problem: Problem, rng: np.random.Generator) -> Floats:
+    """A Gaussian's far tail, once unbent, would be most of a column's variance."""
+    draws, bent = mixture.sample(count, rng), problem.y.numbers.transforms.bent
+    low, high = ranges_of(problem)[:, bent]
+    beyond = (draws[..., bent] < low - _TAIL) | (draws[..., bent] > high + _TAIL)
+    return np.where(beyond.any(axis=2, keepdims=True), np.roll(draws, 1, axis=1), draws)
+
+
+@torch.no_grad()
+def _score(student: Student, exam: _Lessons) -> float:
+    return float(student.log_prob(exam.inputs, exam.draws).mean())
+
+
+def _descend(
+    student: Student, lessons: _Lessons, exam: _Lessons, steps: int, generator: torch.Generator
+) -> Iterator[float]:
+    """Leaves the student at its best, and yields the fraction done."""
+    rows, count, width = lessons.draws.shape
+    # Each output sums many weights, which must not all move at once by the full rate.
+    slower = {"head": student.head.shape[1] ** -0.5, "turn": 0.3 / math.sqrt(width), "leans": 0.5}
+    adam = Adam(
+        [([p], _RATE * slower.get(name, 1.0)) for name, p in student.named_parameters()],
+        (0.8, 0.98),
+    )
+    rates, best, kept = adam.rates.clone(), _score(student, exam), adam.weights.clone()
+    for step in range(1, steps + 1):
+        adam.rates = rates * min(step / 5, 1.0, 1.3 * (1.03 - step / steps))
+        some = torch.randint(rows, (_BATCH_ROWS,), generator=generator)
+        drawn = torch.randint(count, (_BATCH_ROWS, _BATCH_DRAWS), generator=generator)
+        draws = lessons.draws[some[:, None], drawn]
+        adam.descend(-student.log_prob(lessons.inputs[some], draws).mean())
+        if step % _CHECK_EVERY == 0 or step == steps:
+            with adam.averaged():
+                if (score := _score(student, exam)) > best:
+                    best, kept = score, adam.average.clone()
+            yield step / steps
+    adam.weights.copy_(kept)
+
+
+def _compared(
+    student: Student, inputs: Inputs, truth: Mixture, fresh: Floats, lost: float, problem: Problem
+) -> Compact:
+    """What is lost by serving the student, if y were as the stack has it."""
+    rng, potential = np.random.default_rng(0), student.served()
+    gates, slopes = student.shares_and_slopes(inputs, student.rotation())
+    ours = Mixture((Part(potential, gates.numpy(), slopes.mT.contiguous().numpy()),))
+    count = int(np.clip(300_000 // fresh[:, 0].size, 20, 64))
+    y, scores = problem.y.decode(fresh), []
+    for mixture in (ours, truth):
+        draws = problem.y.decode(_draws(mixture, count, problem, rng))
+        energies = [energy_by_row(draws, each, column_scale(y[:, 0])) for each in y.swapaxes(0, 1)]
+        scores.append((np.mean(energies) + 1e-300, np.mean(covered(draws, y.swapaxes(0, 1)))))
+    return Compact(
+        gates=student.gates,
+        components=len(student.logits),
+        covariance="diagonal" if student.leans is None else "full",
+        nll_lost=lost,
+        energy_ratio=scores[0][0] / scores[1][0],
+        coverage_change=scores[0][1] - scores[1][1],
+    )

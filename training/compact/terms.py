@@ -1,0 +1,87 @@
+"""The fixed terms of x that the compact model's gates and slopes are linear in."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from fewpair.model.arrays import Floats
+from fewpair.model.file.graph import Graph
+from fewpair.training.compact.mean import Mean
+from fewpair.training.compact.student import Inputs, Student
+from fewpair.training.mixture.networks import StackedNetwork
+from fewpair.training.mixture.noise import Noise
+from fewpair.training.mixture.stacking import ranges_of
+from fewpair.training.prepare.problem import Problem
+
+_EXTRA_TERMS, _MAX_TERMS = 32, 160
+_LEAST_VARIANCE = 1e-5
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The leading principal components of the features, the mean's bumps and a hidden layer."""
+
+    mean: Mean
+    hidden: StackedNetwork | None  # the teacher's network, of which the first member counts
+    ends: Floats  # [2, y]: the range of y in training
+    centre: Floats  # [raw term]
+    axes: Floats  # [raw term, term]
+
+    @staticmethod
+    def of(mean: Mean, network: StackedNetwork, rows: Floats, problem: Problem) -> "Terms":
+        hidden = network if network.layers else None
+        unfitted = Terms(mean, hidden, ranges_of(problem), np.zeros(0), np.zeros((0, 0)))
+        raw = unfitted._raw(rows)
+        centre = raw.mean(axis=0)
+        variances, axes = np.linalg.eigh((raw - centre).T @ (raw - centre) / len(raw))
+        wanted = min(rows.shape[1] + _EXTRA_TERMS * (1 + bool(hidden)), _MAX_TERMS, len(raw) // 10)
+        kept = np.flatnonzero(variances > _LEAST_VARIANCE)[-wanted:]
+        return replace(unfitted, centre=centre, axes=axes[:, kept] / np.sqrt(variances[kept]))
+
+    def _raw(self, rows: Floats) -> Floats:
+        parts = [rows]
+        if self.mean.bumps and not self.mean.precise:
+            parts.append(self.mean.terms(rows)[:, 1 + rows.shape[1] :])
+        if self.hidden:
+            parts.append(self.hidden.first_hidden(torch.tensor(rows)).numpy())
+        return np.hstack(parts)
+
+    def inputs(self, rows: Floats, device: torch.device | str = "cpu") -> Inputs:
+        terms = np.c_[np.ones(len(rows)), (self._raw(rows) - self.centre) @ self.axes]
+        start = self.mean(rows).clip(*self.ends)
+        return Inputs(torch.tensor(terms, device=device), torch.tensor(start, device=device))
+
+    def network(self, student: Student, noise: Noise, features: int, epsilon: float) -> bytes:
+        """The whole graph. The mixture lies where y has been seen, and the stretch carries it on."""
+        graph, (gates, _, outputs) = Graph(), student.head.shape
+        x = graph.input("features", ["row", features])
+        mean, bumps = self.mean.emit(graph, x)
+        start = graph.clip(mean, *self.ends)
+        hidden = self.hidden.emit_first_hidden(graph, x) if self.hidden else None
+        raw = graph("Concat", *filter(None, [x, bumps, hidden]), axis=1)
+
+        curvature = (epsilon * student.curvature()[:, None]).numpy()
+        head = student.head.numpy().copy()
+        head[..., 1:] *= student.units.numpy() * curvature
+        table = head.transpose(1, 0, 2).reshape(-1, gates * outputs)
+        weight = self.axes @ table[1:]
+        bias = (table[0] - self.centre @ weight).reshape(gates, outputs)
+        weight = weight.reshape(-1, gates, outputs)
+        logits = graph.affine(raw, weight[..., 0], bias[:, 0])
+        flat = graph.affine(raw, weight[..., 1:].reshape(len(weight), -1), bias[:, 1:].ravel())
+        # The rotation stays apart from the rest, whose small terms it would swamp in float32.
+        z = graph("MatMul", graph("Sub", start, student.centre), student.rotation())
+        pulls = (student.gains().numpy() * curvature).ravel()
+        flat = graph("Add", flat, graph("Mul", graph("Concat", *[z] * gates, axis=1), pulls))
+
+        remoteness = graph.input("remoteness", ["row", 1])
+        scales = noise.emit(graph, graph("Concat", x, mean, axis=1), remoteness)
+        return graph.finish(
+            {
+                "gates": logits,
+                "slopes": graph("Reshape", flat, [0, gates, outputs - 1]),
+                "offsets": graph("Sub", mean, graph("Mul", scales, start)),
+                "scales": scales,
+            }
+        )

@@ -1,0 +1,141 @@
+"""The default fit after its regressions: settings are trained and stacked, and teach one model."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from fewpair.model.arrays import Floats
+from fewpair.model.mixture.mixture import Stretch
+from fewpair.training.compact.mean import imitate
+from fewpair.training.compact.teaching import Taught, teach
+from fewpair.training.export import HeldOut, Solution
+from fewpair.training.mixture.candidates import Candidate, scored_pairs
+from fewpair.training.mixture.coordinates import fit_coordinates
+from fewpair.training.mixture.descent import train_setting
+from fewpair.training.mixture.export import solution
+from fewpair.training.mixture.noise import Guess, even_noise
+from fewpair.training.mixture.settings import Setting
+from fewpair.training.mixture.stacking import Stack, stack
+from fewpair.training.monitor import Monitor
+from fewpair.training.options import Options
+from fewpair.training.prepare.problem import Problem
+from fewpair.training.report.contents import SettingReport
+from fewpair.training.stages import Stage
+from fewpair.training.starts.choice import Starts
+from fewpair.training.starts.lessons import UNPAIRED_ROWS
+from fewpair.training.tasks import Task, cores, run_tasks
+
+_COMPACT_FROM = 0.75  # on the progress bar
+
+
+@dataclass(frozen=True)
+class School:
+    """All that the tasks of one fit share."""
+
+    problem: Problem
+    starts: Starts
+    options: Options
+    device: torch.device
+
+    @property
+    def guess(self) -> Guess:
+        return Guess(self.starts.blend.held_out, self.starts.ridge.held_out)
+
+    def candidate(self, setting: Setting, stage: Stage) -> Candidate:
+        problem, start = self.problem, self.starts[setting.start]
+        rows = min(len(problem.features), problem.pairs + UNPAIRED_ROWS)
+        predicted = np.r_[start.held_out, start.predicted[problem.pairs : rows]]
+        inputs = np.c_[problem.features[:rows], predicted]
+        u = problem.transformed[: None if setting.uses_unpaired else problem.pairs]
+        coordinates = fit_coordinates(u, u[: problem.pairs] - start.held_out, problem.folds)
+        seed = int(
+            np.random.default_rng([self.options.seed, *setting.name.encode()]).integers(2**62)
+        )
+        trained = train_setting(
+            setting, problem, inputs, coordinates, seed=seed, device=self.device, stage=stage
+        )
+        return Candidate(trained, coordinates, inputs[scored_pairs(problem)])
+
+    def task(self, setting: Setting) -> Task[Any]:
+        share = setting.steps * (1 + bool(setting.marginal_weight)) * setting.gates**0.5
+        return Task(setting.name, 100 + share, partial(self.candidate, setting))
+
+
+def fit_default(school: School, settings: list[Setting], monitor: Monitor, done: float) -> Solution:
+    """`done` is the share of the progress bar that the regressions took."""
+    problem, starts, options, guess = school.problem, school.starts, school.options, school.guess
+    # A process that has used an accelerator can't fork.
+    workers = 1 if torch.accelerator.is_available() else cores()
+    growth = even_noise(guess, problem).growth
+    tasks = [Task("mean", 700, lambda _: imitate(starts, problem, growth, options.seed))]
+    stage = Stage(monitor, "settings", done, _COMPACT_FROM)
+    mean, *candidates = run_tasks([*tasks, *map(school.task, settings)], stage, workers)
+    stacked = stack(candidates, guess, problem)
+    lessons = partial(teach, stacked, starts, mean, problem, options, school.device)
+    last: list[Task[Any]] = [
+        Task("compact model", 3, lessons),
+        Task("pairs alone", 1, partial(_pairs_alone, school, candidates, stacked)),
+    ]
+    taught, alone = run_tasks(last, Stage(monitor, "compact model", _COMPACT_FROM), workers)
+    weights = dict(
+        zip([each.candidate.name for each in stacked.scored], stacked.weights, strict=True)
+    )
+    floor = max(candidates, key=lambda each: each.setting.uses_unpaired).coordinates.floor
+    return replace(
+        _export(taught, stacked, problem, floor, options.epsilon),
+        settings=[_describe(each, weights.get(each.name, 0.0), problem) for each in candidates],
+        held_out=stacked.held_out,
+        held_out_pairs_alone=alone,
+        compact=taught.report,
+    )
+
+
+def _pairs_alone(
+    school: School, candidates: list[Candidate], stacked: Stack, stage: Stage
+) -> HeldOut | None:
+    """What a setting owes to its own design must not be credited to the unpaired rows."""
+    problem = school.problem
+    if len(problem.transformed) + len(problem.features) == 2 * problem.pairs:
+        return stacked.held_out
+    alone = [each for each in candidates if not each.setting.uses_unpaired]
+    ranked = [stacked.scored[at].candidate.setting for at in np.argsort(-stacked.weights)]
+    for setting in [each for each in ranked if each.uses_unpaired][:1]:
+        alone.append(school.candidate(replace(setting, uses_unpaired=False), stage))
+    return stack(alone, school.guess, problem).held_out if alone else None
+
+
+def _export(
+    taught: Taught, stacked: Stack, problem: Problem, floor: float, epsilon: float
+) -> Solution:
+    student, terms = taught.student, taught.terms
+
+    def log_prob(features: Floats, u: Floats) -> Floats:
+        rows = features.astype(float)
+        inputs, mean = terms.inputs(rows), terms.mean(rows)
+        scales = stacked.noise.scales(np.c_[rows, mean], np.zeros(len(rows)))
+        unstretched = Stretch(mean - scales * inputs.start.numpy(), scales).undo(u)
+        own = student.log_prob(inputs, torch.tensor(unstretched[:, None]))[:, 0]
+        return own.numpy() - np.log(scales).sum(axis=1)
+
+    network = terms.network(student, stacked.noise, problem.x.width, epsilon)
+    tilted = [(student.served(), student.gates)]
+    return solution(network, tilted, log_prob, problem, floor, epsilon, stretched=True)
+
+
+def _describe(candidate: Candidate, weight: float, problem: Problem) -> SettingReport:
+    # The curve is of the transformed y.
+    offset = -problem.y.numbers.transforms.log_jacobian(problem.observed[: problem.pairs]).mean()
+    curve = [(step, nll + offset) for step, nll in candidate.trained.curve]
+    best_step, nll = min(curve, key=lambda point: point[1], default=(0, None))
+    return SettingReport(
+        name=candidate.name,
+        objective=candidate.setting.objective,
+        uses_unpaired=candidate.setting.uses_unpaired,
+        weight=weight,
+        nll=nll,
+        steps=best_step,
+        curve=curve,
+    )
