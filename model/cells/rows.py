@@ -16,6 +16,7 @@ from fewpair.model.errors import InputError, nearest
 # A list of rows, an array, or a frame or series of any library that narwhals knows.
 Rows = Any
 _ROW_TYPES = frozenset({list, tuple})
+_REMEMBERED = 500
 
 
 class Column(Protocol):
@@ -26,7 +27,8 @@ class Column(Protocol):
     def numeric(self) -> bool:
         """Whether an array of floats is its own parse."""
 
-    def parse(self, cells: Cells, missing: Missing) -> Floats: ...
+    def parse(self, cells: Cells, missing: Missing) -> Floats:
+        """[row]. A cell's value must not depend on the cells beside it."""
 
 
 class RowReader:
@@ -42,6 +44,8 @@ class RowReader:
         self._numeric = [at for at, column in enumerate(columns) if column.numeric]
         self._others = [at for at, column in enumerate(columns) if not column.numeric]
         self._numeric_index = np.array(self._numeric, np.intp)
+        # Requests repeat a few labels, and a look-up is far cheaper than a parse.
+        self._known: dict[int, dict[str | None, float]] = {at: {} for at in self._others}
 
     def __call__(self, rows: Rows, names: Sequence[str] | None = None) -> Floats:
         """`names` are those of a row's cells. A frame has its own, and may have more columns."""
@@ -63,21 +67,38 @@ class RowReader:
         width = len(self.names)
         if not _ROW_TYPES.issuperset(map(type, rows)) or set(map(len, rows)) != {width}:
             self._check_shape(rows)
+            if not rows:
+                return np.empty((0, width))
         if not (self._others or order):
             numbers = _plain(list(chain.from_iterable(rows)), width)
             if numbers is not None:
                 return self._missing.cleared(numbers)
-        columns = list(zip(*rows, strict=True)) or [()] * width
+        columns: list[Sequence[Any]] = list(zip(*rows, strict=True))
         if order:
             columns = [columns[at] for at in order]
-        numbers = None
-        if self._numeric and len(rows):
-            cells = list(chain.from_iterable(map(columns.__getitem__, self._numeric)))
-            numbers = _plain(cells, len(rows))
-        if numbers is None:
+        coded = columns.copy()
+        for at, known in self._known.items():
+            try:
+                coded[at] = list(map(known.__getitem__, columns[at]))
+            except (KeyError, TypeError):
+                coded[at] = self._learn(at, columns[at])
+        table = _plain(list(chain.from_iterable(coded)), len(rows))
+        if table is None:
             self._refuse_nan(columns)
-        together = None if numbers is None else numbers.T
-        return self._parsed(len(rows), together, columns.__getitem__)
+            return self._parsed(len(rows), None, columns.__getitem__)
+        if self._missing.texts:
+            table[self._numeric_index] = self._missing.cleared(table[self._numeric_index])
+        return table.T
+
+    def _learn(self, at: int, cells: Sequence[Any]) -> list[float]:
+        codes, known = self._parse(at, cells).tolist(), self._known[at]
+        if len(known) > _REMEMBERED:
+            known.clear()
+        for cell, code in zip(cells[:_REMEMBERED], codes, strict=False):
+            # Only text, since True and 1 would be one key.
+            if cell is None or (type(cell) is str and len(cell) <= 100):
+                known[cell] = code
+        return codes
 
     def _from_array(self, rows: np.ndarray, order: list[int] | None) -> Floats:
         if rows.shape[1:] != (len(self.names),):
@@ -120,11 +141,14 @@ class RowReader:
         if numbers is not None:
             table[self._numeric_index] = numbers.T
         for at in range(len(self.names)) if numbers is None else self._others:
-            try:
-                table[at] = self._columns[at].parse(cells(at), self._missing)
-            except CellError as error:
-                raise self._fault(error.problem, error.row, at) from None
+            table[at] = self._parse(at, cells(at))
         return table.T
+
+    def _parse(self, at: int, cells: Cells) -> Floats:
+        try:
+            return self._columns[at].parse(cells, self._missing)
+        except CellError as error:
+            raise self._fault(error.problem, error.row, at) from None
 
     def _order(self, names: Sequence[str] | None) -> list[int] | None:
         """Where each of the model's columns is among `names`. None if they are in order."""

@@ -143,3 +143,13 @@ def test_a_frame_of_y_is_read_by_name():
 def test_y_must_be_whole_and_match_x(y, message):
     with pytest.raises(InputError, match=message):
         model_of(varied()).conditional([[0.0, 1.0]]).log_prob(y)
+
+
+def test_a_remembered_label_reads_as_a_new_one():
+    kind = CategoryColumn(name="kind", categories=["red", "1", "true"], shares=[0.4])
+    # The marker is also the code of "true".
+    reader = RowReader([number("a"), kind], "x", [2])
+    cells = ["red", "1", 1, True, "true", "new", None, "2"]
+    expected = [[np.nan, code] for code in (0, 1, 1, 2, 2, UNSEEN, np.nan, np.nan)]
+    for _ in range(2):
+        np.testing.assert_array_equal([reader([[2, cell]])[0] for cell in cells], expected)
