@@ -15,11 +15,17 @@ _NUMBER = {
     )
     for mark, group in (".,", ",.")
 }
-CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD")
+# Typeset minus signs, and the full-width forms of East Asian keyboards.
+_ASCII = str.maketrans("−–－＋．，％０１２３４５６７８９", "---+.,%0123456789")
+CURRENCY = re.compile(
+    r"[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₱₦]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|BRL|MXN|ZAR"
+    r"|(?:kr|Rs|Rp)\.?(?= |$)"
+)
 _WITH_UNIT = re.compile(
     rf"(?P<sign>[-+]?)(?:(?P<before>{CURRENCY.pattern})\s?)?"
     r"(?P<digits>[-+]?[.,]?\d(?:[\d.,'’\s]*\d)?(?:[eE][-+]?\d+)?)"
-    r"\s?(?P<after>(?:[%‰°$€£¥₹₩₽₺]|[^\W\d_])[^\s\d.,]{0,11}[23]?)?"
+    r"\s?(?P<after>(?:[%‰°$€£¥₹₩₽₺]|[^\W\d_])[^\s\d.,]{0,11}"
+    r"(?:(?<=/)100 ?[a-zA-Z]{1,2}|[23])?)?"
 )
 _LONGEST = 400
 
@@ -28,7 +34,7 @@ def number(text: str, mark: Mark) -> float | None:
     """The value of stripped `text` where `mark` is the decimal mark, or None if it has none."""
     if len(text) > _LONGEST:
         return None
-    match = _NUMBER[mark].fullmatch(text.replace("−", "-"))
+    match = _NUMBER[mark].fullmatch(text if text.isascii() else text.translate(_ASCII))
     if match is None:
         return float(text) if _INFINITY.fullmatch(text) else None
     sign, whole, group, fraction, exponent = match.groups("")
@@ -40,15 +46,15 @@ def number(text: str, mark: Mark) -> float | None:
 
 def split_unit(text: str) -> tuple[str, str]:
     """`-$1,400` as ("-1,400", "$"). Text with no unit comes back whole."""
-    bracketed = text.startswith("(") and text.endswith(")")
-    inner = (text[1:-1] if bracketed else text).replace("−", "-")
+    negative = text.endswith("-") or (text.startswith("(") and text.endswith(")"))
+    inner = (text[:-1].removeprefix("(") if negative else text).translate(_ASCII)
     match = _WITH_UNIT.fullmatch(inner) if len(text) <= _LONGEST else None
     if match is None or (match["before"] and match["after"]):
         return text, ""
     unit, digits = match["before"] or match["after"] or "", match["sign"] + match["digits"]
-    if not bracketed:
+    if not negative:
         return (digits, unit) if unit else (text, "")
-    # Brackets are a minus to accountants, but (1) is more likely a label.
+    # Accountants write (2.50) or 2.50-, but (1) and 1- are more likely labels.
     is_amount = CURRENCY.fullmatch(unit) if unit else not digits.isdigit()
     return ("-" + digits, unit) if is_amount else (text, "")
 

@@ -121,7 +121,7 @@ def _lines(path: Path, name: str, encoding: str) -> Iterator[str]:
 
 
 def _rows(lines: Iterator[str], name: str, delimiter: str) -> Iterator[list[str]]:
-    lines = map(str.strip, lines) if delimiter == " " else lines
+    lines = map(_unpadded, lines) if delimiter == " " else lines
     done = 0
     try:
         # Strict, or a quote left open would swallow the rows after it.
@@ -133,6 +133,11 @@ def _rows(lines: Iterator[str], name: str, delimiter: str) -> Iterator[list[str]
             f"{name}, row {done + 1} has a stray quote or an overlong cell: close the quote "
             'at the end of its cell, and write a quote inside a cell as ""'
         ) from error
+
+
+def _unpadded(line: str) -> str:
+    """numpy.savetxt puts a # before the names."""
+    return line.strip().removeprefix("# ")
 
 
 def _sample(lines: Iterator[str]) -> list[str]:
@@ -171,7 +176,7 @@ def _delimiter(sample: list[str]) -> str:
 
 def _is_spaced(lines: list[str]) -> bool:
     """Whether spaces cut most rows to one width, with names on top and a number below."""
-    stripped = [line.strip() for line in lines]
+    stripped = list(map(_unpadded, lines))
     if _agreement(stripped, " ") <= len(lines) / 2:
         return False
     rows = list(csv.reader(stripped, delimiter=" ", skipinitialspace=True))

@@ -1,5 +1,6 @@
 """Finding the row of names among the first rows of a sheet."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from fewpair.model.errors import InputError
 
 Row = Sequence[str]
 _TITLE_ROWS = 50
+_NOT_MEASURED = re.compile(r"[<>].*|n[./]?d\.?|b[dq]l|b?lo[dq]|missing|unknown|err(or)?", re.I)
 
 
 def find_header(name: str, rows: Sequence[Row]) -> int:
@@ -23,10 +25,11 @@ def find_header(name: str, rows: Sequence[Row]) -> int:
         if 2 * filled[position] > widest or (widest == 2 and len(row) == 2 and row[1])
     )
     # Over a narrow table, "Exported,2024-05-01" passes that test. The real header then comes
-    # later: wider or after a gap, and all words, with only numbers under one of them.
+    # later: wider or after a gap or comment, and all words, with only numbers under one of them.
     for later in range(header + 1, min(header + _TITLE_ROWS, len(rows))):
         above = max(filled[header:later])
-        stands_out = filled[later] > above or (filled[later] == above and not filled[later - 1])
+        after_break = not filled[later - 1] or rows[later - 1][0].startswith("#")
+        stands_out = filled[later] > above or (filled[later] == above and after_break)
         if (
             stands_out
             and all(is_word(cell) for cell in rows[later] if cell)
@@ -52,7 +55,7 @@ def is_units(row: Row, below: Sequence[Row]) -> bool:
     if any(other[at : at + 1] == [cell] for at, cell in words.items() for other in below):
         return False
     units = [cell for at, cell in words.items() if len(_numbers_under(at, below)) > 1]
-    if any(cell.startswith(("<", ">")) for cell in units):
+    if any(map(_NOT_MEASURED.fullmatch, units)):
         return False
     # One word may be a stray cell of data, unless the rest of its row is empty.
     return len(units) > 1 or (len(units) == 1 and (len(words) == 1 or units[0][0] in "[("))

@@ -18,7 +18,8 @@ _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 # Of a column of text, the least over its cells. 1.234 may be a thousand, so it needs the survey.
 _OTHER, _POINT, _DOUBT, _WHOLE = range(4)
 _SPELLING = f"""min(CASE WHEN {{0}} IS NULL THEN {_WHOLE}
-    WHEN isfinite(try_cast({{0}} AS DOUBLE)) AND NOT contains({{0}}, '_') THEN CASE
+    WHEN isfinite(try_cast({{0}} AS DOUBLE))
+        AND NOT contains({{0}}, '_') AND NOT prefix({{0}}, '+-') THEN CASE
         WHEN NOT contains({{0}}, '.') THEN {_WHOLE}
         WHEN {{0}} LIKE '%.___' OR suffix({{0}}, ' ') THEN {_DOUBT} ELSE {_POINT} END
     WHEN list_contains($markers, {{0}}) THEN {_WHOLE} ELSE {_OTHER} END)"""

@@ -1,5 +1,6 @@
 """JSON lines, or one JSON array: an object is a row, and its keys are the columns."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from fewpair.model.errors import InputError
@@ -8,18 +9,20 @@ from fewpair.training.tables.parquet import parquet_source
 from fewpair.training.tables.source import Source, check_size
 
 _OBJECTS = "read_json_objects($path, format = 'auto', hive_partitioning = false)"
-_KEYS = f"""SELECT keys FROM (SELECT json_keys(json) AS keys, row_number() OVER () AS row
+_KEYS = f"""SELECT keys, bool_or('DOUBLE' IN types), bool_and(['ARRAY', 'OBJECT'] @> types) FROM (
+    SELECT json_keys(json) AS keys, json_type(json, '$.*') AS types, row_number() OVER () AS row
     FROM {_OBJECTS}) GROUP BY keys ORDER BY min(row)"""
-_FIX = "give one JSON object on each line, in UTF-8"
+_FIX = "give one JSON object on each line, in UTF-8, as pandas' orient='records' does"
 
 
 def records_source(path: Path, name: str, folder: Path) -> Source:
     file = {"path": literal(path)}
     with connection(name, f"is not valid JSON lines: {_FIX}") as database:
-        listings = database.execute(_KEYS, file).fetchall()
-        keys = list(dict.fromkeys(key for (listing,) in listings for key in listing or () if key))
-        if not keys:
-            raise InputError(f"{name} has no named values: {_FIX}")
+        found = database.execute(_KEYS, file).fetchall()
+        listings, fractions, nested = zip(*found, strict=True)
+        keys = list(dict.fromkeys(key for listing in listings for key in listing or () if key))
+        if not keys or all(nested):
+            raise InputError(f"{name} has no rows of named values: {_FIX}")
         check_size(name, len(keys))
         # As text, since DuckDB would guess the order of a date's day and month.
         pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in keys]
@@ -27,4 +30,5 @@ def records_source(path: Path, name: str, folder: Path) -> Source:
         select = ", ".join(f"cells[{at + 1}] AS c{at}" for at in range(len(keys)))
         query = f"SELECT {select} FROM ({cells})"
         copy_to(database, query, file | {"pointers": pointers}, folder / "cells")
-    return parquet_source(folder / "cells", name, [key.strip() for key in keys])
+    source = parquet_source(folder / "cells", name, [key.strip() for key in keys])
+    return replace(source, shows_point=source.shows_point or any(fractions))

@@ -16,21 +16,23 @@ _HEAD_CELLS = 200_000
 _FOOT_ROWS = 12
 _INDEX_NAMES = ("", "Unnamed: 0")
 _TOTAL = re.compile(
-    r"((grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|median|mittelwert|moyenne):?", re.I
+    r"((grand |sub|overall )?tota(l[es]?|al)|overall|sum|summe|somme|suma|gesamt|average|avg\.?"
+    r"|mean|median|mittelwert|moyenne|promedio|gemiddelde|合计|合計|平均)( ?[(±].*)?:?",
+    re.I,
 )
 # These may be data too (South Dakota, Max), so they are a summary only beside one of those.
 _STATISTIC = re.compile(
-    r"(s\.?d\.?|se|sem|cv|n|count|min(imum)?|max(imum)?|var(iance)?|st(an)?d[a-z. ]*):?", re.I
+    r"(s\.?d\.?|se|sem|cv|rsd|n|count|min(imum)?|max(imum)?|var(iance)?|st(an)?d[a-z. ]*"
+    r"|st\.? ?dev|range|iqr|mode|(25|50|75)(?=%))\.? ?(%|\(.*\))?:?",
+    re.I,
 )
 
 
 class Sheet:
-    """`grid` reads the rows from the top: of strings, or of any values where `typed`."""
+    """`grid` reads the rows from the top."""
 
-    def __init__(
-        self, name: str, grid: Callable[[], Iterator[list[Any]]], *, typed: bool = False
-    ) -> None:
-        self._name, self._grid, self._typed = name, grid, typed
+    def __init__(self, name: str, grid: Callable[[], Iterator[list[Any]]]) -> None:
+        self._name, self._grid = name, grid
         self.notes: list[str] = []
         head = _head(name, grid())
         if not any(map(any, head)):
@@ -77,7 +79,7 @@ class Sheet:
             yield self._checked(number, row)
 
         for number, row in enumerate(islice(self._grid(), self.start, None), self.start + 1):
-            if any(map(spell if self._typed else str.strip, row)):
+            if any(map(spell, row)):
                 foot.append((number, row))
             if len(foot) > _FOOT_ROWS:
                 yield from release()
@@ -107,13 +109,18 @@ class Sheet:
             number, row = foot[at]
             if len(self.labels) < 2 or not _is_note(row):
                 break
-            # Without a gap above it, a lone word may be a row with one cell filled.
-            if number > foot[at - 1][0] + 1:
+            # Straight under the data, a lone word may be a row with one cell filled.
+            is_rule = not any(map(str.isalnum, row[0]))
+            if number > foot[at - 1][0] + 1 or is_rule or _TOTAL.fullmatch(firsts[at - 1]):
                 end = at
         start = end
         while start > 2 and self._is_summary(firsts[start - 1]):
             start -= 1
-        if any(map(_TOTAL.fullmatch, firsts[start:end])):
+        # A summary doesn't start with a quartile, but a table of doses may end with one.
+        while start < end and firsts[start][0].isdigit():
+            start += 1
+        starts = {first[:3].lower() for first in firsts[start:end]}
+        if starts >= {"min", "max"} or any(map(_TOTAL.fullmatch, firsts[start:end])):
             end = start
         for at in range(end, len(foot)):
             self.notes.append(f"left out row {foot[at][0]}, {quoted(firsts[at])}, as not data")

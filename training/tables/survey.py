@@ -1,5 +1,6 @@
 """One pass over a table's text, to find which columns are numbers and how they are spelled."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -21,6 +22,7 @@ from fewpair.model.cells.text import (
 
 # Cells that differ only in these digits are spelled alike, so one stands for them all.
 _SHAPE = str.maketrans("23456789", "11111111")
+_POWER = re.compile(r"[^\W\d]1\s*$")
 
 
 class Form(NamedTuple):
@@ -57,8 +59,7 @@ class Tally:
         # A counter keeps the order in which its keys came up, so each search goes on from the last.
         for shape, count in Counter(shapes).items():
             row = shapes.index(shape, row)
-            # A digit after a letter may be part of a unit, as in m3, which the shape has lost.
-            if not (form := _form(keys[row] if shape.strip()[-2:-1].isalpha() else shape)):
+            if not (form := _form(shape)):
                 continue
             self._counts[form] += count
             if form not in self._first:
@@ -81,7 +82,7 @@ class Tally:
         doubts = [form for form in self._counts if form.reading == "doubt"]
         if doubts and not mark:
             row, text = self._example(doubts)
-            hints_comma = "," in others if others else expected == ","
+            hints_comma = others == {","} if others else expected == ","
             if "." in text and not point_may_group and not hints_comma:
                 mark = "."
             elif len(others) == 1:
@@ -140,7 +141,9 @@ def _shapes(texts: Sequence[str | None], missing: Missing) -> list[str]:
     filled = [text if text and not (markers and text.strip() in markers) else "" for text in texts]
     # Joined, they are translated several times as fast.
     shapes = "\0".join(filled).translate(_SHAPE).split("\0")
-    return shapes if len(shapes) == len(filled) else [text.translate(_SHAPE) for text in filled]
+    # A digit after a letter may be part of a unit, and m2 is not m3.
+    lossy = len(shapes) != len(filled) or any(map(_POWER.search, set(shapes)))
+    return filled if lossy else shapes
 
 
 @lru_cache(maxsize=4096)

@@ -56,7 +56,7 @@ def workbook_source(path: Path, name: str, wanted: str | None, *, zipped: bool) 
     ) as error:
         message = f"{name} is a damaged or locked workbook: save it again as .xlsx or CSV"
         raise InputError(message) from error
-    sheet = Sheet(name, lambda: iter(grid), typed=True)
+    sheet = Sheet(name, lambda: iter(grid))
     cells = np.array(list(sheet.rows()), object).reshape(-1, len(sheet.labels))
     kept = [at for at, label in enumerate(sheet.labels) if label]
     source = columns_source(name, [sheet.labels[at] for at in kept], list(cells.T[kept]))

@@ -200,3 +200,59 @@ def test_random_tables_come_back_exactly(load, monkeypatch, seed):
     assert cells(table, size) == expected
     lengths = [len(chunk[0]) for chunk in table.chunks(["c0"], text=["c0"], size=size)]
     assert lengths == np.diff([*range(0, rows, size), rows]).tolist()
+
+
+BODY = "a,b\nx,1\ny,2\nz,4\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        BODY + "Total (n=3),7\n",
+        BODY + "Promedio,2\n",
+        BODY + "Mean ± SD,2 ± 1\n",
+        BODY + "Mean,2\nSt. Dev.,1\nRange,3\nCV%,50\n",
+        BODY + "count,3\nmean,2\nstd,1\nmin,1\n25%,1\n50%,2\n75%,3\nmax,4\n",
+        BODY + "Min,1\nMax,4\n",
+        BODY + "Total,7\nSource: our lab\n",
+        BODY + "\x1a",
+        f"```csv\n{BODY}```\n",
+        "# by Ann, Bob\n# in May\n" + BODY,
+        "# " + BODY.replace(",", " "),
+    ],
+)
+def test_what_stands_round_a_table_is_left_out(load, content):
+    assert cells(load(content)) == {"a": ["x", "y", "z"], "b": [1, 2, 4]}
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        (["2.09-", "3"], [-2.09, 3]),
+        (["1-", "2"], ["1-", "2"]),
+        (["\u20131.5", "\uff11\uff13\uff0e\uff18"], [-1.5, 13.8]),
+        (["kr 12", "kr 13.5"], [12, 13.5]),
+        (["Rs1", "Rs2"], ["Rs1", "Rs2"]),
+        (["12 mg/100g", "5 mg/100g"], [12, 5]),
+        (["1 m3", "1 m2"], ["1 m3", "1 m2"]),
+        (["1"] * 2000 + ["+-1"], ["1"] * 2000 + ["+-1"]),
+        (["5%", "10%", "25%", "50%", "Total"], [0.05, 0.1, 0.25, 0.5]),
+    ],
+)
+def test_signs_digits_and_units(load, written, expected):
+    assert cells(load("a,b\n" + "".join(f"{cell},1\n" for cell in written)))["a"] == expected
+
+
+def test_a_first_row_below_the_detection_limit_is_no_row_of_units(load):
+    table = load("id,b,c\nw,ND,BDL\nx,1,2\ny,3,4\n", missing=["ND", "BDL"])
+    assert cells(table)["b"] == [None, 1, 3]
+
+
+def test_a_json_number_is_not_read_by_the_text_beside_it(load):
+    assert cells(load('{"a": 1.234, "b": "1,5"}\n')) == {"a": [1.234], "b": [1.5]}
+
+
+@pytest.mark.parametrize("content", ['{"a": [1, 2]}', '{"a": {"0": 1, "1": 2}}'])
+def test_json_by_columns_is_refused(load, content):
+    with pytest.raises(InputError, match="orient='records'"):
+        load(content)
