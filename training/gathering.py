@@ -7,7 +7,7 @@ import numpy as np
 
 from fewpair.model.arrays import Floats
 from fewpair.model.cells import Missing, Spelling, fold, parse_labels
-from fewpair.model.cells.numerals import PERCENT, any_number, split_unit
+from fewpair.model.cells.numerals import PERCENT, value_of
 from fewpair.model.cells.text import quoted
 from fewpair.model.errors import InputError
 from fewpair.training.tables import Table
@@ -112,7 +112,6 @@ def _is_text(name: str, tables: Sequence[Table]) -> bool:
     if sum(each.numbers if each.texts else table.rows for table, each in counted) <= texts / 10:
         return True
     labels = {label for table in tables for label in table.head([name], _HEAD_ROWS)[name] if label}
-    values = [any_number(split_unit(label)[0]) for label in labels]
-    numbers = [value for value in values if value is not None]
+    numbers = [value for value in map(value_of, labels) if value is not None]
     fractions = any(value % 1 for value in numbers)
     return len(set(numbers)) <= (2 if fractions else _FEW_NUMBERS)

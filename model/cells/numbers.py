@@ -15,7 +15,6 @@ from fewpair.model.cells.missing import Missing
 from fewpair.model.cells.numerals import PERCENT, Mark, number, split_unit
 from fewpair.model.cells.text import (
     EMPTY_AMONG_NUMBERS,
-    EMPTY_MARKERS,
     TEXT_TYPES,
     CellError,
     Cells,
@@ -26,7 +25,6 @@ from fewpair.model.cells.text import (
 from fewpair.model.record import Record
 
 PLAIN_TYPES = frozenset({float, int, type(None)})
-_EMPTY = EMPTY_MARKERS | EMPTY_AMONG_NUMBERS
 
 
 class Spelling(Record):
@@ -88,7 +86,7 @@ def _typed(cell: Any, row: int, spelling: Spelling, missing: Missing) -> float:
 
 
 def _written(text: str, row: int, spelling: Spelling, missing: Missing) -> float:
-    if text in _EMPTY or text in missing.texts:
+    if text in EMPTY_AMONG_NUMBERS or text in missing.texts:
         return math.nan
     digits, unit = split_unit(text)
     point, comma = number(digits, "."), number(digits, ",")

@@ -63,3 +63,8 @@ def any_number(text: str) -> float | None:
     """The value under either decimal mark, the point first."""
     value = number(text, ".")
     return number(text, ",") if value is None else value
+
+
+def value_of(text: str) -> float | None:
+    """As `any_number`, whatever the unit."""
+    return any_number(split_unit(text)[0])

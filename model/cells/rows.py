@@ -10,7 +10,7 @@ import numpy as np
 from fewpair.model.arrays import Floats
 from fewpair.model.cells.missing import Missing
 from fewpair.model.cells.numbers import PLAIN_TYPES
-from fewpair.model.cells.text import CellError, Cells, respell
+from fewpair.model.cells.text import CellError, Cells, respell, unmasked
 from fewpair.model.errors import InputError, nearest
 
 # A list of rows, an array, or a frame or series of any library that narwhals knows.
@@ -103,10 +103,7 @@ class RowReader:
     def _from_array(self, rows: np.ndarray, order: list[int] | None) -> Floats:
         if rows.shape[1:] != (len(self.names),):
             return self._from_lists(rows.tolist(), order)
-        if hasattr(rows, "mask"):
-            empty = np.array(np.nan, rows.dtype) if rows.dtype.kind == "f" else np.array(None)
-            rows = np.where(np.ma.getmaskarray(rows), empty, np.asarray(rows))
-        cells = np.asarray(rows[:, order] if order else rows)
+        cells = np.asarray(unmasked(rows[:, order] if order else rows))
         numbers = None
         if cells.dtype.kind in "biuf":
             numbers = cells[:, self._numeric_index] if self._others else cells

@@ -18,8 +18,8 @@ EMPTY_MARKERS = frozenset(
     | {"null", "NULL", "Null", "#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"}
     | {"#NULL!", "#SPILL!", "#CALC!", "#NV", "#WERT!", "#ZAHL!", "#BEZUG!", "#VALEUR!"}
 )
-# Empty in a column of numbers, but possibly a category anywhere else.
-EMPTY_AMONG_NUMBERS = frozenset({"None", "none", "na", "n.a.", "?", "."})
+# These others may be categories anywhere else.
+EMPTY_AMONG_NUMBERS = EMPTY_MARKERS | {"None", "none", "na", "n.a.", "?", "."}
 TEXT_TYPES = frozenset({str, type(None)})
 _BOOLEANS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
 _WHOLE = re.compile(r"^(-?\d+)(\.0+|,00?)$")
@@ -39,6 +39,15 @@ def listed(cells: Cells) -> Sequence[Any]:
         return cells
     # tolist() would widen a float32, and turn a time in nanoseconds into an integer.
     return list(cells) if cells.dtype.kind in "fmM" else cells.tolist()
+
+
+def unmasked(cells: np.ndarray) -> np.ndarray:
+    """With NaN or None in place of a mask."""
+    # Not isinstance, which would import numpy.ma.
+    if not hasattr(cells, "mask"):
+        return cells
+    empty = np.array(np.nan, cells.dtype) if cells.dtype.kind == "f" else np.array(None)
+    return np.where(cells.mask, empty, np.asarray(cells))
 
 
 def spell(value: object) -> str:

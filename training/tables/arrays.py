@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fewpair.model.cells.text import quoted, spell
+from fewpair.model.cells.text import quoted, spell, unmasked
 from fewpair.model.errors import InputError
 from fewpair.training.tables.source import MAX_COLUMNS, Source, check_size
 
@@ -17,18 +17,13 @@ MAX_PIXELS = 3 * 256 * 256
 
 
 def npy_source(path: Path, name: str) -> Source:
+    fix = "save it with numpy.save(file, array.astype(float)), or as CSV"
     try:
         array = np.load(path, mmap_mode="r", allow_pickle=False)
     except (ValueError, EOFError, OverflowError, SyntaxError, tokenize.TokenError) as error:
-        raise InputError(
-            f"{name} is damaged, or holds Python objects: save it with "
-            "numpy.save(file, array.astype(float))"
-        ) from error
+        raise InputError(f"{name} is damaged, or holds Python objects: {fix}") from error
     if array.dtype.kind not in "biuf":
-        raise InputError(
-            f"{name} holds {quoted(str(array.dtype))} values, not real numbers: save it with "
-            "numpy.save(file, array.astype(float)), or as CSV"
-        )
+        raise InputError(f"{name} holds {quoted(str(array.dtype))} values, not real numbers: {fix}")
     return _array_source(np.asarray(array), name)
 
 
@@ -53,15 +48,13 @@ def memory_source(data: Any, name: str) -> Source:
 
 
 def _array(data: Any, name: str) -> np.ndarray:
-    if isinstance(data, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(data), np.array(None), data.data)
+    if isinstance(data, np.ndarray):
+        return np.asarray(unmasked(data))
     try:
         array = np.asarray(data)
     except ValueError as error:
-        raise InputError(
-            f"{name} has rows of different lengths: give every row the same cells, with None "
-            "for an empty one"
-        ) from error
+        message = f"{name} has rows of different lengths: fill the gaps with None"
+        raise InputError(message) from error
     # Beside text, NumPy would turn numbers into strings, and beside numbers True into 1.
     return np.array(data, object) if isinstance(data, list | tuple) and array.ndim < 3 else array
 

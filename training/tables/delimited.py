@@ -7,15 +7,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
+from fewpair.model.cells.numerals import value_of
 from fewpair.model.cells.text import EMPTY_MARKERS
 from fewpair.model.errors import InputError, TooLargeError
 from fewpair.training.tables.duck import connection, copy_to, literal
-from fewpair.training.tables.header import is_word, value_of
+from fewpair.training.tables.header import is_word
 from fewpair.training.tables.parquet import parquet_source
-from fewpair.training.tables.sheet import Sheet, is_plain_end
+from fewpair.training.tables.sheet import Sheet, head_of, is_plain_end
 from fewpair.training.tables.source import Source
 from fewpair.training.tables.wide import WIDE, wide_source
 
@@ -33,9 +34,9 @@ _READ = f"""FROM read_csv($path, auto_detect = false, header = false, columns = 
     hive_partitioning = false, max_line_size = {4 * MAX_LINE}, buffer_size = {8 * MAX_LINE})"""
 
 
-def delimited_source(path: Path, name: str, folder: Path) -> Source:
-    encoding, line_count = _scan(path)
-    sample = _sample(_lines(path, name, encoding)) if encoding else []
+def delimited_source(path: Path, name: str, copy: Path) -> Source:
+    encoding, line_count, last_line = _scan(path)
+    sample = head_of(_lines(path, name, encoding), MAX_LINE) if encoding else []
     if encoding is None or any(map(_CONTROL.search, sample)):
         message = f"{name} is not a table that can be read: save it as CSV UTF-8, .xlsx or Parquet"
         raise InputError(message)
@@ -52,43 +53,36 @@ def delimited_source(path: Path, name: str, folder: Path) -> Source:
         separators = (_DELIMITERS | {" ": "spaces"}).get(delimiter, repr(delimiter))
         sheet.notes.append(f"cells are separated by {separators}")
 
+    def copied(file: Path, delimiter: str, skip: int) -> int:
+        columns = {f"c{at}": "VARCHAR" for at in range(len(sheet.labels))}
+        given = {"path": literal(file), "columns": columns, "delimiter": delimiter, "skip": skip}
+        with connection(name, "can't be read: is there room in TMPDIR?") as database:
+            return copy_to(database, _READ, given, copy)
+
     if len(sheet.labels) > WIDE:
-        source = wide_source(name, sheet.labels, sheet.rows(), folder / "cells")
+        source = wide_source(name, sheet.labels, sheet.rows(), copy)
     else:
-        skip = sheet.start + bool(declared)
-        regular = encoding.startswith("utf-8") and delimiter != " " and sheet.is_regular
         # DuckDB skips blank lines and can't place a fault, so it is trusted with the file itself
         # only if that gives a row for each line. Any other is checked, and handed over rewritten.
-        trusted = False
-        if regular and line_count and is_plain_end(_last_cells(path, delimiter)):
+        skip, trusted = sheet.start + bool(declared), False
+        last = [cell.strip().strip('"') for cell in last_line.split(delimiter)]
+        if line_count and delimiter != " " and sheet.is_regular and is_plain_end(last):
             with suppress(InputError):
-                trusted = _copy(path, name, sheet, delimiter, skip, folder) == line_count - skip
+                trusted = copied(path, delimiter, skip) == line_count - skip
         if not trusted:
-            _copy_rewritten(name, sheet, folder)
-        source = parquet_source(folder / "cells", name, sheet.labels)
+            with (tidy := copy.with_name("tidy")).open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file).writerows(chain([range(len(sheet.labels))], sheet.rows()))
+            copied(tidy, ",", 1)
+            tidy.unlink()
+        source = parquet_source(copy, name, sheet.labels)
     return replace(
         source, first_row=sheet.start + 1, point_may_group=delimiter == ";", notes=sheet.notes
     )
 
 
-def _copy(path: Path, name: str, sheet: Sheet, delimiter: str, skip: int, folder: Path) -> int:
-    columns = {f"c{at}": "VARCHAR" for at in range(len(sheet.labels))}
-    given = {"path": literal(path), "columns": columns, "delimiter": delimiter, "skip": skip}
-    with connection(name, "can't be read: is there room in TMPDIR?") as database:
-        return copy_to(database, _READ, given, folder / "cells")
-
-
-def _copy_rewritten(name: str, sheet: Sheet, folder: Path) -> None:
-    with (folder / "tidy").open("w", encoding="utf-8", newline="") as tidy:
-        writer = csv.writer(tidy)
-        writer.writerow(range(len(sheet.labels)))
-        writer.writerows(sheet.rows())
-    _copy(folder / "tidy", name, sheet, ",", 1, folder)
-    (folder / "tidy").unlink()
-
-
-def _scan(path: Path) -> tuple[str | None, int | None]:
-    """The encoding; and the number of lines, unless DuckDB would read their quotes differently."""
+def _scan(path: Path) -> tuple[str | None, int, str]:
+    """The encoding, the number of lines (0 if DuckDB would misread them), and the last line."""
+    encoding: str | None = "utf-8"
     data, lines, padded, block = b"", 0, False, b""
     with path.open("rb") as file:
         for block in iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b""):
@@ -96,14 +90,15 @@ def _scan(path: Path) -> tuple[str | None, int | None]:
             data = data or (b"" if block.isascii() else block)
             lines += block.count(b"\n")
             padded = padded or (b'"' in block and b' "' in block)
-    lines += not block.endswith(b"\n")
-    return _encoding(data) if data else "utf-8", None if padded else lines
+    if data:
+        import chardet
 
-
-def _encoding(data: bytes) -> str | None:
-    import chardet
-
-    return chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data))["encoding"]
+        found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data))
+        encoding = found["encoding"]
+    if padded or encoding not in ("utf-8", "utf-8-sig"):
+        return encoding, 0, ""
+    last = block.removesuffix(b"\n").rpartition(b"\n")[2]
+    return encoding, lines + (not block.endswith(b"\n")), last.decode(errors="replace")
 
 
 def _lines(path: Path, name: str, encoding: str) -> Iterator[str]:
@@ -138,22 +133,6 @@ def _rows(lines: Iterator[str], name: str, delimiter: str) -> Iterator[list[str]
 def _unpadded(line: str) -> str:
     """numpy.savetxt puts a # before the names."""
     return line.strip().removeprefix("# ")
-
-
-def _sample(lines: Iterator[str]) -> list[str]:
-    sample: list[str] = []
-    for line in islice(lines, 200):
-        sample.append(line)
-        if sum(map(len, sample)) > MAX_LINE:
-            break
-    return sample
-
-
-def _last_cells(path: Path, delimiter: str) -> list[str]:
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - MAX_LINE))
-        line = file.read().removesuffix(b"\n").rpartition(b"\n")[2].decode(errors="replace")
-    return [cell.strip().strip('"') for cell in line.split(delimiter)]
 
 
 def _delimiter(sample: list[str]) -> str:

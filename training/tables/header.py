@@ -1,12 +1,12 @@
 """Finding the row of names among the first rows of a sheet."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fewpair.model.cells.numerals import any_number, split_unit
-from fewpair.model.cells.text import EMPTY_AMONG_NUMBERS, EMPTY_MARKERS
+from fewpair.model.cells.numerals import any_number, split_unit, value_of
+from fewpair.model.cells.text import EMPTY_AMONG_NUMBERS
 from fewpair.model.errors import InputError
 
 Row = Sequence[str]
@@ -61,14 +61,8 @@ def is_units(row: Row, below: Sequence[Row]) -> bool:
     return len(units) > 1 or (len(units) == 1 and (len(words) == 1 or units[0][0] in "[("))
 
 
-def value_of(cell: str) -> float | None:
-    return any_number(split_unit(cell)[0])
-
-
 def is_word(cell: str) -> bool:
-    return (
-        cell not in EMPTY_MARKERS and cell not in EMPTY_AMONG_NUMBERS and any_number(cell) is None
-    )
+    return cell not in EMPTY_AMONG_NUMBERS and any_number(cell) is None
 
 
 def _numbers_under(position: int, rows: Sequence[Row]) -> list[float]:
@@ -96,10 +90,7 @@ def _is_header(row: Row, below: Sequence[Row]) -> bool:
     if not numbered or _labels_numbers(row, below):
         return True
     names = np.array(list(numbered.values()))
-    if not np.isfinite(names).all():
-        return False
-    steps = np.diff(names)
-    if not ((steps > 0).all() or (steps < 0).all()):
+    if not np.isfinite(names).all() or set(np.sign(np.diff(names))) not in ({1}, {-1}, set()):
         return False
     columns = [_numbers_under(at, below) for at in numbered]
     # pandas numbers the columns of an array from 0.
@@ -108,24 +99,21 @@ def _is_header(row: Row, below: Sequence[Row]) -> bool:
         fractional = all(any(value % 1 for value in column) for column in columns)
         if (indexed and _numbers_under(0, below)) or len(names) >= (3 if fractional else 8):
             return True
+    if len(names) >= 10 and _evenly_spaced(row, numbered):
+        return not any(_evenly_spaced(other, numbered) for other in below[:5])
     # Wavelengths and years run in order, and lie well away from the values under them.
-    apart = [
-        not column or (len(column) > 1 and _far(value, min(column), max(column)))
-        for value, column in zip(numbered.values(), columns, strict=True)
-    ]
-    if len(names) >= 10 and np.allclose(steps, steps[0], rtol=0.05):
-        return not any(_evenly_spaced(other, list(numbered)) for other in below[:5])
-    return len(names) >= 2 and sum(apart) >= 0.9 * len(names)
+    return len(names) >= 2 and sum(map(_is_apart, names, columns)) >= 0.9 * len(names)
 
 
-def _far(value: float, low: float, high: float) -> bool:
+def _is_apart(value: float, column: list[float]) -> bool:
+    if len(column) < 2:
+        return not column
+    low, high = min(column), max(column)
     reach = max(high - low, abs(low), abs(high))
     return not low - reach <= value <= high + reach
 
 
-def _evenly_spaced(row: Row, positions: Sequence[int]) -> bool:
+def _evenly_spaced(row: Row, positions: Iterable[int]) -> bool:
     values = np.array([any_number(row[at]) if at < len(row) else None for at in positions], float)
-    if not np.isfinite(values).all():
-        return False
-    steps = np.diff(values)
+    steps = np.diff(np.where(np.isinf(values), np.nan, values))
     return bool(steps[0] and np.allclose(steps, steps[0], rtol=0.05))

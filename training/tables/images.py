@@ -5,10 +5,8 @@ import math
 import struct
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -27,32 +25,20 @@ SUFFIXES = (".png", ".jpg", ".jpeg")
 _GREY = ("1", "L", "LA", "I", "I;16")
 _DAMAGE = (SyntaxError, ValueError, OSError, EOFError, RuntimeError, struct.error, zlib.error)
 
-# Opens the container, and gives a function from a file's name to its content.
-Opener = Callable[[], AbstractContextManager[Callable[[str], bytes]]]
+# From a file's name to its content.
+Read = Callable[[str], bytes]
 
 
 def folder_source(path: Path, name: str) -> Source:
-    @contextmanager
-    def opener() -> Iterator[Callable[[str], bytes]]:
-        yield lambda file: (path / file).read_bytes()
-
     sizes = {each.name: each.stat().st_size for each in path.iterdir() if each.is_file()}
-    return _source(name, sizes, opener)
+    return _source(name, sizes, lambda file: (path / file).read_bytes())
 
 
-def holds_images(path: Path) -> bool:
-    """Whether a zip file is one of images. A workbook may have pictures in it too."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            names = archive.namelist()
-    except (zipfile.BadZipFile, *_DAMAGE):
-        return False
-    return {"[Content_Types].xml", "mimetype"}.isdisjoint(names) and any(map(_is_image, names))
-
-
-def zip_source(path: Path, name: str) -> Source:
-    with zipfile.ZipFile(path) as archive:
-        listed = [each for each in archive.infolist() if _is_image(each.filename)]
+def zip_source(archive: zipfile.ZipFile, name: str) -> Source:
+    listed = [each for each in archive.infolist() if _is_image(each.filename)]
+    # A document has pictures in it too.
+    if not listed or {"[Content_Types].xml", "mimetype"}.intersection(archive.namelist()):
+        raise InputError(f"{name} is a zip archive, but not a workbook or images: unpack it")
     folders = sorted({str(PurePosixPath(each.filename).parent) for each in listed})
     if len(folders) > 1:
         raise InputError(
@@ -65,17 +51,12 @@ def zip_source(path: Path, name: str) -> Source:
         raise TooLargeError(f"{name} unpacks to over {MAX_UNPACKED // 10**9} GB: use fewer images")
     members = {PurePosixPath(each.filename).name: each for each in listed}
 
-    def read(archive: zipfile.ZipFile, file: str) -> bytes:
+    def read(file: str) -> bytes:
         # Reading just the declared size bounds the memory that a false size can take.
         with archive.open(members[file]) as content:
             return content.read(members[file].file_size)
 
-    @contextmanager
-    def opener() -> Iterator[Callable[[str], bytes]]:
-        with zipfile.ZipFile(path) as archive:
-            yield partial(read, archive)
-
-    return _source(name, {file: each.file_size for file, each in members.items()}, opener)
+    return _source(name, {file: each.file_size for file, each in members.items()}, read)
 
 
 def stem(file: str) -> str:
@@ -98,11 +79,9 @@ def write_images(folder: Path, names: Sequence[str], pixels: np.ndarray) -> None
 
 def png(pixels: np.ndarray) -> bytes:
     """[channel, height, width] in [0, 1] as a PNG file."""
-    levels = np.rint(pixels.clip(0, 1) * 255).astype(np.uint8)
+    levels = np.rint(pixels.clip(0, 1) * 255).astype(np.uint8).transpose(1, 2, 0)
     buffer = io.BytesIO()
-    Image.fromarray(levels[0] if len(levels) == 1 else levels.transpose(1, 2, 0)).save(
-        buffer, "PNG"
-    )
+    Image.fromarray(levels[..., 0] if len(pixels) == 1 else levels).save(buffer, "PNG")
     return buffer.getvalue()
 
 
@@ -126,71 +105,57 @@ def _listing(name: str, sizes: dict[str, int]) -> list[str]:
     return files
 
 
-def _source(name: str, sizes: dict[str, int], opener: Opener) -> Source:
+def _source(name: str, sizes: dict[str, int], read: Read) -> Source:
     files = _listing(name, sizes)
-    colour = transparent = False
-    with opener() as read:
-        with _opened(name, files[0], read) as image:
-            width, height = ImageOps.exif_transpose(image).size
-        check_size(name, width * height, len(files), MAX_PIXELS)
-        for file in files:
-            with _opened(name, file, read) as image:
-                colour |= image.mode not in _GREY
-                transparent |= image.has_transparency_data
-    shape = (3 if colour else 1, height, width)
-    check_size(name, math.prod(shape), len(files), MAX_PIXELS)
+    width, height = _image(name, files[0], read).size
+    check_size(name, width * height, len(files), MAX_PIXELS)
 
-    def row(file: str, read: Callable[[str], bytes]) -> np.ndarray:
-        with _opened(name, file, read) as image:
-            pixels = _pixels(image)
-        if pixels.shape[1:] != shape[1:]:
+    def checked(file: str) -> Image.Image:
+        image = _image(name, file, read)
+        if image.size != (width, height):
             raise InputError(
-                f"{name}, {quoted(file)} is {pixels.shape[2]} × {pixels.shape[1]} pixels, but "
+                f"{name}, {quoted(file)} is {image.width} × {image.height} pixels, but "
                 f"{quoted(files[0])} is {width} × {height}: resize them all to one size"
             )
-        return np.broadcast_to(pixels[: shape[0]], shape).ravel()
+        return image
+
+    # All of them now, so that a damaged image is refused when the folder is uploaded.
+    kinds = {(image.mode, image.has_transparency_data) for image in map(checked, files)}
+    shape = (1 if all(mode in _GREY for mode, _ in kinds) else 3, height, width)
+    check_size(name, math.prod(shape), len(files), MAX_PIXELS)
 
     def block(rows: slice) -> np.ndarray:
-        with opener() as read:
-            return np.array([row(file, read) for file in files[rows]])
-
-    # Now, so that a damaged image is refused when the folder is uploaded.
-    with opener() as read:
-        for file in files:
-            row(file, read)
+        return np.array([_pixels(checked(file))[: shape[0]].ravel() for file in files[rows]])
 
     others = sum(not _is_image(file) and not file.startswith(".") for file in sizes)
     notes = [f"left out {others} files that are not PNG or JPEG"] if others else []
-    notes += ["laid any transparent pixels over white"] if transparent else []
+    if any(transparent for _, transparent in kinds):
+        notes.append("laid any transparent pixels over white")
     source = block_source(math.prod(shape), len(files), block)
     return replace(source, image_shape=shape, row_names=files, notes=notes)
 
 
-@contextmanager
-def _opened(name: str, file: str, read: Callable[[str], bytes]) -> Iterator[Image.Image]:
-    """The image with only its header read, so that its size is known before it is unpacked."""
+def _image(name: str, file: str, read: Read) -> Image.Image:
+    """The way up that a viewer shows it. Its size is checked before it is unpacked."""
     try:
         content = read(file)
         is_png = content.startswith(b"\x89PNG")
         kind = PngImagePlugin.PngImageFile if is_png else JpegImagePlugin.JpegImageFile
         image = kind(io.BytesIO(content))
-        if image.width * image.height * (1 if image.mode in _GREY else 3) > MAX_PIXELS:
-            raise TooLargeError(
-                f"{name}, {quoted(file)} is {image.width} × {image.height} pixels, and the limit "
-                f"is {MAX_PIXELS:,} values (256 × 256 in colour): make the images smaller"
-            )
-        yield image
-    except InputError:
-        raise
+        if image.width * image.height * (1 if image.mode in _GREY else 3) <= MAX_PIXELS:
+            return ImageOps.exif_transpose(image)
     except (zipfile.BadZipFile, *_DAMAGE) as error:
         message = f"{name}, {quoted(file)} is damaged, or not a PNG or JPEG: replace or remove it"
         raise InputError(message) from error
+    raise TooLargeError(
+        f"{name}, {quoted(file)} is {image.width} × {image.height} pixels, and the limit "
+        f"is {MAX_PIXELS:,} values (256 × 256 in colour): make the images smaller"
+    )
 
 
 def _pixels(image: Image.Image) -> np.ndarray:
-    """[channel, height, width] in [0, 1], the way up that a viewer shows it."""
-    image = ImageOps.exif_transpose(image)
+    """[3, height, width] in [0, 1]."""
     if image.mode.startswith("I"):
-        return np.asarray(image)[None] / 65535
+        return np.stack([np.asarray(image) / 65535] * 3)
     pixels = np.asarray(image.convert("RGBA")).transpose(2, 0, 1) / 255
     return pixels[:3] * pixels[3] + (1 - pixels[3])

@@ -6,8 +6,9 @@ import re
 import shutil
 import tempfile
 import weakref
+import zipfile
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from fewpair.model.cells import Spelling
 from fewpair.model.errors import InputError, TooLargeError
 from fewpair.training.tables.arrays import memory_source, npy_source
 from fewpair.training.tables.delimited import delimited_source
-from fewpair.training.tables.images import folder_source, holds_images, zip_source
+from fewpair.training.tables.images import folder_source, zip_source
 from fewpair.training.tables.parquet import parquet_source
 from fewpair.training.tables.records import records_source
 from fewpair.training.tables.source import Source
@@ -24,6 +25,7 @@ from fewpair.training.tables.workbook import workbook_source
 
 MAX_GUNZIPPED = 4_000_000_000
 _GZIP = b"\x1f\x8b"
+_DAMAGE = (OSError, zipfile.BadZipFile, NotImplementedError, UnicodeError)
 
 
 def open_table(
@@ -42,18 +44,13 @@ def open_table(
     """
     name = path.name if name is None else name
     with ExitStack() as cleanup:
-
-        def new_folder() -> Path:
-            folder = Path(tempfile.mkdtemp(prefix="fewpair-", dir=scratch))
-            cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
-            return folder
-
         try:
-            source = _source(path, name, sheet, new_folder)
+            source = _source(path, name, sheet, scratch, cleanup)
             table = Table(name, source, missing, expected)
-        except OSError as error:
-            reason = error.strerror or "it is damaged"
-            raise InputError(f"{name} can't be read ({reason}): check the file") from error
+        except _DAMAGE as error:
+            if reason := getattr(error, "strerror", None):
+                raise InputError(f"{name} can't be read ({reason}): check the file") from error
+            raise InputError(f"{name} is a damaged file: save or compress it again") from error
         weakref.finalize(source, cleanup.pop_all().close)
     return table
 
@@ -67,38 +64,46 @@ def outline(
     name: str, names: list[str], rows: int, *, named: bool, image_shape: Sequence[int] | None
 ) -> Table:
     """A table's columns and size without its cells, which is enough to select from."""
-    if not image_shape:
-        return Table(name, Source(names, rows, None, named=named))
-    channels, height, width = image_shape
-    pixels = list(map(str, range(math.prod(image_shape))))
-    shape = (channels, height, width)
-    return Table(name, Source(pixels, rows, None, named=named, image_shape=shape))
+    shape = None
+    if image_shape:
+        channels, height, width = image_shape
+        names, shape = list(map(str, range(math.prod(image_shape)))), (channels, height, width)
+    return Table(name, Source(names, rows, None, named=named, image_shape=shape))
 
 
-def _source(path: Path, name: str, sheet: str | None, new_folder: Callable[[], Path]) -> Source:
+def _source(
+    path: Path, name: str, sheet: str | None, scratch: Path | None, cleanup: ExitStack
+) -> Source:
+    def new_file() -> Path:
+        folder = Path(tempfile.mkdtemp(prefix="fewpair-", dir=scratch))
+        cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        return folder / "cells"
+
     if path.is_dir():
         return folder_source(path, name)
     if path.is_fifo() or path.is_char_device():
         raise InputError(f"{name} is a stream, and a table is read twice: save it to a file")
     if _start(path).startswith(_GZIP):
-        path = _gunzipped(path, name, new_folder() / "unpacked")
+        path = _gunzipped(path, name, new_file())
     start = _start(path)
     if start.startswith(b"\x93NUMPY"):
         return npy_source(path, name)
     if start.startswith(b"PK\x03\x04"):
-        if holds_images(path):
-            return zip_source(path, name)
-        return workbook_source(path, name, sheet, zipped=True)
+        archive = cleanup.enter_context(zipfile.ZipFile(path))
+        if {"xl/workbook.xml", "content.xml"}.isdisjoint(archive.namelist()):
+            return zip_source(archive, name)
+        with archive:
+            return workbook_source(path, name, sheet, archive)
     if start.startswith(b"\xd0\xcf\x11\xe0"):
-        return workbook_source(path, name, sheet, zipped=False)
+        return workbook_source(path, name, sheet, None)
     # A CSV's first column may well be called PAR1.
     if re.match(rb"PAR1[\x00-\x08\x0e-\x1f]", start):
         return parquet_source(path, name)
     if start.startswith((b"\x89PNG", b"\xff\xd8\xff")):
         raise InputError(f"{name} is a single image: name its folder, or a .zip of the folder")
     if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', start):
-        return records_source(path, name, new_folder())
-    return delimited_source(path, name, new_folder())
+        return records_source(path, name, new_file())
+    return delimited_source(path, name, new_file())
 
 
 def _start(path: Path) -> bytes:

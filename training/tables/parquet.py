@@ -5,9 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from fewpair.model.cells.text import EMPTY_MARKERS
+from fewpair.model.cells.text import EMPTY_MARKERS, unmasked
 from fewpair.training.tables.duck import connection, literal
 from fewpair.training.tables.durations import ticks_per_second
 from fewpair.training.tables.source import Block, Source, check_size
@@ -60,7 +58,7 @@ def parquet_source(path: Path, name: str, names: Sequence[str] | None = None) ->
         query = f"SELECT {select} FROM {table} WHERE file_row_number BETWEEN $first AND $last"
         with connection(name, _DAMAGE) as database:
             span = {"first": rows.start, "last": rows.stop - 1}
-            return list(map(_filled, database.execute(query, file | span).fetchnumpy().values()))
+            return list(map(unmasked, database.execute(query, file | span).fetchnumpy().values()))
 
     indexed = names is None and len(kept) < len(labels)
     return Source(
@@ -75,14 +73,11 @@ def parquet_source(path: Path, name: str, names: Sequence[str] | None = None) ->
 
 def _top_level(schema: list[tuple[str, int | None]]) -> list[str]:
     """The names of the columns, from a schema tree listed depth first."""
-    names = []
-    nested = 0
+    names, nested = [], 0
     for label, children in schema[1:]:
-        if nested:
-            nested -= 1
-        else:
+        if not nested:
             names.append(label.strip())
-        nested += children or 0
+        nested = max(nested - 1, 0) + (children or 0)
     return names
 
 
@@ -105,10 +100,3 @@ def _text(column: str, kind: str, ticks: int | None) -> str:
         return f"{stamp} || '+00:00'" if zoned else f"replace({stamp}, ' 00:00:00', '')"
     exact = _EXACT.fullmatch(kind) and not ticks
     return (None if exact else _number(column, kind, ticks, bare=False)) or f"{column}::VARCHAR"
-
-
-def _filled(values: np.ndarray) -> np.ndarray:
-    if not isinstance(values, np.ma.MaskedArray):
-        return values
-    empty = np.array(np.nan, values.dtype) if values.dtype.kind == "f" else np.array(None)
-    return np.where(values.mask, empty, values.data)

@@ -15,7 +15,7 @@ _KEYS = f"""SELECT keys, bool_or('DOUBLE' IN types), bool_and(['ARRAY', 'OBJECT'
 _FIX = "give one JSON object on each line, in UTF-8, as pandas' orient='records' does"
 
 
-def records_source(path: Path, name: str, folder: Path) -> Source:
+def records_source(path: Path, name: str, copy: Path) -> Source:
     file = {"path": literal(path)}
     with connection(name, f"is not valid JSON lines: {_FIX}") as database:
         found = database.execute(_KEYS, file).fetchall()
@@ -29,6 +29,6 @@ def records_source(path: Path, name: str, folder: Path) -> Source:
         cells = f"SELECT json_extract_string(json, $pointers) AS cells FROM {_OBJECTS}"
         select = ", ".join(f"cells[{at + 1}] AS c{at}" for at in range(len(keys)))
         query = f"SELECT {select} FROM ({cells})"
-        copy_to(database, query, file | {"pointers": pointers}, folder / "cells")
-    source = parquet_source(folder / "cells", name, [key.strip() for key in keys])
+        copy_to(database, query, file | {"pointers": pointers}, copy)
+    source = parquet_source(copy, name, [key.strip() for key in keys])
     return replace(source, shows_point=source.shows_point or any(fractions))

@@ -2,15 +2,16 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from fewpair.model.cells.text import quoted, spell
 from fewpair.model.errors import InputError
 from fewpair.training.tables.header import find_header, is_units, is_word
 from fewpair.training.tables.source import check_size
 
+Row = TypeVar("Row", bound=Sized)
 _HEAD_ROWS = 200
 _HEAD_CELLS = 200_000
 _FOOT_ROWS = 12
@@ -34,7 +35,8 @@ class Sheet:
     def __init__(self, name: str, grid: Callable[[], Iterator[list[Any]]]) -> None:
         self._name, self._grid = name, grid
         self.notes: list[str] = []
-        head = _head(name, grid())
+        head = [list(map(spell, row)) for row in head_of(grid(), _HEAD_CELLS)]
+        check_size(name, max(map(len, head), default=0))
         if not any(map(any, head)):
             raise InputError(f"{name} is empty: it needs a row of column names, then the data")
         header = find_header(name, head)
@@ -65,12 +67,8 @@ class Sheet:
 
     def rows(self) -> Iterator[list[Any]]:
         """Each as wide as the labels. An empty one is kept, so that two files stay aligned."""
-        foot: deque[tuple[int, list[Any]]] = deque()
         done = self.start
-
-        def release() -> Iterator[list[Any]]:
-            nonlocal done
-            number, row = foot.popleft()
+        for number, row in self._filled():
             if number > done + 1:
                 # An empty line costs the file a byte, and the table a whole row.
                 check_size(self._name, len(self.labels), number)
@@ -78,13 +76,15 @@ class Sheet:
             done = number
             yield self._checked(number, row)
 
+    def _filled(self) -> Iterator[tuple[int, list[Any]]]:
+        """The rows of data that aren't empty, with their numbers."""
+        foot: deque[tuple[int, list[Any]]] = deque()
         for number, row in enumerate(islice(self._grid(), self.start, None), self.start + 1):
             if any(map(spell, row)):
                 foot.append((number, row))
             if len(foot) > _FOOT_ROWS:
-                yield from release()
-        for _ in range(self._data_in([(number, list(map(spell, row))) for number, row in foot])):
-            yield from release()
+                yield foot.popleft()
+        yield from islice(foot, self._data_in([(at, list(map(spell, row))) for at, row in foot]))
 
     def _checked(self, number: int, row: list[Any]) -> list[Any]:
         width = len(self.labels)
@@ -143,11 +143,11 @@ def _is_note(row: list[str]) -> bool:
     return is_word(row[0]) and not any(row[1:])
 
 
-def _head(name: str, rows: Iterator[list[Any]]) -> list[list[str]]:
-    head: list[list[str]] = []
+def head_of(rows: Iterator[Row], size: int) -> list[Row]:
+    """The first rows, or fewer where their lengths add up to `size`."""
+    head = []
     for row in islice(rows, _HEAD_ROWS):
-        check_size(name, len(row))
-        head.append(list(map(spell, row)))
-        if sum(map(len, head)) > _HEAD_CELLS:
+        head.append(row)
+        if (size := size - len(row)) < 0:
             break
     return head

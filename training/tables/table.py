@@ -131,12 +131,10 @@ class Table:
         for at in numeric:
             if fault := self._findings.get(at, _TYPED).fault:
                 raise self.fault(fault[0], self.names[at], fault[1])
-        step = self._step(positions, size)
         for start, block in self._blocks(positions, strings, size):
             raw = dict(zip(positions, block, strict=True))
-            numbers = self._numbers(
-                numeric, [raw[at] for at in numeric] if strings else block, start
-            )
+            cells = [raw[at] for at in numeric] if strings else block
+            numbers = self._numbers(numeric, cells, start)
             columns = dict(zip(numeric, numbers, strict=True))
             if not isinstance(numbers, np.ndarray) or np.isinf(numbers).any():
                 for at, values in columns.items():
@@ -145,7 +143,7 @@ class Table:
                         raise self.fault(start + row, self.names[at], problem)
             for at in strings:
                 columns[at] = self._texts(raw[at], verbatim=self.names[at] in verbatim)
-            for first in range(0, min(step, self.rows - start), size):
+            for first in range(0, len(block[0]) if positions else 1, size):
                 yield [columns[at][first : first + size] for at in positions]
 
     def column(self, name: str, *, text: bool = False, verbatim: bool = False) -> np.ndarray:
@@ -160,17 +158,14 @@ class Table:
         block = self._source.read(positions, positions, slice(0, rows)) if names else []
         return {name: self._texts(cells) for name, cells in zip(names, block, strict=True)}
 
-    def _step(self, positions: Sequence[int], size: int) -> int:
-        # A string takes several times the memory of a number.
-        width = sum(1 if at in self._source.numeric else 4 for at in positions)
-        return size * max(1, block_rows(width) // size)
-
     def _blocks(
         self, positions: Sequence[int], text: Collection[int], size: int
     ) -> Iterator[tuple[int, Block]]:
         """The first row and the cells of each block, whose length is a multiple of `size`."""
         assert self._source.read
-        step = self._step(positions, size)
+        # A string takes several times the memory of a number.
+        width = sum(1 if at in self._source.numeric else 4 for at in positions)
+        step = size * max(1, block_rows(width) // size) if positions else size
         for start in range(0, self.rows, step):
             rows = slice(start, min(start + step, self.rows))
             try:

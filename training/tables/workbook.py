@@ -1,41 +1,39 @@
 """Excel and OpenDocument workbooks."""
 
 import re
-import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 from xml.etree import ElementTree
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
+from fewpair.model.cells.numerals import value_of
 from fewpair.model.cells.text import quoted, respell, spell
 from fewpair.model.errors import InputError, TooLargeError, nearest
 from fewpair.training.tables.arrays import columns_source
-from fewpair.training.tables.header import value_of
 from fewpair.training.tables.sheet import Sheet
 from fewpair.training.tables.source import Source
 from fewpair.training.tables.table import some
 
-Grid = list[list[Any]]
-
 MAX_UNPACKED = 200_000_000
 MAX_SHEET_CELLS = 10_000_000
+_DAMAGE = (BadZipFile, zlib.error, EOFError, RuntimeError, ElementTree.ParseError)
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 # The address of a cell that isn't just formatting (<c r="B7" s="1"/>).
 _ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{1,9})(\d{1,12})["'](?![^<>]{0,200}/>)""")
 
 
-def workbook_source(path: Path, name: str, wanted: str | None, *, zipped: bool) -> Source:
+def workbook_source(path: Path, name: str, wanted: str | None, archive: ZipFile | None) -> Source:
     """The sheet that is `wanted`, or else the only visible one that could be data."""
     import python_calamine as calamine
 
     try:
-        if zipped:
-            _check_size(path, name)
+        if archive:
+            _check_size(archive, name)
         with path.open("rb") as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
         titles = [
@@ -44,16 +42,12 @@ def workbook_source(path: Path, name: str, wanted: str | None, *, zipped: bool) 
             if about.typ == calamine.SheetTypeEnum.WorkSheet
             and (wanted or about.visible == calamine.SheetVisibleEnum.Visible)
         ]
-        load = partial(_grid, book, path)
-        title, grid = _named(load, titles, name, wanted) if wanted else _only(load, titles, name)
-    except (
-        calamine.CalamineError,
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        RuntimeError,
-        ElementTree.ParseError,
-    ) as error:
+        [title] = respell([wanted], titles) if wanted else [_only(book, titles, name)]
+        if title not in titles:
+            message = f"{name} has no sheet {quoted(title)}; {nearest(title, titles)}"
+            raise InputError(message, field="sheet")
+        grid = _grid(book, archive, title)
+    except (calamine.CalamineError, *_DAMAGE) as error:
         message = f"{name} is a damaged or locked workbook: save it again as .xlsx or CSV"
         raise InputError(message) from error
     sheet = Sheet(name, lambda: iter(grid))
@@ -64,41 +58,27 @@ def workbook_source(path: Path, name: str, wanted: str | None, *, zipped: bool) 
     return replace(source, first_row=sheet.start + 1, sheet=title, notes=notes + sheet.notes)
 
 
-def _named(
-    load: Callable[[str], Grid], titles: list[str], name: str, wanted: str
-) -> tuple[str, Grid]:
-    [title] = respell([wanted], titles)
-    if title not in titles:
-        message = f"{name} has no sheet {quoted(wanted)}; {nearest(wanted, titles)}"
-        raise InputError(message, field="sheet")
-    return title, load(title)
-
-
-def _only(load: Callable[[str], Grid], titles: list[str], name: str) -> tuple[str, Grid]:
-    ranks = {}
-    best: tuple[str, Grid] | None = None
-    for title in titles:
-        grid = load(title)
-        ranks[title] = _rank(grid)
-        if ranks[title] > (ranks[best[0]] if best else 0):
-            best = title, grid
-    if best is None:
+def _only(book: Any, titles: list[str], name: str) -> str:
+    if len(titles) == 1:
+        return titles[0]
+    ranks = {each: _rank(book.get_sheet_by_name(each, load_merged_cells=False)) for each in titles}
+    if not (best := max(ranks.values(), default=0)):
         raise InputError(f"{name} has no visible sheet with data: fill or unhide one")
-    rivals = [title for title, rank in ranks.items() if rank == ranks[best[0]]]
+    rivals = [title for title in titles if ranks[title] == best]
     if len(rivals) > 1:
         message = f"{name} has several sheets that could be data, {some(rivals)}: name one as sheet"
         raise InputError(f"{message}, as in --sheet {quoted(rivals[0])}", field="sheet")
-    return best
+    return rivals[0]
 
 
-def _rank(grid: Grid) -> int:
+def _rank(sheet: Any) -> int:
     """0 for an empty sheet, 1 for one of words, such as a readme, and 2 for rows of numbers."""
-    rows = [[spell(cell) for cell in row if cell != ""] for row in grid[:200]]
+    rows = [[spell(cell) for cell in row if cell != ""] for row in sheet.to_python(nrows=200)]
     numbered = sum(any(value_of(cell) is not None for cell in row) for row in rows)
     return 2 if numbered >= 3 else int(any(map(any, rows)))
 
 
-def _grid(book: Any, path: Path, title: str) -> Grid:
+def _grid(book: Any, archive: ZipFile | None, title: str) -> list[list[Any]]:
     from python_calamine import MergedCellsNotSupported
 
     try:
@@ -106,8 +86,8 @@ def _grid(book: Any, path: Path, title: str) -> Grid:
         merged = sheet.merged_cell_ranges or []
     except MergedCellsNotSupported:
         sheet = book.get_sheet_by_name(title, load_merged_cells=False)
-        merged = _ods_ranges(path, title)
-    grid: Grid = sheet.to_python(skip_empty_area=False)
+        merged = _ods_ranges(archive.read("content.xml"), title) if archive else []
+    grid: list[list[Any]] = sheet.to_python(skip_empty_area=False)
     for (top, left), (bottom, right) in merged:
         rows = grid[top : bottom + 1]
         if not rows or left >= len(rows[0]):
@@ -119,10 +99,8 @@ def _grid(book: Any, path: Path, title: str) -> Grid:
     return grid
 
 
-def _ods_ranges(path: Path, title: str) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
+def _ods_ranges(content: bytes, title: str) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
     """The first and last cell of each merged range."""
-    with zipfile.ZipFile(path) as archive:
-        content = archive.read("content.xml")
     if b"-spanned" not in content:
         return
 
@@ -141,33 +119,25 @@ def _ods_ranges(path: Path, title: str) -> Iterator[tuple[tuple[int, int], tuple
         top += count(row, "rows-repeated")
 
 
-def _check_size(path: Path, name: str) -> None:
-    with zipfile.ZipFile(path) as archive:
-        if {"xl/workbook.xml", "content.xml"}.isdisjoint(archive.namelist()):
-            raise InputError(
-                f"{name} is a zip archive, but not a workbook: unpack it, or save the "
-                "table as .xlsx, CSV or .npy"
-            )
-        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
+def _check_size(archive: ZipFile, name: str) -> None:
+    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
+        raise TooLargeError(f"{name} unpacks to over {MAX_UNPACKED // 10**6} MB: save it as CSV")
+    longest = uses = 0
+    for member in archive.infolist():
+        with archive.open(member) as part:
+            extent, shared = _measure(part)
+        # A sheet is held as a full rectangle, so two far-apart cells can fill the memory.
+        if extent > MAX_SHEET_CELLS:
             raise TooLargeError(
-                f"{name} unpacks to over {MAX_UNPACKED // 10**6} MB: save the sheet as CSV"
+                f"{name} has a sheet that spans over {MAX_SHEET_CELLS:,} cells: clear "
+                "any stray cells far from the table, or save the sheet as CSV"
             )
-        longest = uses = 0
-        for member in archive.infolist():
-            with archive.open(member) as part:
-                extent, shared = _measure(part)
-            # A sheet is held as a full rectangle, so two far-apart cells can fill the memory.
-            if extent > MAX_SHEET_CELLS:
-                raise TooLargeError(
-                    f"{name} has a sheet that spans over {MAX_SHEET_CELLS:,} cells: clear "
-                    "any stray cells far from the table, or save the sheet as CSV"
-                )
-            uses = max(uses, shared)
-            if member.filename.lower().endswith("sharedstrings.xml"):
-                longest = max(longest, *map(len, archive.read(member).split(b"si>")))
-        # A text is stored once, but copied into every cell that uses it.
-        if longest * uses > 10 * MAX_UNPACKED:
-            raise TooLargeError(f"{name} may hold too much text to unpack: save the sheet as CSV")
+        uses = max(uses, shared)
+        if member.filename.lower().endswith("sharedstrings.xml"):
+            longest = max(longest, *map(len, archive.read(member).split(b"si>")))
+    # A text is stored once, but copied into every cell that uses it.
+    if longest * uses > 10 * MAX_UNPACKED:
+        raise TooLargeError(f"{name} may hold too much text to unpack: save the sheet as CSV")
 
 
 def _measure(part: IO[bytes]) -> tuple[int, int]:

@@ -1,7 +1,6 @@
 """Writing results as a CSV that a spreadsheet opens safely."""
 
 import re
-import secrets
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import orjson
 
 from fewpair.model.cells.text import spell
 from fewpair.model.errors import InputError
+from fewpair.model.file.archive import replacing
 
 _BATCH_CELLS = 100_000
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
@@ -23,25 +23,16 @@ def refuse_overwrite(out: Path, inputs: Iterable[Path], option: str) -> None:
 
 
 def write_csv(path: Path, header: Sequence[str], chunks: Iterable[Sequence[np.ndarray]]) -> None:
-    """Write chunks of columns, with NaN and None as empty cells.
-
-    The file appears whole or not at all: on any failure, what was at `path` stays.
-    """
-    # Not tempfile, whose files only their owner may read.
-    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        with partial.open("x", encoding="utf-8", newline="") as file:
-            file.write(",".join(map(_field, header)) + "\r\n")
-            step = max(50, _BATCH_CELLS // len(header))
-            for columns in chunks:
-                for start in range(0, max(map(len, columns)), step):
-                    cells = [_cells(column[start : start + step]) for column in columns]
-                    lines = map(",".join, zip(*cells, strict=True))
-                    # Most readers would skip a blank line.
-                    file.write("\r\n".join(line or '""' for line in lines) + "\r\n")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    """Write chunks of columns, whole or not at all, with NaN and None as empty cells."""
+    step = max(50, _BATCH_CELLS // len(header))
+    with replacing(path) as file:
+        file.write(",".join(map(_field, header)).encode() + b"\r\n")
+        for columns in chunks:
+            for start in range(0, max(map(len, columns)), step):
+                cells = [_cells(column[start : start + step]) for column in columns]
+                lines = map(",".join, zip(*cells, strict=True))
+                # Most readers would skip a blank line.
+                file.write("\r\n".join(line or '""' for line in lines).encode() + b"\r\n")
 
 
 def _cells(column: np.ndarray) -> list[str]:
@@ -57,14 +48,9 @@ def _cells(column: np.ndarray) -> list[str]:
 
 
 def _field(text: str) -> str:
-    text = _guarded(text)
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
-
-
-def _guarded(text: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
     bare = text.strip()
-    risky = text.startswith(("\t", "\r")) or (
-        bare.startswith(_FORMULA_STARTS) and not _SIGNED_NUMBER.fullmatch(bare)
-    )
-    return "'" + text if risky else text
+    is_formula = bare.startswith(_FORMULA_STARTS) and not _SIGNED_NUMBER.fullmatch(bare)
+    if is_formula or text.startswith(("\t", "\r")):
+        # An apostrophe keeps a spreadsheet from running it.
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
