@@ -12,18 +12,23 @@ from fewpair.model.cells.missing import Missing
 from fewpair.model.cells.text import CellError, Cells, quoted
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.,+Z-]*)?")
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _CLOCK = (
-    r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<rest>\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[AP]M)?"
-    r" ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
+    r"(?:(?:[T_]|,? +)(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<seconds>\d\d(?:[.,]\d+)?))?"
+    r" ?(?:(?P<half>[AP])\.?M\.?)? ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
 )
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_MONTH = r"(?P<month>[a-z]{3})[a-z]*\.?"
 _FORMS = [
-    re.compile(date + _CLOCK, re.IGNORECASE | re.ASCII)
+    re.compile(_WEEKDAY + date + _CLOCK, re.IGNORECASE | re.ASCII)
     for date in (
-        r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+        r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
         r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
+        # Only before a time of day, since 10.03.04 may itself be one.
+        r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d\d)(?=,? )",
         r"(?P<first>\d\d?)[-/](?P<second>\d\d?)(?:[-/](?=\d{4})|/)(?P<year>\d{4}|\d\d)",
-        r"(?P<day>\d\d?)[- ](?P<month>[a-z]{3})[a-z]*[- ](?P<year>\d{4}|\d\d)",
-        r"(?P<month>[a-z]{3})[a-z]*\.? (?P<day>\d\d?),? (?P<year>\d{4})",
+        rf"{_DAY}[- ]{_MONTH}[- ](?P<year>\d{{4}}|\d\d)",
+        rf"{_MONTH} {_DAY},? (?P<year>\d{{4}})",
     )
 ]
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -81,6 +86,7 @@ def _iso(fields: dict[str, str], day_first: bool) -> str:
     if year < 100:
         year += 2000 if year < 69 else 1900
     if fields["half"]:
-        hour = hour % 12 + 12 * (fields["half"].upper() == "PM")
+        hour = hour % 12 + 12 * (fields["half"].upper() == "P")
     zone = "" if fields["zone"].isalpha() else fields["zone"]
-    return f"{year:04}-{month:0>2}-{day:0>2}T{hour:02}:{fields['rest'] or '00'}{zone}"
+    clock = f"{hour:02}:{fields['minute'] or '00'}:{fields['seconds'] or '00'}"
+    return f"{year:04}-{month:0>2}-{day:0>2}T{clock}{zone}"

@@ -9,7 +9,15 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from fewpair.model.cells import UNSEEN, CellError, Missing, RowReader, Spelling, parse_numbers
+from fewpair.model.cells import (
+    UNSEEN,
+    CellError,
+    Missing,
+    RowReader,
+    Spelling,
+    parse_numbers,
+    parse_times,
+)
 from fewpair.model.columns import CategoryColumn, IgnoredColumn
 from fewpair.model.errors import InputError
 from tests.model.handmade import model_of, number, varied
@@ -153,3 +161,20 @@ def test_a_remembered_label_reads_as_a_new_one():
     expected = [[np.nan, code] for code in (0, 1, 1, 2, 2, UNSEEN, np.nan, np.nan)]
     for _ in range(2):
         np.testing.assert_array_equal([reader([[2, cell]])[0] for cell in cells], expected)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Wed, 31 Jan 2024 14:30:00 GMT",
+        "31st January 2024 2:30 p.m.",
+        "31 Jan. 2024 14:30",
+        "31.01.24 14:30",
+        "31/01/2024 14.30.00",
+        "2024-01-31_14:30",
+        "2024年1月31日 14:30",
+    ],
+)
+def test_spellings_of_one_time(text):
+    moment = datetime.datetime(2024, 1, 31, 14, 30, tzinfo=datetime.UTC)
+    assert parse_times([text], Missing()).tolist() == [moment.timestamp()]
