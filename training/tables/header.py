@@ -28,7 +28,8 @@ def find_header(name: str, rows: Sequence[Row]) -> int:
     # later: wider or after a gap or comment, and all words, with only numbers under one of them.
     for later in range(header + 1, min(header + _TITLE_ROWS, len(rows))):
         above = max(filled[header:later])
-        after_break = not filled[later - 1] or rows[later - 1][0].startswith("#")
+        gap, last = not filled[later - 1], rows[later - 1]
+        after_break = gap or (last[0].startswith("#") and filled[later - 1] < above)
         stands_out = filled[later] > above or (filled[later] == above and after_break)
         if (
             stands_out

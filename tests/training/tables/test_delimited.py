@@ -248,6 +248,10 @@ def test_a_first_row_below_the_detection_limit_is_no_row_of_units(load):
     assert cells(table)["b"] == [None, 1, 3]
 
 
+def test_names_that_start_with_a_hash_are_not_a_comment_over_their_units(load):
+    assert cells(load("#YY,T\n#yr,degC\n20,1\n21,2\n")) == {"#YY": [20, 21], "T": [1, 2]}
+
+
 def test_a_json_number_is_not_read_by_the_text_beside_it(load):
     assert cells(load('{"a": 1.234, "b": "1,5"}\n')) == {"a": [1.234], "b": [1.5]}
 
