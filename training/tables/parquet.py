@@ -5,9 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from fewpair.model.cells.text import EMPTY_MARKERS
+from fewpair.model.cells.text import EMPTY_MARKERS, unmasked
 from fewpair.training.tables.duck import connection, literal
 from fewpair.training.tables.durations import ticks_per_second
 from fewpair.training.tables.source import Block, Source, check_size
@@ -18,7 +16,8 @@ _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 # Of a column of text, the least over its cells. 1.234 may be a thousand, so it needs the survey.
 _OTHER, _POINT, _DOUBT, _WHOLE = range(4)
 _SPELLING = f"""min(CASE WHEN {{0}} IS NULL THEN {_WHOLE}
-    WHEN isfinite(try_cast({{0}} AS DOUBLE)) AND NOT contains({{0}}, '_') THEN CASE
+    WHEN isfinite(try_cast({{0}} AS DOUBLE))
+        AND NOT contains({{0}}, '_') AND NOT prefix({{0}}, '+-') THEN CASE
         WHEN NOT contains({{0}}, '.') THEN {_WHOLE}
         WHEN {{0}} LIKE '%.___' OR suffix({{0}}, ' ') THEN {_DOUBT} ELSE {_POINT} END
     WHEN list_contains($markers, {{0}}) THEN {_WHOLE} ELSE {_OTHER} END)"""
@@ -59,7 +58,7 @@ def parquet_source(path: Path, name: str, names: Sequence[str] | None = None) ->
         query = f"SELECT {select} FROM {table} WHERE file_row_number BETWEEN $first AND $last"
         with connection(name, _DAMAGE) as database:
             span = {"first": rows.start, "last": rows.stop - 1}
-            return list(map(_filled, database.execute(query, file | span).fetchnumpy().values()))
+            return list(map(unmasked, database.execute(query, file | span).fetchnumpy().values()))
 
     indexed = names is None and len(kept) < len(labels)
     return Source(
@@ -74,14 +73,11 @@ def parquet_source(path: Path, name: str, names: Sequence[str] | None = None) ->
 
 def _top_level(schema: list[tuple[str, int | None]]) -> list[str]:
     """The names of the columns, from a schema tree listed depth first."""
-    names = []
-    nested = 0
+    names, nested = [], 0
     for label, children in schema[1:]:
-        if nested:
-            nested -= 1
-        else:
+        if not nested:
             names.append(label.strip())
-        nested += children or 0
+        nested = max(nested - 1, 0) + (children or 0)
     return names
 
 
@@ -104,10 +100,3 @@ def _text(column: str, kind: str, ticks: int | None) -> str:
         return f"{stamp} || '+00:00'" if zoned else f"replace({stamp}, ' 00:00:00', '')"
     exact = _EXACT.fullmatch(kind) and not ticks
     return (None if exact else _number(column, kind, ticks, bare=False)) or f"{column}::VARCHAR"
-
-
-def _filled(values: np.ndarray) -> np.ndarray:
-    if not isinstance(values, np.ma.MaskedArray):
-        return values
-    empty = np.array(np.nan, values.dtype) if values.dtype.kind == "f" else np.array(None)
-    return np.where(values.mask, empty, values.data)

@@ -2,37 +2,41 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from fewpair.model.cells.text import quoted, spell
 from fewpair.model.errors import InputError
 from fewpair.training.tables.header import find_header, is_units, is_word
 from fewpair.training.tables.source import check_size
 
+Row = TypeVar("Row", bound=Sized)
 _HEAD_ROWS = 200
 _HEAD_CELLS = 200_000
 _FOOT_ROWS = 12
 _INDEX_NAMES = ("", "Unnamed: 0")
 _TOTAL = re.compile(
-    r"((grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|median|mittelwert|moyenne):?", re.I
+    r"((grand |sub|overall )?tota(l[es]?|al)|overall|sum|summe|somme|suma|gesamt|average|avg\.?"
+    r"|mean|median|mittelwert|moyenne|promedio|gemiddelde|合计|合計|平均)( ?[(±].*)?:?",
+    re.I,
 )
 # These may be data too (South Dakota, Max), so they are a summary only beside one of those.
 _STATISTIC = re.compile(
-    r"(s\.?d\.?|se|sem|cv|n|count|min(imum)?|max(imum)?|var(iance)?|st(an)?d[a-z. ]*):?", re.I
+    r"(s\.?d\.?|se|sem|cv|rsd|n|count|min(imum)?|max(imum)?|var(iance)?|st(an)?d[a-z. ]*"
+    r"|st\.? ?dev|range|iqr|mode|(25|50|75)(?=%))\.? ?(%|\(.*\))?:?",
+    re.I,
 )
 
 
 class Sheet:
-    """`grid` reads the rows from the top: of strings, or of any values where `typed`."""
+    """`grid` reads the rows from the top."""
 
-    def __init__(
-        self, name: str, grid: Callable[[], Iterator[list[Any]]], *, typed: bool = False
-    ) -> None:
-        self._name, self._grid, self._typed = name, grid, typed
+    def __init__(self, name: str, grid: Callable[[], Iterator[list[Any]]]) -> None:
+        self._name, self._grid = name, grid
         self.notes: list[str] = []
-        head = _head(name, grid())
+        head = [list(map(spell, row)) for row in head_of(grid(), _HEAD_CELLS)]
+        check_size(name, max(map(len, head), default=0))
         if not any(map(any, head)):
             raise InputError(f"{name} is empty: it needs a row of column names, then the data")
         header = find_header(name, head)
@@ -63,12 +67,8 @@ class Sheet:
 
     def rows(self) -> Iterator[list[Any]]:
         """Each as wide as the labels. An empty one is kept, so that two files stay aligned."""
-        foot: deque[tuple[int, list[Any]]] = deque()
         done = self.start
-
-        def release() -> Iterator[list[Any]]:
-            nonlocal done
-            number, row = foot.popleft()
+        for number, row in self._filled():
             if number > done + 1:
                 # An empty line costs the file a byte, and the table a whole row.
                 check_size(self._name, len(self.labels), number)
@@ -76,13 +76,15 @@ class Sheet:
             done = number
             yield self._checked(number, row)
 
+    def _filled(self) -> Iterator[tuple[int, list[Any]]]:
+        """The rows of data that aren't empty, with their numbers."""
+        foot: deque[tuple[int, list[Any]]] = deque()
         for number, row in enumerate(islice(self._grid(), self.start, None), self.start + 1):
-            if any(map(spell if self._typed else str.strip, row)):
+            if any(map(spell, row)):
                 foot.append((number, row))
             if len(foot) > _FOOT_ROWS:
-                yield from release()
-        for _ in range(self._data_in([(number, list(map(spell, row))) for number, row in foot])):
-            yield from release()
+                yield foot.popleft()
+        yield from islice(foot, self._data_in([(at, list(map(spell, row))) for at, row in foot]))
 
     def _checked(self, number: int, row: list[Any]) -> list[Any]:
         width = len(self.labels)
@@ -107,13 +109,18 @@ class Sheet:
             number, row = foot[at]
             if len(self.labels) < 2 or not _is_note(row):
                 break
-            # Without a gap above it, a lone word may be a row with one cell filled.
-            if number > foot[at - 1][0] + 1:
+            # Straight under the data, a lone word may be a row with one cell filled.
+            is_rule = not any(map(str.isalnum, row[0]))
+            if number > foot[at - 1][0] + 1 or is_rule or _TOTAL.fullmatch(firsts[at - 1]):
                 end = at
         start = end
         while start > 2 and self._is_summary(firsts[start - 1]):
             start -= 1
-        if any(map(_TOTAL.fullmatch, firsts[start:end])):
+        # A summary doesn't start with a quartile, but a table of doses may end with one.
+        while start < end and firsts[start][0].isdigit():
+            start += 1
+        starts = {first[:3].lower() for first in firsts[start:end]}
+        if starts >= {"min", "max"} or any(map(_TOTAL.fullmatch, firsts[start:end])):
             end = start
         for at in range(end, len(foot)):
             self.notes.append(f"left out row {foot[at][0]}, {quoted(firsts[at])}, as not data")
@@ -136,11 +143,11 @@ def _is_note(row: list[str]) -> bool:
     return is_word(row[0]) and not any(row[1:])
 
 
-def _head(name: str, rows: Iterator[list[Any]]) -> list[list[str]]:
-    head: list[list[str]] = []
+def head_of(rows: Iterator[Row], size: int) -> list[Row]:
+    """The first rows, or fewer where their lengths add up to `size`."""
+    head = []
     for row in islice(rows, _HEAD_ROWS):
-        check_size(name, len(row))
-        head.append(list(map(spell, row)))
-        if sum(map(len, head)) > _HEAD_CELLS:
+        head.append(row)
+        if (size := size - len(row)) < 0:
             break
     return head
