@@ -32,6 +32,7 @@ from fewpair.training.report.findings import build_report
 from fewpair.training.report.grid import Grid, sample_grid
 from fewpair.training.stages import Stage
 from fewpair.training.starts.choice import FLEXIBLE, fit_starts
+from fewpair.training.starts.lessons import lesson_rows
 
 if TYPE_CHECKING:
     import torch
@@ -119,7 +120,10 @@ def _stacked(data: Data, options: Options, monitor: Monitor) -> _Solved:
     problem = prepare(data, np.random.default_rng(options.seed))
     flexible = FLEXIBLE if options.preset == "default" else ()
     stage = Stage(monitor, "regressions", 0.0, _REGRESSIONS_SHARE)
-    starts = fit_starts(problem, flexible, options.seed, stage, lambda: import_module("torch"))
+    rows = lesson_rows(problem, options.seed)
+    starts = fit_starts(
+        problem, rows, flexible, options.seed, stage, lambda: import_module("torch")
+    )
     problem = problem.without_needless_spread(starts.blend.held_out)
     from fewpair.training.mixture.default import School, fit_default
 

@@ -76,7 +76,7 @@ def fewpair_serving(model: Path, *flags: str) -> Iterator[tuple[str, int]]:
     command = [Path(sys.executable).with_name("fewpair"), "serve", "--port", port, *flags]
     with running(command, f"{url}/health/ready", None) as pid:
         httpx.post(f"{url}/v1/models/m/versions", content=model.read_bytes()).raise_for_status()
-        httpx.post(url + SAMPLE, content=ROW).raise_for_status()
+        httpx.get(f"{url}/v2/models/m/ready").raise_for_status()
         yield url, pid
 
 

@@ -27,15 +27,15 @@ def measure(url: str, body: str, seconds: int) -> Load:
     return wrk(url, body, CONNECTIONS, seconds)
 
 
-def empty_route(seconds: int) -> Load:
+def empty_route(seconds: int, body: str) -> Load:
     port = free_port()
     flags = ["--loop", "uvloop", "--http", "httptools", "--no-access-log", "--port", port]
     command = [sys.executable, "-m", "uvicorn", "--app-dir", HOSTS, "empty_route:app", *flags]
-    with running(command, url := f"http://127.0.0.1:{port}/sample", ROW):
-        return measure(url, ROW, seconds)
+    with running(command, url := f"http://127.0.0.1:{port}/sample", body):
+        return measure(url, body, seconds)
 
 
-def ours(model: Path, seconds: int, body: str = ROW) -> Load:
+def ours(model: Path, seconds: int, body: str) -> Load:
     with fewpair_serving(model) as (url, _):
         return measure(url + SAMPLE, body, seconds)
 
@@ -76,17 +76,18 @@ def peer(name: str, tools: Path, model: Path, seconds: int) -> Iterator[tuple[st
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path, help="a Swiss-roll model")
+    parser.add_argument("model", type=Path, help="a Swiss-roll model, unless --body is given")
+    parser.add_argument("--body", default=ROW, help="a request for one row; not for the peers")
     parser.add_argument("--peers", type=Path, help="a folder for the peers' own environments")
     parser.add_argument("--seconds", type=int, default=5)
     arguments = parser.parse_args()
-    model, seconds = arguments.model, arguments.seconds
+    model, seconds, body = arguments.model, arguments.seconds, arguments.body
     tools = {name: install(name, arguments.peers) for name in _PEERS if arguments.peers}
     # In turn, so that a change in the machine's speed falls on both.
-    rounds = [(ours(model, seconds), empty_route(seconds)) for _ in range(3)]
+    rounds = [(ours(model, seconds, body), empty_route(seconds, body)) for _ in range(3)]
     fewpair, empty = (statistics.median_low(loads) for loads in zip(*rounds, strict=True))
     rows = [("fewpair", fewpair._replace(refused=sum(load.refused for load, _ in rounds)))]
-    rows += [("fewpair, with a seed", ours(model, seconds, ROW[:-1] + ', "seed": 1}'))]
+    rows += [("fewpair, with a seed", ours(model, seconds, body[:-1] + ', "seed": 1}'))]
     rows += [("Empty FastAPI route", empty)]
     rows += [each for name in tools for each in peer(name, tools[name], model, seconds)]
     print_table(

@@ -88,13 +88,18 @@ class Graph:
         return names
 
     def finish(self, outputs: Mapping[str, str]) -> bytes:
-        """`outputs` maps each public name to the value that takes it."""
+        """`outputs` maps each public name to the value that takes it. What none needs is left out."""
+        used, nodes = set(outputs.values()), []
+        for node in reversed(self._nodes.values()):
+            if node.output[0] in used:
+                nodes.append(node)
+                used.update(node.input)
         named = [onnx.helper.make_node("Identity", [own], [name]) for name, own in outputs.items()]
         graph = onnx.helper.make_graph(
-            [*self._nodes.values(), *named],
+            [*reversed(nodes), *named],
             "fewpair",
             self._inputs,
             list(map(onnx.helper.make_empty_tensor_value_info, outputs)),
-            list(self._constants.values()),
+            [each for each in self._constants.values() if each.name in used],
         )
         return serialise(graph)

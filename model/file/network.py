@@ -22,13 +22,13 @@ OPERATORS = frozenset(
     {"Add", "Concat", "Exp", "Gather", "GatherElements", "Greater", "MatMul", "Mul", "Neg"}
     | {"ReduceMean", "Relu", "Reshape", "Sigmoid", "Sqrt", "Sub", "Transpose", "Where"}
     | {"Conv", "ConvTranspose", "Div", "Log", "ReduceSum"}
-    | {"Cast", "Identity", "LogSoftmax", "Max", "Min", "Abs", "Sign", "ReduceLogSumExp"}
+    | {"Cast", "Identity", "LogSoftmax", "Max", "Min", "Abs", "Clip", "Sign", "ReduceLogSumExp"}
 )
 _CONVOLUTIONS = ("Conv", "ConvTranspose")
 _GEOMETRY = frozenset({"strides", "pads", "output_padding"})
 _MAX_NODES = 20_000
 _TYPES = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.INT64)
-_MAX_ROWS = 2048
+_MAX_ROWS = 512
 _CHUNK_NUMBERS = 2**22
 _MAX_NUMBERS = 2**28
 _MAX_SECONDS = 5.0

@@ -19,8 +19,8 @@ from fewpair.model.mixture.moments import Moments
 from fewpair.model.timing import CDF, CELL, PRODUCT, TERM, Rate
 
 # How many numbers an array may hold: to stay in the processor's cache, and to spare the memory.
-_CACHED_NUMBERS, _CHUNK_NUMBERS = 2**16, 2**18
-_COLUMNS_AT_ONCE = 16
+_CACHED_NUMBERS, _CHUNK_NUMBERS = 2**17, 2**18
+_COLUMNS_AT_ONCE, _FEW_GAUSSIANS = 16, 3
 _NEVER = 1e-300
 # Taken from the log-density of a y that no draw can give. It is finite, so that JSON can carry it.
 _IMPOSSIBLE = 25.0
@@ -115,10 +115,15 @@ class MixtureDistribution:
         mean, std = np.empty((2, count, width))
         quantiles = np.empty((count, len(levels), width))
         numbers = self._usual_size * min(width, _COLUMNS_AT_ONCE) * pooled
-        for sources, mixture in self._chunks(given, max(1, _CACHED_NUMBERS // numbers) * pooled):
+        for sources, mixture in self._chunks(
+            given, max(1, _CACHED_NUMBERS * min(pooled, 4) // numbers) * pooled
+        ):
             rows = slice(sources.start // pooled, sources.stop // pooled)
             for columns, moments in self._moments:
-                marginals = mixture.marginals(columns).pooled(pooled)
+                marginals = mixture.marginals(columns)
+                # Merging is close but not exact, and a stack's stored answers must not move.
+                merge = self._stretched and pooled > 1 and len(marginals.means) > _FEW_GAUSSIANS
+                marginals = marginals.merged(pooled) if merge else marginals.pooled(pooled)
                 mean[rows, columns], std[rows, columns] = moments(marginals)
                 if levels:
                     quantiles[rows, :, columns] = marginals.quantiles(levels).transpose(2, 0, 1)

@@ -2,25 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
-from fewpair.model.arrays import Floats, Integers
+from fewpair.model.arrays import Floats
 from fewpair.model.mixture.normal import mixture_cdf
 from fewpair.model.mixture.quantiles import mixture_quantiles
+
+_BINS, _WIDTHS, _FAINT = 16, 3, 1e-4
+_LEAST_IN_FLOAT32 = 1e-12
 
 
 @dataclass(frozen=True)
 class Marginals:
-    weights: Floats  # [component, 1, row]
+    weights: Floats  # [component, column or 1, row]
     means: Floats  # [component, column, row]
     deviations: Floats  # [component, column, row or 1]
+    runs: tuple[int, ...] = (0,)  # where each run of like components starts, such as a gate's
 
     @staticmethod
     def joined(parts: Sequence["Marginals"]) -> "Marginals":
         """One mixture with the components of them all."""
         if len(parts) == 1:
             return parts[0]
+        starts = np.cumsum([0, *(len(part.means) for part in parts[:-1])]).tolist()
         rows = max(part.deviations.shape[2] for part in parts)
         return Marginals(
             np.concatenate([part.weights for part in parts]),
@@ -28,10 +35,14 @@ class Marginals:
             np.concatenate(
                 [np.broadcast_to(part.deviations, (*part.means.shape[:2], rows)) for part in parts]
             ),
+            tuple(
+                start + run for start, part in zip(starts, parts, strict=True) for run in part.runs
+            ),
         )
 
-    def take(self, columns: Integers) -> "Marginals":
-        return Marginals(self.weights, self.means[:, columns], self.deviations[:, columns])
+    def take(self, columns: slice) -> "Marginals":
+        weights = self.weights if self.weights.shape[1] == 1 else self.weights[:, columns]
+        return Marginals(weights, self.means[:, columns], self.deviations[:, columns])
 
     def pooled(self, count: int) -> "Marginals":
         """The equal mixture of each `count` rows in turn."""
@@ -43,11 +54,52 @@ class Marginals:
             return grouped.reshape(-1, *grouped.shape[2:])
 
         deviations = np.broadcast_to(self.deviations, self.means.shape)
-        return Marginals(*map(regrouped, (self.weights / count, self.means, deviations)))
+        parts = self.weights / count, self.means, deviations
+        return Marginals(regrouped(parts[0]), regrouped(parts[1]), regrouped(parts[2]))
+
+    def merged(self, count: int) -> "Marginals":
+        """Nearly `pooled`, with far fewer Gaussians: neighbours become one with their moments.
+
+        Neighbours have a like mean and a like width.
+        """
+        columns = self.means.shape[1]
+        lowest, highest = (
+            extreme(
+                extreme(np.where(self.weights > _FAINT, self.means, outside), axis=0).reshape(
+                    columns, -1, count
+                ),
+                axis=2,
+            )
+            for extreme, outside in ((np.min, np.inf), (np.max, -np.inf))
+        )
+        offsets = self.means - lowest.repeat(count, axis=1)
+        places = offsets * ((_BINS - 0.01) / (highest - lowest + 1e-30)).repeat(count, axis=1)
+        bins = places.clip(0, _BINS - 1).astype(np.intp)
+        # A stretch scales all of a row's components alike, so their order by width is fixed.
+        widths = np.log(self.deviations[..., :1])
+        kinds = ((widths - widths.min(axis=0)) / (np.ptp(widths, axis=0) + 1e-9) * _WIDTHS).astype(
+            np.intp
+        )
+        bins += _BINS * np.minimum(kinds, _WIDTHS - 1)
+        bins *= lowest.size
+        bins += np.arange(lowest.size).reshape(lowest.shape).repeat(count, axis=1)
+        weights = np.broadcast_to(self.weights, offsets.shape)
+        first = weights * offsets
+        terms = weights, first, first * offsets + weights * self.deviations**2
+        size = _WIDTHS * _BINS * lowest.size
+        mass, first, second = (
+            np.bincount(bins.ravel(), each.ravel(), size).reshape(-1, *lowest.shape)
+            for each in terms
+        )
+        means = first / (mass + 1e-300)
+        least, runs = self.deviations.min() ** 2, tuple(range(0, len(mass), _BINS))
+        variances = np.maximum(second / (mass + 1e-300) - means**2, least)
+        return Marginals(mass / count, means + lowest, np.sqrt(variances), runs)
 
     def average(self, values: Floats) -> Floats:
         """[component, column, row] → [column, row]"""
-        return np.einsum("kcr,kr->cr", values, self.weights[:, 0]) / self.weights.sum(axis=0)
+        weights = np.broadcast_to(self.weights, values.shape)
+        return np.einsum("kcr,kcr->cr", values, weights) / self.weights.sum(axis=0)
 
     def cdf(self, u: Floats) -> Floats:
         """[column, row or 1] → [column, row]"""
@@ -55,13 +107,25 @@ class Marginals:
         return mixture_cdf(self.weights.astype(np.float32), scores)[0].astype(float)
 
     def quantiles(self, levels: Sequence[float]) -> Floats:
-        """[level, column, row]"""
+        """[level, column, row]. The search starts from those of one Gaussian for each run."""
         mean = self.average(self.means)
-        offsets = self.means - mean
-        deviation = np.sqrt(self.average(offsets**2 + self.deviations**2))
-        standard = (self.weights, offsets / deviation, self.deviations / deviation)
+        kind: Any = np.float32 if min(levels) >= _LEAST_IN_FLOAT32 else np.float64
+        offsets = np.subtract(self.means, mean, out=np.empty(self.means.shape, kind))
         weights, means, deviations = (
-            np.broadcast_to(each, offsets.shape).reshape(len(offsets), -1) for each in standard
+            np.ascontiguousarray(np.broadcast_to(each, offsets.shape), kind).reshape(
+                len(offsets), -1
+            )
+            for each in (self.weights / self.weights.sum(axis=0), offsets, self.deviations)
         )
-        found = mixture_quantiles(weights, means, deviations, levels)
-        return mean + deviation * found.reshape(-1, *mean.shape)
+        first = weights * means
+        mass, first, second = (
+            np.stack([run.sum(axis=0) for run in np.split(each, self.runs[1:])])
+            for each in (weights, first, first * means + weights * deviations * deviations)
+        )
+        guesses = np.multiply.outer(ndtri(levels), np.sqrt(second.sum(axis=0)))
+        if len(self.runs) > 1 and len(offsets) > 3 * len(self.runs):
+            centres, least = first / (mass + 1e-30), deviations.min() ** 2
+            variances = np.maximum(second / (mass + 1e-30) - centres**2, least)
+            guesses = mixture_quantiles(mass, centres, np.sqrt(variances), levels, guesses)
+        found = mixture_quantiles(weights, means, deviations, levels, guesses)
+        return mean + found.reshape(-1, *mean.shape)

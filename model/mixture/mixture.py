@@ -8,7 +8,7 @@ import numpy as np
 from fewpair.model.arrays import Flags, Floats, Integers, choose, log_softmax, log_sum_exp, softmax
 from fewpair.model.mixture.covariances import Full
 from fewpair.model.mixture.marginals import Marginals
-from fewpair.model.mixture.potential import Potential
+from fewpair.model.mixture.potential import PLAIN, Potential
 
 _CACHED_NUMBERS = 2**17
 _NEGLIGIBLE = 1e-9
@@ -66,16 +66,21 @@ class Part:
         means, variances = potential.moments(self.slopes, columns)
         gate, component = np.nonzero(weights.max(axis=2) > _NEGLIGIBLE)
         deviations = np.sqrt(variances[gate % len(variances), component, :, None])
-        weights, means = weights[gate, component, None], means[gate, component]
+        weights = weights[gate, component, None]
+        runs = tuple(np.unique(gate, return_index=True)[1].tolist()) or (0,)
+        every = len(gate) == means.shape[0] * means.shape[1]
+        means = means.reshape(-1, *means.shape[2:]) if every else means[gate, component]
         if self.stretch:
             scales = self.stretch.scales.T[columns]
             means, deviations = (
                 means * scales + self.stretch.offsets.T[columns],
                 deviations * scales,
             )
+        if potential.spreads == PLAIN:
+            return Marginals(weights, means, deviations, runs)
         return Marginals.joined(
             [
-                Marginals(weights * share, means, deviations * np.sqrt(factor))
+                Marginals(weights * share, means, deviations * np.sqrt(factor), runs)
                 for factor, share in zip(potential.factors, potential.spread_shares, strict=True)
             ]
         )

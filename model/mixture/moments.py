@@ -1,142 +1,164 @@
 """Means and deviations of y columns in the user's units, from their marginals in u.
 
-Decoding cuts a column's line into cells. In all but one, every u gives the same value (a level, a
-count or a bound); the remaining one is smooth.
+A column's decoded value is a staircase (its levels, or its lowest counts), plus a smooth part that
+is held between two ends.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr
+from scipy.special import ndtr
 
 from fewpair.model.arrays import Floats
 from fewpair.model.columns import NumberColumn
 from fewpair.model.columns.transforms import Transforms
 from fewpair.model.mixture.marginals import Marginals
 
-# Rounding a count matters only near its lower bound; further up it adds a variance of 1/12.
-_COUNTS_SUMMED = 24
+# Rounding matters only for small counts near their lower bound; elsewhere it adds a variance of 1/12.
+_COUNTS_SUMMED, _SMALL_COUNTS = 24, 12.0
+_MAX_EXPONENT = 150.0
+_NEGLIGIBLE = 3e-6  # roughly, of a Gaussian's weight beyond an end
 
 
 class Moments:
     """Works on t = (y − centre) / scale, so that a shift of 1e8 costs no digits."""
 
     def __init__(self, columns: Sequence[NumberColumn]) -> None:
-        self._transforms = transforms = Transforms([column.transform for column in columns])
-        self._rounding = np.array([each.whole for each in columns]) / (12 * transforms.scale**2)
-        self._constants = {
-            index: column.levels[0]
-            for index, column in enumerate(columns)
-            if column.levels and len(column.levels) == 1
-        }
-        cells = list(map(_cells, columns))
-        self._owners = np.arange(len(columns)).repeat([len(edges) for edges, _, _ in cells])
-        edges = np.concatenate([edges for edges, _, _ in cells])
-        self._edges = Transforms([columns[at].transform for at in self._owners.tolist()]).forward(
-            edges
-        )
-        # Σ value^k · mass is the last value^k, plus each step down in it times the CDF there.
-        powers = [
-            ((values - centre) / scale) ** np.array([[1], [2]])
-            for (_, values, _), centre, scale in zip(
-                cells, transforms.centre, transforms.scale, strict=True
-            )
-        ]
-        self._last = np.array([each[:, -1] for each in powers]).T[..., None]
-        steps = np.hstack([-np.diff(each) for each in powers])
-        self._steps = steps[:, None] * (np.arange(len(columns))[:, None] == self._owners)
-        ends = np.array([ends for _, _, ends in cells]).T
-        self._ends = transforms.forward(ends) * transforms.unit + transforms.shift
-        bent = np.array([column.transform.bent for column in columns])
-        smooth, cut = ends[0] < ends[1], np.isfinite(ends).any(axis=0)
-        groups = [(b, c, smooth & (bent == b) & (cut == c)) for b in (0, 1) for c in (0, 1)]
-        self._groups = [(b, c, np.flatnonzero(own)) for b, c, own in groups if own.any()]
+        self._transforms = Transforms([column.transform for column in columns])
+        self._columns = columns
+        self._bent = np.array([column.transform.bent for column in columns])
+        self._stairs = list(map(_stairs, columns))
 
     def __call__(self, marginals: Marginals) -> tuple[Floats, Floats]:
         """The mean and the standard deviation [row, column] of the columns' draws."""
         transforms = self._transforms
-        first, second = self._last + np.zeros(marginals.means.shape[2])
-        if len(self._owners):
-            stepped = self._steps @ marginals.take(self._owners).cdf(self._edges[:, None])
-            first, second = first + stepped[0], second + stepped[1]
-        for bent, cut, at in self._groups:
-            own, unit = marginals.take(at), transforms.unit[at, None]
-            normal = own.means * unit + transforms.shift[at, None], own.deviations * unit
-            if cut:
-                mass, one, two = (_cut_sinh if bent else _cut)(*normal, self._ends[:, at, None])
-            else:
-                mass, one, two = (_whole_sinh if bent else _whole)(*normal)
-            first[at] += own.average(one)
-            second[at] += own.average(two + self._rounding[at, None] * mass)
+        unit, shift = transforms.unit[:, None], transforms.shift[:, None]
+        means, deviations = marginals.means * unit + shift, marginals.deviations * unit
+        first, second = _whole(means, deviations, self._bent)
+        weights = np.broadcast_to(marginals.weights, means.shape)
+        deviations = np.broadcast_to(deviations, means.shape)
+        for at, column in enumerate(self._columns):
+            own = weights[:, at], means[:, at], deviations[:, at]
+            for end, value, side in _ends(column, self._stairs[at]):
+                _hold(first[:, at], second[:, at], *own, end, value, side, self._bent[at])
+        first, second = marginals.average(first), marginals.average(second)
+        for at, column in enumerate(self._columns):
+            if len(values := self._stairs[at]) or column.whole:
+                first[at], second[at] = _stepped(
+                    first[at], second[at], marginals, at, column, values
+                )
         mean = first.T * transforms.scale + transforms.centre
         deviation = np.sqrt(np.maximum(second - first**2, 0.0)).T * transforms.scale
-        for index, constant in self._constants.items():
-            mean[:, index], deviation[:, index] = constant, 0.0
+        for at, column in enumerate(self._columns):
+            if column.levels and len(column.levels) == 1:
+                mean[:, at], deviation[:, at] = column.levels[0], 0.0
         return mean, deviation
 
 
-def _cells(column: NumberColumn) -> tuple[Floats, Floats, tuple[float, float]]:
-    """Edges that cut the line into cells, each cell's value, and the ends of the smooth cell.
+def _stairs(column: NumberColumn) -> Floats:
+    """The values whose probabilities are summed one by one."""
+    if column.levels:
+        return np.array(column.levels)
+    low, high = column.bounds
+    if not column.whole or column.low is None:
+        return np.zeros(0)
+    ends = Transforms([column.transform]).inverse(np.array([[-1.0], [1.0]]))
+    count = _COUNTS_SUMMED if np.ptp(ends) / 2 < _SMALL_COUNTS else 1
+    return low + np.arange(min(count, max(high - low, 1)))
 
-    The smooth cell is given the value `centre`, so that it adds nothing to sums over cells.
+
+def _ends(column: NumberColumn, stairs: Floats) -> list[tuple[float, float, int]]:
+    """Each end of the smooth part: where it is, the value beyond it, and −1 or 1 for its side.
+
+    Both are given as t.
     """
     if column.levels:
-        levels = np.array(column.levels)
-        return (levels[1:] + levels[:-1]) / 2, levels, (0.0, 0.0)
-    low, high = column.bounds
-    edges, values = [], []
-    if column.low is not None:
-        count = int(min(_COUNTS_SUMMED, max(high - low, 1))) if column.whole else 1
-        values = [low + step for step in range(count)]
-        edges = [value + 0.5 * column.whole for value in values]
-        low = edges[-1]
-    values.append(column.transform.centre)
-    if column.high is not None:
-        high = max(low, high - 0.5 * column.whole)
-        edges.append(high)
-        values.append(column.high)
-    return np.array(edges), np.array(values), (low, high)
+        return []
+    (low, high), transform, half = column.bounds, column.transform, 0.5 * column.whole
+    low = stairs[-1] if len(stairs) else low
+    ends = (low + half, low, -1), (max(low + half, high - half), high, 1)
+    return [
+        (
+            (end - transform.centre) / transform.scale,
+            (value - transform.centre) / transform.scale,
+            side,
+        )
+        for end, value, side in ends
+        if np.isfinite(value)
+    ]
 
 
-# Each of these gives E[t^k; s in the smooth cell] for k = 0, 1, 2, where s is normal, and t is s or
-# sinh s.
-_Powers = tuple[Floats | float, Floats, Floats]
-_MAX_EXPONENT = 150.0
+def _whole(means: Floats, deviations: Floats, bent: np.ndarray) -> tuple[Floats, Floats]:
+    """E t and E t² of each Gaussian s, where t is sinh s in a `bent` column, and s in another."""
+    variances = deviations * deviations
+    first, second = means.copy(), means * means + variances
+    if bent.any():
+        rising = np.exp(means[:, bent].clip(-_MAX_EXPONENT, _MAX_EXPONENT))
+        sinh = (rising - 1 / rising) / 2
+        excess = np.expm1(np.minimum(variances[:, bent], _MAX_EXPONENT))
+        growth = excess * (excess + 2)  # exp(2 variance) − 1
+        first[:, bent] = sinh * np.sqrt(excess + 1)
+        second[:, bent] = sinh * sinh * (growth + 1) + growth / 2
+    return first, second
 
 
-def _whole(mean: Floats, deviation: Floats) -> _Powers:
-    return 1.0, mean, mean**2 + deviation**2
+def _hold(
+    first: Floats,
+    second: Floats,
+    weights: Floats,
+    means: Floats,
+    deviations: Floats,
+    end: float,
+    value: float,
+    side: int,
+    bent: bool,
+) -> None:
+    """Correct E t and E t² for t being `value` beyond `end`. Few Gaussians reach that far."""
+    scores = side * (means - (np.arcsinh(end) if bent else end)) / deviations
+    # An exponential tail weighs as if it lay farther out.
+    short = (scores + 2 * deviations if bent else scores).clip(-10, 0).astype(np.float32)
+    near = weights * np.exp(short * short / -2) > _NEGLIGIBLE
+    mean, deviation, scores = means[near], deviations[near], scores[near].clip(-1e3, 1e3)
+    mass = ndtr(scores)
+    if bent:
+
+        def exponential(power: int) -> Floats:
+            """E[exp(power · s); s beyond the end]"""
+            tilt = power * deviation
+            size = np.exp(np.minimum(power * mean + tilt * tilt / 2, 4 * _MAX_EXPONENT))
+            return size * ndtr(scores + side * tilt)
+
+        one = (exponential(1) - exponential(-1)) / 2
+        two = (exponential(2) + exponential(-2) - 2 * mass) / 4
+    else:
+        height = deviation * np.exp(-scores * scores / 2) / np.sqrt(2 * np.pi)
+        one = mean * mass + side * height
+        two = (mean * mean + deviation * deviation) * mass + side * height * (mean + end)
+    first[near] += value * mass - one
+    second[near] += value * value * mass - two
 
 
-def _whole_sinh(mean: Floats, deviation: Floats) -> _Powers:
-    growth = np.exp(np.minimum(deviation**2 / 2, _MAX_EXPONENT / 2))
-    one = np.sinh(mean.clip(-_MAX_EXPONENT, _MAX_EXPONENT))
-    return 1.0, one * growth, (one**2 + 0.5) * growth**4 - 0.5
-
-
-def _scores(mean: Floats, deviation: Floats, ends: Floats) -> tuple[Floats, Floats, Floats]:
-    low, high = (((end - mean) / deviation).clip(-1e3, 1e3) for end in ends)
-    return low, high, ndtr(high) - ndtr(low)
-
-
-def _cut(mean: Floats, deviation: Floats, ends: Floats) -> _Powers:
-    low, high, mass = _scores(mean, deviation, ends)
-    at_low, at_high = (np.exp(-end * end / 2) / np.sqrt(2 * np.pi) for end in (low, high))
-    one = deviation * (at_low - at_high)
-    two = deviation**2 * (mass + low * at_low - high * at_high)
-    return mass, mean * mass + one, mean**2 * mass + 2 * mean * one + two
-
-
-def _cut_sinh(mean: Floats, deviation: Floats, ends: Floats) -> _Powers:
-    low, high, mass = _scores(mean, deviation, ends)
-
-    def exponential(power: int) -> Floats:
-        """E[exp(power · s); s between the ends], from the tail in which it doesn't cancel."""
-        tilt = abs(power) * deviation
-        near, far = (high, low) if power > 0 else (-low, -high)
-        log_size = power * mean + tilt**2 / 2
-        upper, lower = (np.minimum(log_size + log_ndtr(end - tilt), 500.0) for end in (near, far))
-        return np.exp(upper) - np.exp(lower)
-
-    one = (exponential(1) - exponential(-1)) / 2
-    return mass, one, (exponential(2) + exponential(-2) - 2 * mass) / 4
+def _stepped(
+    first: Floats,
+    second: Floats,
+    marginals: Marginals,
+    at: int,
+    column: NumberColumn,
+    values: Floats,
+) -> tuple[Floats, Floats]:
+    """Add the staircase, which the smooth part has taken to be at its top step throughout."""
+    transform = Transforms([column.transform])
+    edges = [(values[1:] + values[:-1]) / 2]
+    if not column.levels:
+        low, high = column.bounds
+        edges.append(np.array([(values[-1] if len(values) else low) + 0.5, high - 0.5]))
+    u = transform.forward(np.concatenate(edges)[:, None])
+    below = marginals.take(slice(at, at + 1)).cdf(u)
+    powers = ((values - transform.centre) / transform.scale) ** np.array([[1], [2]])
+    steps = (
+        -np.diff(powers) @ below[: max(len(values) - 1, 0)] if len(values) > 1 else np.zeros((2, 1))
+    )
+    if column.levels:
+        return powers[0, -1] + steps[0], powers[1, -1] + steps[1]
+    rounding = np.maximum(below[-1] - below[-2], 0) / (12 * transform.scale**2)
+    return first + steps[0], second + steps[1] + rounding

@@ -13,7 +13,7 @@ from fewpair.model.arrays import Floats
 _KNEE = 3.5
 _NODES = (1 + np.cos(np.linspace(0, np.pi, 200)[:-1])) / 2
 _TRUE = erfcx(_KNEE * (1 / _NODES - 1) / np.sqrt(2)) / (2 * _NODES)
-_COEFFICIENTS = np.polyfit(_NODES, _TRUE, 7, w=1 / _TRUE).tolist()
+_COEFFICIENTS = np.polyfit(_NODES, _TRUE, 6, w=1 / _TRUE).tolist()
 
 
 def mixture_cdf(weights: Floats, scores: Floats) -> tuple[Floats, Floats]:

@@ -5,7 +5,6 @@ nearly straight, needs two or three, where SciPy's bracketing search needs a doz
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -14,35 +13,40 @@ from fewpair.model.arrays import Floats
 from fewpair.model.mixture.normal import mixture_cdf
 
 _MAX_STEPS = 60
-_CLOSE = 0.02  # a step this small, in deviations, leaves an error of about its cube
+_CLOSE = 0.03  # a step this small, in deviations, leaves an error of about its cube
 _RESOLUTION = 3e-7
-_LEAST_IN_FLOAT32 = 1e-12
 
 
 def mixture_quantiles(
-    weights: Floats, means: Floats, deviations: Floats, levels: Sequence[float]
+    weights: Floats, means: Floats, deviations: Floats, levels: Sequence[float], guesses: Floats
 ) -> Floats:
-    """[level, case], for mixtures [component, case] of mean 0 and variance 1."""
-    kind: Any = np.float32 if min(levels, default=1) >= _LEAST_IN_FLOAT32 else np.float64
-    weights, means, deviations = (each.astype(kind) for each in (weights, means, deviations))
-    weights /= weights.sum(axis=0)
-    # The CDF keeps its digits only in the lower tail.
-    found = [
-        _lower(weights, means, deviations, level)
-        if level <= 0.5
-        else -_lower(weights, -means, deviations, 1 - level)
-        for level in levels
-    ]
-    return np.reshape(found, (len(levels), weights.shape[1]))
+    """[level, case], for mixtures [component, case] whose means are near 0."""
+    precisions = 1 / deviations
+    close = _CLOSE / np.einsum("kc,kc->c", weights, precisions)
+    widest, farthest = deviations.max(axis=0), np.maximum(means.max(axis=0), -means.min(axis=0))
+    found = []
+    for level, guess in zip(levels, guesses.astype(means.dtype), strict=True):
+        # The CDF keeps its digits only in the lower tail.
+        sign, target = (1, float(ndtri(level))) if level <= 0.5 else (-1, float(ndtri(1 - level)))
+        # The mixture's quantile lies among its components' own.
+        bracket = target * widest - farthest, farthest
+        own = means if sign == 1 else -means
+        found.append(sign * _lower(weights, own, precisions, target, sign * guess, bracket, close))
+    return np.array(found)
 
 
-def _lower(weights: Floats, means: Floats, deviations: Floats, level: float) -> Floats:
-    target, precisions = float(ndtri(level)), 1 / deviations
-    # The mixture's quantile lies among its components' own.
-    own = means + target * deviations
-    low, high = own.min(axis=0), own.max(axis=0)
-    result = np.clip(target, low, high)
-    close, last = _CLOSE / (weights * precisions).sum(axis=0), high - low
+def _lower(
+    weights: Floats,
+    means: Floats,
+    precisions: Floats,
+    target: float,
+    guess: Floats,
+    bracket: tuple[Floats, Floats],
+    close: Floats,
+) -> Floats:
+    """Where Φ⁻¹(CDF) is `target`."""
+    low, high = bracket
+    result, last = guess.clip(low, high), high - low
     cases = np.arange(len(result))
     for _ in range(_MAX_STEPS):
         at = result[cases]
@@ -64,7 +68,7 @@ def _lower(weights: Floats, means: Floats, deviations: Floats, level: float) -> 
         step = np.where(useful, step, (low + high) / 2 - at)
         result[cases] = at + step
         near = useful & (abs(target - probit) < _CLOSE)
-        going = abs(step) > np.where(near, close, close * _CLOSE**2) + _RESOLUTION * abs(at)
+        going = np.where(near, abs(step) - close, high - low - close / 1000) > _RESOLUTION * abs(at)
         if not going.any():
             break
         last = np.where(useful, abs(step), high - low)

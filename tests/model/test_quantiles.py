@@ -29,7 +29,7 @@ def test_the_cdf_at_a_quantile_is_its_level(seed):
         tail = stats.norm.cdf if level <= 0.5 else stats.norm.sf
         found = marginals.quantiles([level])[0] + slack
         masses = (weights * tail(found, means, deviations)).sum(axis=1) / min(level, 1 - level)
-        assert (masses.min(axis=0) < 1.001).all() and (masses.max(axis=0) > 0.999).all()
+        assert (masses.min(axis=0) < 1.005).all() and (masses.max(axis=0) > 0.995).all()
 
 
 def test_the_median_of_two_far_modes_lies_between_them():

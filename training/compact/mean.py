@@ -44,7 +44,7 @@ class Bumps:
     def emit(self, graph: Graph, x: str) -> str:
         exponents = graph.affine(graph("Concat", graph("Mul", x, x), x, axis=1), *self._table())
         # The floor keeps later products out of denormal numbers, which are many times slower.
-        return graph("Exp", graph("Max", exponents, -60.0))
+        return graph("Exp", graph("Clip", exponents, -60.0))
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,10 @@ class Mean:
             x = graph.cast(features, np.float64) if self.precise else features
             x = self.view.x.emit_undo(graph, x) if self.view and self.view.x.bent.any() else x
             bumps = self.bumps.emit(graph, x) if self.bumps else None
-            terms = graph("Concat", x, bumps, axis=1) if bumps else x
-            u = graph.affine(terms, self.weights[1:], self.weights[0])
+            count = len(self.bumps.centres) if self.bumps else 0
+            linear, curved = np.split(self.weights[1:], [len(self.weights) - 1 - count])
+            u = graph.affine(x, linear, self.weights[0])
+            u = graph.affine(bumps, curved, u) if bumps else u
             u = self.view.y.emit_redo(graph, u) if self.view and self.view.y.bent.any() else u
         return (graph.cast(u, np.float32), None) if self.precise else (u, bumps)
 
@@ -131,14 +133,13 @@ def _bumps(
     rows: Floats, precisions: Floats, count: int, precise: bool, rng: np.random.Generator
 ) -> Iterator[Bumps]:
     """Of a few widths. A centre is the blurred mean of four neighbouring rows, and so is no row."""
-    shape = precisions / (precisions @ rows.var(axis=0) + 1e-12)[:, None]
-    shape = np.sqrt(shape).mean(axis=0) ** 2
-    # Under this metric, two rows are a squared distance of 2 apart, on average.
-    shape /= shape @ rows.var(axis=0) + 1e-12
+    # Under each of these metrics, two rows are a squared distance of 2 apart, on average.
+    shapes = precisions / (precisions @ rows.var(axis=0) + 1e-12)[:, None]
+    shape = shapes.mean(axis=0)
     anchors = rows[np.resize(rng.permutation(len(rows)), count)]
     scaled = rows * np.sqrt(shape)
     nearest = np.argsort(cdist(anchors * np.sqrt(shape), scaled), axis=1)[:, :10]
     centres = (anchors + rows[rng.permuted(nearest, axis=1)[:, :3]].sum(axis=1)) / 4
     centres += 0.1 * rows.std(axis=0) * rng.standard_normal(centres.shape)
-    for narrowness in (0.03, 0.15, 0.7, 3.0, 20.0) if precise else (0.4, 1.5, 8.0):
-        yield Bumps(centres, np.tile(narrowness * shape, (count, 1)))
+    for narrowness in (0.03, 0.15, 0.7, 3.0, 20.0) if precise else (0.25, 1.0, 4.0, 16.0):
+        yield Bumps(centres, narrowness * np.resize(shapes, centres.shape))

@@ -51,7 +51,9 @@ class Student(nn.Module):
         width, own = members.width, members.setting.gates
         main = [each for each in teacher.spreads if each.weight > 0.1]
         factor = sum(s.factor * s.weight for s in main) / sum(s.weight for s in main)
-        factors = [factor] * own if own > 1 else [0.75 * factor, 1.3 * factor]
+        # A lone Gaussian gets a twin, since it has no other way to change its shape.
+        lone = own * members.logits.shape[2] == 1
+        factors = [0.75 * factor, 1.3 * factor] if lone else [factor] * own
         log_factors = torch.tensor([*factors, _TAIL_FACTOR * factor]).double().log()[:, None]
         self.gates = len(log_factors)
         self.log_curvature = nn.Parameter(members.curvature()[0].log() - log_factors)
@@ -93,8 +95,10 @@ class Student(nn.Module):
             means = torch.cat([means, means[split] + 2 * steps])
             logits, logs = torch.cat([logits, logits[split]]), torch.cat([logs, logs[split]])
         grown.logits, grown.means, grown.log_variances = map(nn.Parameter, (logits, means, logs))
-        if full:
+        if full or self.leans is not None:
             grown.leans = nn.Parameter(means.new_zeros(*means.shape, means.shape[1]))
+        if self.leans is not None and len(means) == len(self.leans):
+            grown.leans = copy.deepcopy(self.leans)
         return grown
 
     def rotation(self) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from fewpair.training.adam import Adam
 from fewpair.training.compact.mean import Mean
 from fewpair.training.compact.student import Inputs, Student
 from fewpair.training.compact.terms import Terms
-from fewpair.training.mixture.stacking import Stack, ranges_of
+from fewpair.training.mixture.stacking import Stack, inputs_at, ranges_of
 from fewpair.training.options import Options
 from fewpair.training.prepare.problem import Problem
 from fewpair.training.report.contents import Compact
@@ -24,11 +24,11 @@ from fewpair.training.starts.choice import Starts
 _MAX_ROWS, _DRAWS, _NUMBERS = 6000, 16, 3_000_000
 _CHECKED_ROWS, _CHECKED_DRAWS = 400, 4
 _BATCH_ROWS, _BATCH_DRAWS = 160, 3
-_STEPS, _MORE_STEPS, _CHECK_EVERY = 100, 200, 25
+_STEPS, _MORE_STEPS, _CHECK_EVERY = 100, 150, 25
 _RATE = 0.04
-# In nats: the loss that is let pass, and the gain for which a larger model is kept.
-_CLOSE, _CLOSE_BY_COLUMN, _WORTH = 0.02, 0.006, 0.012
-_MAX_COMPONENTS, _MAX_FULL_COLUMNS = 40, 16
+# In nats: the loss that is let pass. A larger model is kept if it gains a share of that.
+_CLOSE, _CLOSE_BY_COLUMN, _WORTH = 0.02, 0.012, 0.4
+_MAX_FULL_COLUMNS = 16
 # In a bent column, a draw that lies this far beyond all the data is left out.
 _TAIL = 0.5
 
@@ -60,28 +60,19 @@ def teach(
     order = rng.permutation(len(starts.rows))[: min(_MAX_ROWS, _NUMBERS // (2 * width))]
     checked, taught = np.split(order, [min(_CHECKED_ROWS, len(order) // 5)])
 
-    def inputs_of(name: str, rows: np.ndarray) -> Floats:
-        predicted = getattr(starts, name).predicted[rows]
-        return np.c_[starts.rows[rows], predicted.clip(*ranges_of(problem))]
-
-    def stack_at(rows: np.ndarray) -> Mixture:
-        parts: list[Part] = []
-        for each, weight in zip(stack.scored, stack.weights, strict=True):
-            own = each.candidate.parts(inputs_of(each.candidate.setting.start, rows))
-            parts += [replace(part, gates=part.gates + math.log(weight / len(own))) for part in own]
-        return Mixture(tuple(parts))
-
     best = stack.scored[int(stack.weights.argmax())].candidate
     terms = Terms.of(mean, best.trained.members.network, starts.rows[taught], problem)
     inputs = terms.inputs(starts.rows[taught])
-    student = Student(best, inputs_of(best.setting.start, taught), inputs).to(device)
+    student = Student(best, inputs_at(starts, best, taught, problem), inputs).to(device)
     count = int(np.clip(_NUMBERS // (len(taught) * width), 2, _DRAWS))
     chunks = np.array_split(taught, 1 + len(taught) * width // 100_000)
-    draws = np.concatenate([_draws(stack_at(rows), count, problem, rng) for rows in chunks])
+    draws = np.concatenate(
+        [_draws(stack.at(starts, rows, problem), count, problem, rng) for rows in chunks]
+    )
     lessons = _Lessons(
         terms.inputs(starts.rows[taught], device), torch.tensor(draws, device=device)
     )
-    truth = stack_at(checked)
+    truth = stack.at(starts, checked, problem)
     fresh = _draws(truth, _CHECKED_DRAWS, problem, rng)
     exam = _Lessons(terms.inputs(starts.rows[checked], device), torch.tensor(fresh, device=device))
     ideal = float(np.mean([truth.log_prob(fresh[:, draw]) for draw in range(_CHECKED_DRAWS)]))
@@ -92,19 +83,16 @@ def teach(
             stage.report(done + fraction / 2)
         return ideal - _score(student, exam), student
 
-    components = len(student.logits)
     if options.covariance == "full":
-        student = student.grown(components, True, generator)
+        student = student.grown(1, True, generator)
     lost, student = trained(student, _STEPS, 0.0)
-    if lost > _CLOSE + _CLOSE_BY_COLUMN * width and options.preset == "default":
-        full = options.covariance != "diagonal" and 1 < width <= _MAX_FULL_COLUMNS
+    close = _CLOSE + _CLOSE_BY_COLUMN * width
+    if lost > close and options.preset == "default":
+        full = options.covariance == "auto" and 1 < width <= _MAX_FULL_COLUMNS
         most = max(each.candidate.components for each in stack.scored)
-        more = options.components or max(components, min(_MAX_COMPONENTS, most * 5 // 4))
-        if options.covariance == "full":
-            more = components
-        bigger = student if options.covariance == "full" else student.grown(more, full, generator)
-        found, bigger = trained(bigger, _MORE_STEPS, 0.5)
-        if found < lost - _WORTH or bigger is student:
+        found, bigger = trained(student.grown(most, full, generator), _MORE_STEPS, 0.5)
+        free = not full and most == len(student.logits)
+        if found < lost - (0 if free else _WORTH * close):
             lost, student = found, bigger
     student = student.cpu().requires_grad_(False)
     report = _compared(student, terms.inputs(starts.rows[checked]), truth, fresh, lost, problem)

@@ -59,17 +59,22 @@ class Terms:
         mean, bumps = self.mean.emit(graph, x)
         start = graph.clip(mean, *self.ends)
         hidden = self.hidden.emit_first_hidden(graph, x) if self.hidden else None
-        raw = graph("Concat", *filter(None, [x, bumps, hidden]), axis=1)
 
         curvature = (epsilon * student.curvature()[:, None]).numpy()
         head = student.head.numpy().copy()
         head[..., 1:] *= student.units.numpy() * curvature
+        places = np.arange(gates * outputs).reshape(gates, outputs)
         table = head.transpose(1, 0, 2).reshape(-1, gates * outputs)
         weight = self.axes @ table[1:]
-        bias = (table[0] - self.centre @ weight).reshape(gates, outputs)
-        weight = weight.reshape(-1, gates, outputs)
-        logits = graph.affine(raw, weight[..., 0], bias[:, 0])
-        flat = graph.affine(raw, weight[..., 1:].reshape(len(weight), -1), bias[:, 1:].ravel())
+        # A product for each part of the terms spares joining them, which takes as long.
+        heads = table[0] - self.centre @ weight
+        count = len(self.mean.bumps.centres) if bumps and self.mean.bumps else 0
+        parts = np.split(weight, [features, features + count])
+        for part, own in zip((x, bumps, hidden), parts, strict=True):
+            heads = graph.affine(part, own, heads) if part else heads
+        logits, flat = (
+            graph("Gather", heads, at, axis=1) for at in (places[:, 0], places[:, 1:].ravel())
+        )
         # The rotation stays apart from the rest, whose small terms it would swamp in float32.
         z = graph("MatMul", graph("Sub", start, student.centre), student.rotation())
         pulls = (student.gains().numpy() * curvature).ravel()

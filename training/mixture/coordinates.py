@@ -22,6 +22,17 @@ class Coordinates:
     residual_variances: Floats  # s² in z [member, y]
     floor: float  # the variance of the noise that blurs u wherever it trains the potential
 
+    def gaussian_nll(self, residuals: Floats, folds: Integers) -> float:
+        """The mean for a pair, each under the member that holds it out."""
+        total = 0.0
+        for member, (rotation, variances) in enumerate(
+            zip(self.rotations, self.residual_variances, strict=True)
+        ):
+            own = residuals[folds == member] @ rotation
+            total += (own**2 / variances + np.log(2 * np.pi * variances)).sum() / 2
+            total -= len(own) * np.linalg.slogdet(rotation).logabsdet
+        return total / len(residuals)
+
 
 def fit_coordinates(u: Floats, residuals: Floats, folds: Integers) -> Coordinates:
     """`u` is the pairs' y and then any unpaired y. A member never sees its own fold."""

@@ -1,7 +1,8 @@
 """The default fit after its regressions: settings are trained and stacked, and teach one model."""
 
+import math
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ from fewpair.training.starts.choice import Starts
 from fewpair.training.starts.lessons import UNPAIRED_ROWS
 from fewpair.training.tasks import Task, cores, run_tasks
 
+_FULL_STEPS_UP_TO = 60  # gates times columns
+_RACED_UP_TO = 1000  # pairs: with more, a network may take long to pass the regressions
 _COMPACT_FROM = 0.75  # on the progress bar
 
 
@@ -44,18 +47,41 @@ class School:
     def guess(self) -> Guess:
         return Guess(self.starts.blend.held_out, self.starts.ridge.held_out)
 
+    @cached_property
+    def plain_nll(self) -> float:
+        """Of one Gaussian about the blend, held out."""
+        u, folds = self.problem.transformed[: self.problem.pairs], self.problem.folds
+        errors = u - self.starts.blend.held_out
+        return fit_coordinates(u, errors, folds).gaussian_nll(errors, folds)
+
     def candidate(self, setting: Setting, stage: Stage) -> Candidate:
         problem, start = self.problem, self.starts[setting.start]
         rows = min(len(problem.features), problem.pairs + UNPAIRED_ROWS)
         predicted = np.r_[start.held_out, start.predicted[problem.pairs : rows]]
         inputs = np.c_[problem.features[:rows], predicted]
         u = problem.transformed[: None if setting.uses_unpaired else problem.pairs]
-        coordinates = fit_coordinates(u, u[: problem.pairs] - start.held_out, problem.folds)
+        errors = u[: problem.pairs] - start.held_out
+        coordinates = fit_coordinates(u, errors, problem.folds)
+        # Work grows with the columns, while each step tells more.
+        affordable = setting.steps * min(1, _FULL_STEPS_UP_TO / (u.shape[1] * setting.gates))
+        setting = setting if self.options.steps else replace(setting, steps=int(affordable))
+        rival = (
+            self.plain_nll
+            if setting.start == "ridge" and problem.pairs <= _RACED_UP_TO
+            else math.inf
+        )
         seed = int(
             np.random.default_rng([self.options.seed, *setting.name.encode()]).integers(2**62)
         )
         trained = train_setting(
-            setting, problem, inputs, coordinates, seed=seed, device=self.device, stage=stage
+            setting,
+            problem,
+            inputs,
+            coordinates,
+            seed=seed,
+            device=self.device,
+            stage=stage,
+            rival=rival,
         )
         return Candidate(trained, coordinates, inputs[scored_pairs(problem)])
 

@@ -19,9 +19,12 @@ from fewpair.training.prepare.problem import Problem
 from fewpair.training.stages import Stage
 
 _PAIR_BATCH, _X_BATCH, _Y_BATCH = 256, 192, 112
-_CLUSTER_ROWS = 4000
+_CLUSTER_ROWS = 2000
 _ROWS_PER_COMPONENT = 8
 _CHECK_EVERY = 10
+# A setting this far behind, in nats for the root of the columns, would get no weight.
+_BEHIND, _RECENT, _HORIZON = 0.07, 3, 4
+_SHARP = 1e-3
 _MAX_HELD_OUT = 1000
 
 
@@ -61,13 +64,20 @@ def train_setting(
     seed: int,
     device: torch.device,
     stage: Stage,
+    rival: float = math.inf,
 ) -> Trained:
-    """`inputs` is each x row's features, followed by the start's prediction."""
+    """`inputs` is each x row's features, followed by the start's prediction.
+
+    `rival` is a held-out NLL that another setting is sure to reach.
+    """
     generator = torch.Generator().manual_seed(seed)
     folds, pairs = torch.tensor(problem.folds), problem.pairs
+    # float32 is twice as fast, but a sharp window's terms cancel beyond its digits.
+    sharp = coordinates.residual_variances.min() < _SHARP
+    kind = torch.float64 if sharp else torch.float32
     rows = slice(None if setting.uses_unpaired else pairs)
-    x = Rows(torch.tensor(inputs[rows], device=device), folds, generator)
-    u = torch.tensor(problem.transformed[rows], device=device)
+    x = Rows(torch.tensor(inputs[rows], dtype=kind, device=device), folds, generator)
+    u = torch.tensor(problem.transformed[rows], dtype=kind, device=device)
     y = Rows(u, folds, generator)
     paired = Rows(u[:pairs], folds, generator)
 
@@ -76,7 +86,7 @@ def train_setting(
         noise = torch.randn(chosen.shape, generator=generator).to(device)
         return chosen + math.sqrt(coordinates.floor) * noise
 
-    points = blurred(_CLUSTER_ROWS).cpu()
+    points = blurred(_CLUSTER_ROWS).cpu().double()
     points = points[:, torch.randperm(points.shape[1], generator=generator)]
     points = (points - torch.tensor(coordinates.centres)[:, None]) @ torch.tensor(
         coordinates.rotations
@@ -84,7 +94,7 @@ def train_setting(
     components = max(1, min(setting.components, points.shape[1] // _ROWS_PER_COMPONENT))
     clusters = fit_clusters(points.float().to(device), components)
     members = Members(setting, problem.features.shape[1], coordinates, clusters, generator)
-    members.to(device)
+    members.to(device, kind)
     # Unpaired rows never count for more than they would in the plain likelihood of all rows.
     marginal_weight = min(setting.marginal_weight, (len(u) - pairs) / pairs)
     marginal_weight *= pairs <= setting.marginal_up_to
@@ -132,12 +142,21 @@ def train_setting(
         if best_step == adam.steps:
             best = adam.average.clone()
         done = adam.steps >= min(setting.steps, 1.3 * best_step + setting.patience + pairs // 25)
+        done |= _hopeless(curve, rival + _BEHIND * math.sqrt(members.width))
         for _ in range(0 if done else min(_CHECK_EVERY, setting.steps - adam.steps)):
             adam.descend(loss().sum() + setting.prior / (2 * pairs) * members.network.squares())
         stage.checkpoint(state, final=done)
         stage.report(adam.steps / max(setting.steps, 1))
     adam.weights.copy_(best)
-    return Trained(members.cpu().requires_grad_(False), curve)
+    return Trained(members.cpu().double().requires_grad_(False), curve)
+
+
+def _hopeless(curve: list[tuple[int, float]], needed: float) -> bool:
+    """Whether its recent gains, kept up for much longer, would still leave it short."""
+    if len(curve) <= _RECENT:
+        return False
+    now, before = (min(nll for _, nll in part) for part in (curve, curve[:-_RECENT]))
+    return now - _HORIZON * (before - now) > needed
 
 
 class _HeldOut:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from fewpair.model.arrays import Floats, Integers
-from fewpair.model.file.graph import Graph
+from fewpair.model.file.graph import Graph, Operand
 from fewpair.training.prepare.problem import Problem
 from fewpair.training.prepare.rough import standardised
 
@@ -51,12 +51,17 @@ class Noise:
 
     def emit(self, graph: Graph, inputs: str, remoteness: str) -> str:
         """The same as `scales`, with the remoteness as [row, 1]."""
-        held = graph.clip(inputs, self.low, self.high)
-        powers = graph("Concat", held, graph("Mul", held, held), axis=1)
-        doubled = graph.affine(powers, 2 * self.weights, 2 * self.bias)
-        own = graph("Exp", graph.clip(doubled, -2 * _MAX_LOG_SCALE, 2 * _MAX_LOG_SCALE))
-        added = graph("Mul", graph("Mul", remoteness, remoteness), self.growth)
-        return graph("Sqrt", graph("Add", own, graph("Min", added, self.ceiling)))
+        own: Operand = np.exp(2 * self.bias)
+        if self.weights.any():
+            held = graph.clip(inputs, self.low, self.high)
+            powers = graph("Concat", held, graph("Mul", held, held), axis=1)
+            doubled = graph.affine(powers, 2 * self.weights, 2 * self.bias)
+            own = graph("Exp", graph("Clip", doubled, -2 * _MAX_LOG_SCALE, 2 * _MAX_LOG_SCALE))
+        squares = graph("Mul", remoteness, remoteness)
+        added = graph(
+            "Clip", graph("MatMul", squares, (self.growth / self.ceiling)[None]), 0.0, 1.0
+        )
+        return graph("Sqrt", graph("Add", graph("Mul", added, self.ceiling), own))
 
 
 @dataclass(frozen=True)

@@ -88,9 +88,6 @@ _DEFAULT = (
         scatter=0.3,
     ),
     _MODES,
-    replace(
-        _MODES, name="curved-modes", gates=2, hidden=(16,), prior=0.5, steps=900, learning_rate=3e-2
-    ),
     Setting("inverse-ot", "inverse-ot", prior=30, learning_rate=3e-3, potential_learning_rate=3e-3),
 )
 _QUICK = (

@@ -1,18 +1,21 @@
 """The settings' weights and sharpness, from their held-out densities and draws."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewpair.model.arrays import Floats, log_sum_exp
-from fewpair.model.mixture.mixture import Stretch
+from fewpair.model.arrays import Floats, Integers, log_sum_exp
+from fewpair.model.mixture.mixture import Mixture, Part, Stretch
 from fewpair.training.export import HeldOut
 from fewpair.training.mixture.candidates import Candidate, Scored, calibrated, scored, scored_pairs
 from fewpair.training.mixture.noise import Guess, Noise, even_noise, uneven_noise
 from fewpair.training.prepare.problem import Problem
 from fewpair.training.scores import column_scale, covered, energy_by_row
+from fewpair.training.starts.choice import Starts
 
+STEPS = frozenset({"spreads", "widening", "uneven noise", "sharpening"})
+_LATER = 1.2
 _LEAST_WEIGHT = 0.08
 _RESAMPLES = 24
 _ITERATIONS = 150
@@ -30,13 +33,29 @@ class Stack:
     draws: Floats  # those of `held_out`, in the transformed space
     loss: float
 
+    def at(self, starts: Starts, lessons: Integers, problem: Problem) -> Mixture:
+        """The unstretched mixture at some of the starts' rows."""
+        parts: list[Part] = []
+        for each, weight in zip(self.scored, self.weights, strict=True):
+            own = each.candidate.parts(inputs_at(starts, each.candidate, lessons, problem))
+            parts += [replace(part, gates=part.gates + np.log(weight / len(own))) for part in own]
+        return Mixture(tuple(parts))
+
+
+def inputs_at(starts: Starts, candidate: Candidate, lessons: Integers, problem: Problem) -> Floats:
+    """The start is held where y has been seen. Beyond that, the stretch carries the mixture on."""
+    predicted = starts[candidate.setting.start].predicted[lessons]
+    return np.c_[starts.rows[lessons], predicted.clip(*ranges_of(problem))]
+
 
 def ranges_of(problem: Problem) -> Floats:
     """[2, y]: the least and the greatest u in training."""
     return np.array([problem.transformed.min(axis=0), problem.transformed.max(axis=0)])
 
 
-def stack(candidates: Sequence[Candidate], guess: Guess, problem: Problem) -> Stack:
+def stack(
+    candidates: Sequence[Candidate], guess: Guess, problem: Problem, steps: Collection[str] = STEPS
+) -> Stack:
     """Weigh the candidates, let their noise depend on x, and then sharpen them all."""
     pairs = scored_pairs(problem)
     inputs, remoteness = (
@@ -50,28 +69,38 @@ def stack(candidates: Sequence[Candidate], guess: Guess, problem: Problem) -> St
 
     def weighed(noise: Noise) -> Stack:
         own = stretch(noise)
-        every = [scored(calibrated(each, own, problem), own, problem) for each in candidates]
+        ready = [
+            calibrated(each, own, problem) if "spreads" in steps else each for each in candidates
+        ]
+        every = [scored(each, own, problem) for each in ready]
         weights = _weights(every, problem)
         kept = [each for each, weight in zip(every, weights, strict=True) if weight]
         return _mixed(kept, weights[weights > 0], noise, problem)
 
-    best = weighed(even_noise(guess, problem))
+    even = even_noise(guess, problem)
+    best = weighed(even if "widening" in steps else replace(even, growth=0 * even.growth))
     offsets = best.draws - guess.held_out[pairs, None]
     errors = (problem.transformed[pairs] - guess.held_out[pairs]) / np.sqrt(
         (offsets**2).mean(axis=1)
     )
-    if uneven := uneven_noise(best.noise, inputs, errors, problem.held_out.samples[pairs]):
+    uneven = uneven_noise(best.noise, inputs, errors, problem.held_out.samples[pairs])
+    if uneven and "uneven noise" in steps:
         best = min(best, weighed(uneven), key=lambda each: each.loss)
     # An average is wider than its parts.
     plain, own = best, stretch(best.noise)
-    for factors in (_SHARPER, _WIDER):
+    for factors in (_SHARPER, _WIDER) if "sharpening" in steps else ():
         for factor in factors if best is plain else ():
             sharp = [scored(e.candidate.sharpened(factor), own, problem) for e in plain.scored]
             trial = _mixed(sharp, plain.weights, plain.noise, problem)
             if not trial.loss < best.loss:
                 break
             best = trial
-    return best
+    if not problem.held_out.in_a_row:
+        return best
+    # A held-out stretch has pairs on both sides of it, or close by. Later rows have neither.
+    later = replace(best.noise, bias=best.noise.bias + np.log(_LATER))
+    wider = [scored(each.candidate, stretch(later), problem) for each in best.scored]
+    return _mixed(wider, best.weights, later, problem)
 
 
 def _mixed(parts: list[Scored], weights: Floats, noise: Noise, problem: Problem) -> Stack:

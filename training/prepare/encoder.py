@@ -12,6 +12,7 @@ from fewpair.model.encoding import FEATURE_LIMIT, Encoder
 from fewpair.model.errors import InputError, TooLargeError
 from fewpair.model.file.manifest import Familiar
 from fewpair.model.reach import Reach
+from fewpair.training.prepare.folds import Folds
 
 MAX_FEATURES = 10_000
 _MAX_FACTORS = 32
@@ -23,12 +24,13 @@ _BLUR = 0.03
 
 
 def fit_encoder(
-    layout: Layout, cells: Floats, folds: Integers, rng: np.random.Generator
+    layout: Layout, cells: Floats, held_out: Folds, rng: np.random.Generator
 ) -> tuple[Encoder, Floats]:
     """The encoder, and each pair's remoteness from the other folds.
 
-    The first rows of `cells` are the pairs, with their `folds`.
+    The first rows of `cells` are the pairs, with their folds.
     """
+    folds = held_out.of_pair
     if not layout.width:
         raise InputError("every x column is constant, empty or an identifier", field="x")
     if layout.width > MAX_FEATURES:
@@ -52,7 +54,9 @@ def fit_encoder(
         paired = unsized(cells[: len(folds)]).given.features.astype(float)
         reach = _reach(paired[pairs], layout.numbers.width, rng)
         distances = _held_out_distances(paired, layout.numbers.width, folds, rng)
-        usual, rare = np.quantile(distances, [0.8, 0.97])
+        # Later rows drift away, where new rows from a shuffled table are as near as these.
+        ordinary = 0.6 if held_out.in_a_row else max(0.8, 1 - 10 / len(folds))
+        usual, rare = np.quantile(distances, [ordinary, max(ordinary, 0.97)])
         familiar = Familiar(radius=radius, usual=usual, limit=1.2 * rare + 0.35)
     remoteness = np.maximum(distances - familiar.usual, 0.0)
     return Encoder(layout, factors, familiar, scatter, reach), remoteness

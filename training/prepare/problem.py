@@ -80,7 +80,7 @@ def prepare(data: Data, rng: np.random.Generator, *, plain: bool = False) -> Pro
     transformed = np.column_stack([spread_ties(each, rng.random(len(observed))) for each in shaped])
     folds = make_folds(data, samples_of(data), [observed[:pairs, at] for at in designed], rng)
     x_columns, cells = describe_x(data.x, transformed[:pairs], plain=plain)
-    encoder, remoteness = fit_encoder(Layout(x_columns), cells, folds.of_pair, rng)
+    encoder, remoteness = fit_encoder(Layout(x_columns), cells, folds, rng)
     starts = range(0, len(cells), _ENCODED_AT_ONCE)
     encoded = [encoder(cells[start : start + _ENCODED_AT_ONCE]) for start in starts]
     features = np.concatenate([each.given.features for each in encoded])

@@ -11,7 +11,6 @@ from fewpair.training.prepare.problem import Problem
 from fewpair.training.stages import Stage
 from fewpair.training.starts.blend import blend
 from fewpair.training.starts.forest import forest_start
-from fewpair.training.starts.lessons import lesson_rows
 from fewpair.training.starts.process import MAX_OUTPUTS, process_start
 from fewpair.training.starts.ridge import fit_ridge
 from fewpair.training.starts.start import Examples, Start, cross_fit, principal_axes
@@ -19,21 +18,18 @@ from fewpair.training.starts.straight import Bends, StraightView
 from fewpair.training.tasks import Task, cores, run_tasks
 
 StartName = Literal["ridge", "blend"]
-FLEXIBLE = (
-    "forest",
-    "process",
-    "straight process",
-    "process on y's axes",
-    "process on errors' axes",
-)
+FLEXIBLE = ("forest", "process", "straight process", "rotated process")
 
 _FEW_PAIRS = 600
+_HEDGE, _CLEARLY_WORSE = 0.5, 2.0  # the second in squared error
 
 
 @dataclass(frozen=True)
 class Starts:
     rows: Floats  # [lesson, feature]: the pairs first, then unpaired rows, then made-up ones
     view: StraightView
+    lines: list[Start]
+    curves: dict[str, Start]
     ridge: Start
     blend: Start
 
@@ -43,13 +39,14 @@ class Starts:
 
 def fit_starts(
     problem: Problem,
+    rows: Floats,
     flexible: Collection[str],
     seed: int,
     stage: Stage,
     meanwhile: Callable[[], object] = lambda: None,
 ) -> Starts:
     """`ridge` is linear; `blend` adds the `flexible` regressions."""
-    rows, u = lesson_rows(problem, np.random.default_rng([seed, 1])), problem.expected
+    u = problem.expected
     view = StraightView(
         Bends.of(problem.x, problem.features), Bends.of(problem.y, problem.transformed)
     )
@@ -62,9 +59,10 @@ def fit_starts(
     if view.differs:
         lines.append(cross_fit(lambda x, y, _: fit_ridge(x, y), bent))
 
-    def rotated(of: Floats) -> Start:
-        """Columns that share a nonlinear part learn it together along such axes."""
-        return view.bent(process_start(straight, seed, axes=principal_axes(of)))
+    def rotated(stage: Stage) -> Start:
+        """Columns that share a nonlinear part learn it together along the line's errors' axes."""
+        axes = principal_axes(straight.u - line.held_out)
+        return view.bent(process_start(straight, seed, axes=axes))
 
     tasks = [
         Task("straight process", 1, lambda _: view.bent(process_start(straight, seed))),
@@ -72,16 +70,44 @@ def fit_starts(
         Task("process", 1, lambda _: process_start(bent, seed, freedom=1.3)),
     ]
     if 1 < u.shape[1] <= min(MAX_OUTPUTS, len(u) // 2) and few:
-        tasks += [
-            Task("process on y's axes", 1, lambda _: rotated(straight.u)),
-            Task("process on errors' axes", 1, lambda _: rotated(straight.u - line.held_out)),
-        ]
+        tasks.append(Task("rotated process", 1, rotated))
     tasks = [task for task in tasks if task.name in flexible]
     # All at once, since this process is busy meanwhile and can't start the next.
     curves = run_tasks(tasks, stage, len(tasks) if cores() > 1 else 1, meanwhile)
-    ridge, best = blend(lines, u), blend(lines + curves, u)
-    best = replace(best, precisions=curves[0].precisions if curves else None)
-    return Starts(rows, view, ridge, _carried_on(best, ridge, rows, problem))
+    named = {task.name: curve for task, curve in zip(tasks, curves, strict=True)}
+    return blended(problem, rows, view, lines, named)
+
+
+def blended(
+    problem: Problem, rows: Floats, view: StraightView, lines: list[Start], curves: dict[str, Start]
+) -> Starts:
+    ridge, best = (
+        blend(lines, problem.expected),
+        blend([*lines, *curves.values()], problem.expected),
+    )
+    if problem.held_out.in_a_row and "forest" in curves:
+        best = _hedged(best, ridge, curves, problem)
+    lengths = [each.precisions for each in curves.values() if each.precisions is not None]
+    best = replace(best, precisions=lengths[0] if lengths else None)
+    return Starts(rows, view, lines, curves, ridge, _carried_on(best, ridge, rows, problem))
+
+
+def _hedged(best: Start, ridge: Start, curves: dict[str, Start], problem: Problem) -> Start:
+    """A few stretches of time can't tell which kind of regression will age best.
+
+    So some weight is spread evenly over the kinds, but for any that is clearly worse.
+    """
+    processes = blend([each for name, each in curves.items() if name != "forest"], problem.expected)
+    kinds = [ridge, curves["forest"], processes]
+    errors = [
+        ((each.held_out - problem.expected) ** 2).mean(axis=0) + 1e-20 for each in (best, *kinds)
+    ]
+    shares = _HEDGE / len(kinds) * np.minimum(1, _CLEARLY_WORSE * errors[0] / errors[1:]) ** 2
+    moves = list(zip(shares, kinds, strict=True))
+    return Start(
+        best.held_out + sum(share * (each.held_out - best.held_out) for share, each in moves),
+        best.predicted + sum(share * (each.predicted - best.predicted) for share, each in moves),
+    )
 
 
 def _carried_on(best: Start, ridge: Start, rows: Floats, problem: Problem) -> Start:

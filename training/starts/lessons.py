@@ -11,11 +11,12 @@ _MADE_ROWS, _LEAST_MADE = 3000, 1000
 _NEIGHBOURS, _SEARCHED_ROWS = 12, 1000
 
 
-def lesson_rows(problem: Problem, rng: np.random.Generator) -> Floats:
+def lesson_rows(problem: Problem, seed: int) -> Floats:
     """The pairs' features, some unpaired rows', and then rows that are made up near those.
 
     A made-up row is a real one moved along the line to a neighbour, and so stays like the data.
     """
+    rng = np.random.default_rng([seed, 1])
     real = problem.features[: problem.pairs + UNPAIRED_ROWS].astype(float)
     count, numbers = max(_MADE_ROWS - len(real), _LEAST_MADE), problem.x.numbers.width
     # A third start from pairs, where the answers matter most however few they are among all rows.

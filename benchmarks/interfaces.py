@@ -1,0 +1,120 @@
+"""Every answer through every interface, at three sizes, in wall-clock time. Prints Markdown."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import httpx
+import numpy as np
+import orjson
+import pandas as pd
+
+import fewpair
+from benchmarks.models import model_file, pairs_of, seconds
+from benchmarks.serving.load import JSON, fewpair_serving
+from benchmarks.trials import print_table
+
+TABLES = {"narrow": "power_plant", "wide": "sarcos", "categorical": "more/epa_air"}
+SIZES = (1, 1000, 100_000)
+ANSWERS = ("draw", "log-prob", "mean", "quantiles", "quantiles, with a gap")
+LEVELS = [0.05, 0.5, 0.95]
+Cases = Iterator[tuple[str, str, Callable[[], object]]]  # an interface, an answer, and the work
+
+
+def in_python(
+    model: fewpair.Model, x: pd.DataFrame, gapped: pd.DataFrame, y: pd.DataFrame
+) -> Cases:
+    for interface, form in (("array", pd.DataFrame.to_numpy), ("frame", pd.DataFrame.copy)):
+        rows, holed, truth = map(form, (x, gapped, y))
+        works = [
+            lambda rows=rows: model.conditional(rows).sample(),
+            lambda rows=rows, truth=truth: model.conditional(rows).log_prob(truth),
+            lambda rows=rows: model.conditional(rows).mean(),
+            lambda rows=rows: model.conditional(rows).summary(LEVELS),
+            lambda rows=holed: model.conditional(rows).summary(LEVELS),
+        ]
+        yield from ((interface, *each) for each in zip(ANSWERS, works, strict=True))
+
+
+def by_command(path: Path, x: pd.DataFrame, gapped: pd.DataFrame, folder: Path) -> Cases:
+    x.to_csv(folder / "x.csv", index=False)
+    gapped.to_csv(folder / "gapped.csv", index=False)
+    for answer, table, *flags in (
+        ("draw", "x.csv", "--samples", "1"),
+        ("mean", "x.csv", "--quantiles", "none"),
+        ("quantiles", "x.csv"),
+        ("quantiles, with a gap", "gapped.csv"),
+    ):
+        command = [Path(sys.executable).with_name("fewpair"), "predict", path, folder / table]
+        command += ["--out", folder / "out.csv", *flags]
+        yield "command", answer, lambda command=command: subprocess.check_output(command)
+
+
+def over_http(http: httpx.Client, x: pd.DataFrame, gapped: pd.DataFrame, y: pd.DataFrame) -> Cases:
+    def post(path: str, body: bytes, headers: dict[str, str]) -> Callable[[], object]:
+        return lambda: http.post(path, content=body, headers=headers).raise_for_status()
+
+    rows, holed, truth = (each.to_numpy(object).tolist() for each in (x, gapped, y))
+    requests = [
+        ("sample", {"x": rows}),
+        ("log-prob", {"x": rows, "y": truth}),
+        ("predict", {"x": rows, "quantiles": []}),
+        ("predict", {"x": rows}),
+        ("predict", {"x": holed}),
+    ]
+    for answer, (route, body) in zip(ANSWERS, requests, strict=True):
+        yield "JSON", answer, post(f"/v1/models/m/{route}", orjson.dumps(body), JSON)
+    if x.to_numpy().dtype == object:
+        cells = [str(cell).encode() for row in rows for cell in row]
+        kind, raw = "BYTES", b"".join(len(cell).to_bytes(4, "little") + cell for cell in cells)
+    else:
+        kind, raw = "FP64", x.to_numpy(float).tobytes()
+    tensor = {"name": "x", "shape": x.shape, "datatype": kind}
+    tensor["parameters"] = {"binary_data_size": len(raw)}
+    head = orjson.dumps({"inputs": [tensor], "parameters": {"binary_data_output": True}})
+    length = {"Inference-Header-Content-Length": str(len(head))}
+    yield "binary", "draw", post("/v2/models/m/infer", head + raw, length)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("results", type=Path, help="where the models are kept and reused")
+    arguments, lines = parser.parse_args(), {}
+    for kind, table in TABLES.items():
+        path = model_file(arguments.data, arguments.results, table)
+        model = fewpair.load(path)
+        with (
+            fewpair_serving(path) as (url, _),
+            httpx.Client(base_url=url, timeout=120) as http,
+            tempfile.TemporaryDirectory() as folder,
+        ):
+            for size in SIZES:
+                frame = pairs_of(arguments.data, table, size)
+                x, y = frame[model.x_columns], frame[model.y_columns]
+                gapped = x.assign(**{x.select_dtypes("number").columns[0]: np.nan})
+                for interface, answer, work in (
+                    *in_python(model, x, gapped, y),
+                    *by_command(path, x, gapped, Path(folder)),
+                    *over_http(http, x, gapped, y),
+                ):
+                    cells = lines.setdefault((kind, interface), {name: [] for name in ANSWERS})
+                    cells[answer].append(
+                        f"{float(f'{1000 * seconds(work, time.perf_counter):.2g}'):,g}"
+                    )
+    print(f"Milliseconds for {' / '.join(f'{size:,}' for size in SIZES)} rows\n")
+    print_table(
+        ["Table", "Interface", *ANSWERS],
+        [
+            [*key, *(" / ".join(each) or "–" for each in cells.values())]
+            for key, cells in lines.items()
+        ],
+    )
+
+
+if __name__ == "__main__":
+    main()
