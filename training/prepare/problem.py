@@ -15,7 +15,6 @@ from fewpair.training.prepare.encoder import fit_encoder
 from fewpair.training.prepare.folds import Folds, make_folds
 from fewpair.training.prepare.ranges import (
     Shaped,
-    find_shares,
     is_designed,
     plain_y,
     shape_y,
@@ -24,6 +23,7 @@ from fewpair.training.prepare.ranges import (
 )
 from fewpair.training.prepare.repeats import samples_of
 from fewpair.training.prepare.rough import numbers_of, rough_features, standardised
+from fewpair.training.prepare.shares import find_shares
 from fewpair.training.prepare.x_columns import describe_x
 from fewpair.training.starts.ridge import left_out_errors
 

@@ -7,12 +7,10 @@ that the noise would have crossed by now, or a few levels that recur.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
 from scipy.special import ndtr, ndtri
 
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.columns import NumberColumn, Transform
-from fewpair.model.columns.shares import ROUNDING, Shares
 from fewpair.training.prepare.shapes import MAX_LEVELS, fit_transform, forward
 
 Bounds = tuple[float | None, float | None]
@@ -70,9 +68,9 @@ def shape_y(name: str, values: Floats, errors: Floats, bounds: Bounds = (None, N
         edges = np.r_[-np.inf, (distinct[1:] + distinct[:-1]) / 2, np.inf]
         lower, upper = edges[:-1], edges[1:]
     else:
-        low = _end(-distinct[::-1], counts[::-1], -values, -errors, [0.0], few, whole)
-        low = None if low is None else 0.0 - low
-        high = _end(distinct, counts, values, errors, [1.0, 100.0] * (low == 0), few, whole)
+        low = float(distinct[0]) if _is_piled(counts[::-1], few) else None
+        high = float(distinct[-1]) if _is_piled(counts, few) else None
+        low, high = _natural_ends(values, errors, whole, low, high)
         low, high = (
             found if given is None else given
             for given, found in zip(bounds, (low, high), strict=True)
@@ -95,28 +93,40 @@ def _forward_edges(transform: Transform, edges: Floats) -> Floats:
     return np.where(np.isinf(edges), edges, forward(transform, edges))
 
 
-def _end(
-    distinct: Floats,
-    counts: Integers,
-    values: Floats,
-    errors: Floats,
-    natural: list[float],
-    few: bool,
-    whole: bool,
-) -> float | None:
-    """The upper bound that the data shows, if any."""
+def _is_piled(counts: Integers, few: bool) -> bool:
+    """Whether the last of the distinct values is too common for there to be more beyond it."""
     beside = max(1.0, float(np.median(counts[-4:-1])))
-    if counts[-1] >= max(3, 0.002 * len(values)) and counts[-1] > beside + 3 * np.sqrt(beside):
-        return float(distinct[-1])
+    if counts[-1] >= max(3, 0.002 * counts.sum()) and counts[-1] > beside + 3 * np.sqrt(beside):
+        return True
     # On a short scale, the next value would have turned up by now.
-    if few and counts[-1] ** 2 >= 2 * counts[-2] and counts[-1] >= 3:
-        return float(distinct[-1])
+    return bool(few and counts[-1] ** 2 >= 2 * counts[-2] and counts[-1] >= 3)
+
+
+def _natural_ends(
+    values: Floats, errors: Floats, whole: bool, low: float | None, high: float | None
+) -> Bounds:
+    """Adds an end at 0, 1 or 100 that no value passes, though the noise should have."""
     noise = max(float(np.sqrt(np.mean(errors**2))), 1e-300)
-    for end in (each for each in natural if each >= distinct[-1]):
-        chances = ndtr((values[: len(errors)] - errors - end - 0.5 * whole) / noise)
-        needed = _CROSSINGS_OF_COUNTS if whole and end == 0 else _CROSSINGS
-        return end if chances.mean() * len(values) >= needed else None
-    return None
+    predicted = values[: len(errors)] - errors
+
+    def crossings(end: float, side: int) -> float:
+        return ndtr((side * (predicted - end) - 0.5 * whole) / noise).mean() * len(values)
+
+    needed = _CROSSINGS_OF_COUNTS if whole else _CROSSINGS
+    if high is None and values.max() <= 0:
+        return low, 0.0 if crossings(0.0, 1) >= needed else None
+    if values.min() < 0:
+        return low, high
+    below = crossings(0.0, -1)
+    if low is None and below >= needed:
+        low = 0.0
+    top = 1.0 if values.max() <= 1 else 100.0
+    if high is None and not low and values.max() <= top:
+        above = crossings(top, 1)
+        # The two ends of a proportion vouch for each other.
+        if (low == 0 or below >= 1) and above >= 1 and below + above >= _CROSSINGS:
+            return 0.0, top
+    return low, high
 
 
 def _latent_normal(edges: Floats, shares: Floats, weights: Integers) -> tuple[float, float]:
@@ -150,26 +160,3 @@ def truncated_normal(
     start, end = ndtr(sign * low), ndtr(sign * high)
     scores = sign * ndtri((start + uniform * (end - start)).clip(1e-300, 1 - 1e-16))
     return (mean + deviation * scores).clip(lower, upper)
-
-
-def find_shares(y: Floats) -> list[Shares]:
-    """Sets of columns that are parts of a whole, each with its total: 1 or 100."""
-    found: list[Shares] = []
-    y = y[:2000]
-    for total in (1.0, 100.0):
-        while True:
-            free = (y.min(axis=0) >= 0) & (y.max(axis=0) <= total) & (np.ptp(y, axis=0) > 0)
-            free[[at for each in found for at in each.columns]] = False
-            if not 2 <= free.sum() <= len(y) / 2:
-                break
-            weights = nnls(y[:, free], np.full(len(y), total))[0]
-            # With several sets, the weights of each are equal.
-            columns = np.flatnonzero(free)[weights > 0.8 * weights.max()]
-            # Rounded shares miss their total by a little.
-            misses = abs(y[:, columns].sum(axis=1) - total)
-            if len(columns) < 2 or misses.max() > ROUNDING * total:
-                break
-            if misses.std() > 0.1 * np.median(y[:, columns].std(axis=0)):
-                break
-            found.append(Shares(columns=columns.tolist(), total=total))
-    return found
