@@ -1,124 +1,125 @@
-"""Cells that are mistakes or stand for "missing", and not measurements.
+"""Sets aside the far cells that are mistakes or stand for "missing", and keeps those that the other
+side of the pairs explains."""
 
-The search runs over a column's distinct values, and looks for a gap with few of them beyond it. So
-a sentinel counts once however often it recurs, and outliers can't hide each other.
-"""
-
-import re
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewpair.model.arrays import Flags, Floats, Integers
+from fewpair.model.arrays import Flags, Floats
 from fewpair.model.errors import InputError
 from fewpair.training.data import Data, Side
 from fewpair.training.limits import MIN_PAIRS
-from fewpair.training.prepare.shapes import fit_transform, forward
+from fewpair.training.prepare.far import far_cells
 from fewpair.training.report.contents import WildCell
 
-# A gap, in ranges of the values within it. A value that recurs needs less: chance doesn't repeat.
-_GAP, _GAP_IF_REPEATED, _GAP_IF_ONLY_NEGATIVE = 3.0, 1.0, 0.05
-_REPEATS = 3
 _MAX_NAMED = 50
-_NINES = re.compile(r"-?9{2,}(\.\d+)?")
+# Far cells are explained together if their distances from the rest are within this factor.
+_ALIKE = 5.0
+# In ranges of the rest: a pair beyond this would have the fit to itself, even if it is right.
+_MAX_LEVERAGE = 100.0
 
 
-def far_cells(values: Floats) -> Flags:
-    """Cells so far from the rest, even for a column of this skew, that they need explaining."""
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if len(distinct) < 3:
-        return np.zeros(len(values), bool)
-    most = min(int(max(2 + np.log2(len(distinct)) / 2, len(distinct) / 200)), len(distinct) // 3)
-    low, high = distinct[0], distinct[-1]
-    # From the inside out, so that whatever lies beyond the first gap goes with it.
-    for cut in range(most, 0, -1):
-        if high == distinct[-1] and _apart(distinct[most:], counts[most:], cut):
-            high = distinct[-cut - 1]
-        if low == distinct[0] and _apart(-distinct[::-1][most:], counts[::-1][most:], cut):
-            low = distinct[cut]
-    only_negative = distinct[0] < 0 <= distinct[1] and counts[0] >= _REPEATS and len(distinct) > 10
-    if only_negative and -distinct[0] > _GAP_IF_ONLY_NEGATIVE * (high - distinct[1]):
-        # Far below its neighbours, on the scale of their own spacing.
-        if distinct[1] - distinct[0] > 3 * (distinct[6] - distinct[1]):
-            low = max(low, distinct[1])
-    # Zero is an amount in its own right, as in a dry day.
-    repeated_zero = (values == 0) & ((values == 0).sum() >= _REPEATS)
-    return ((values < low) | (values > high)) & ~repeated_zero
-
-
-def _apart(ordered: Floats, counts: Integers, cut: int) -> bool:
-    """Whether the last `cut` of some distinct values lie beyond a gap."""
-    inner, first = ordered[:-cut], ordered[-cut]
-    if len(inner) < 2:
-        return False
-    repeated = counts[-cut] >= _REPEATS and len(inner) >= 20
-    reach = _GAP_IF_REPEATED if repeated else _GAP * max(1.0, (20 / counts[:-cut].sum()) ** 2)
-    if first - inner[-1] <= reach * (inner[-1] - inner[0]):
-        return False
-    if inner[0] > 0 and first / inner[-1] <= inner[-1] / inner[0] and len(inner) < 20:
-        return False  # the next of a series of doses
-    ends = forward(fit_transform(inner, bend=True), np.array([inner[0], inner[-1], first]))
-    return bool(ends[2] - ends[1] > reach / 3 * (ends[1] - ends[0]))
-
-
-def _explained(far: Flags, other: Side, usable: Flags) -> bool:
-    """Whether some column of the other side singles out the `far` pairs."""
-    for index, (values, fine) in enumerate(zip(other.cells[: len(far)].T, usable.T, strict=True)):
-        own, rest = values[far & fine], values[~far & fine]
-        if len(own) < max(1, far.sum() / 2) or not len(rest):
-            continue
-        if index in other.labels:
-            labels = np.unique(own)
-            together = len(own) >= 2 * len(labels) or len(np.unique(rest)) <= len(rest) / 5
-            if together and np.isin(rest, labels).sum() <= len(own) / 4:
-                return True
-        elif len(own) >= 2:
-            # The chance that so many rows fall this close together in the column's order.
-            among = np.count_nonzero((rest >= own.min()) & (rest <= own.max()))
-            share = (len(own) + among) / (len(own) + len(rest))
-            crowded = share <= 3 * len(own) / (len(own) + len(rest))
-            if crowded and len(own) * share ** (len(own) - 1) < 0.01 / usable.shape[1]:
-                return True
-    return False
+@dataclass(frozen=True)
+class _Searched:
+    side: Side
+    far: Flags  # [row, column]
+    codes: Flags
 
 
 def set_aside_wild(data: Data) -> tuple[Data, list[WildCell]]:
     """Empty the far cells that the other side does not explain."""
-    far_x, far_y = _far_cells_of(data.x), _far_cells_of(data.y)
-    x, in_x = _cleaned(data.x, far_x, data.y, ~far_y[: data.pairs])
-    y, in_y = _cleaned(data.y, far_y, data.x, ~far_x[: data.pairs])
+    searched_x, searched_y = _search(data.x), _search(data.y)
+    x, in_x = _cleaned(searched_x, searched_y, data.pairs)
+    y, in_y = _cleaned(searched_y, searched_x, data.pairs)
     return _without_emptied(replace(data, x=x, y=y), in_x + in_y), in_x + in_y
 
 
-def _cleaned(side: Side, far: Flags, other: Side, usable: Flags) -> tuple[Side, list[WildCell]]:
-    """`usable` [pair, column] are the other side's cells that may explain a far one."""
-    if not far.any():
+def _search(side: Side) -> _Searched:
+    far, codes = np.zeros((2, *side.cells.shape), bool)
+    for index in range(len(side.names)):
+        if index not in side.labels:
+            far[:, index], codes[:, index] = far_cells(side.cells[:, index])
+    return _Searched(side, far, codes)
+
+
+def _cleaned(own: _Searched, other: _Searched, pairs: int) -> tuple[Side, list[WildCell]]:
+    side = own.side
+    if not own.far.any():
         return side, []
     cells, found, sentinels = side.cells.copy(), [], {}
-    usable = usable & ~np.isnan(other.cells[: len(usable)])
-    for index in np.flatnonzero(far.any(axis=0)).tolist():
-        values, wild = side.cells[:, index], far[:, index].copy()
-        nines = [each for each in np.unique(values[wild]) if _NINES.fullmatch(f"{each:.10g}")]
-        above = values > np.nanmedian(values[~wild])
-        for end in (above, ~above):
-            suspects = wild & end & ~np.isin(values, nines)
-            if _explained(suspects[: len(usable)], other, usable):
+    for index in np.flatnonzero(own.far.any(axis=0)).tolist():
+        values, far, code = side.cells[:, index], own.far[:, index], own.codes[:, index]
+        wild, usual = far.copy(), ~far & ~np.isnan(values)
+        for suspects in _alike(values - np.median(values[usual]), far & ~code):
+            if _explained(values[:pairs], suspects[:pairs], usual[:pairs], other):
                 wild &= ~suspects
         cells[wild, index] = np.nan
         named = np.flatnonzero(wild)[:_MAX_NAMED].tolist()
         found += [WildCell(place=side.place(row), column=side.names[index]) for row in named]
         distinct, counts = np.unique(values[wild], return_counts=True)
-        if recurring := distinct[(counts > 1) | np.isin(distinct, nines)].tolist():
+        if recurring := distinct[(counts > 1) | np.isin(distinct, values[code])].tolist():
             sentinels[index] = recurring[:_MAX_NAMED]
     return replace(side, cells=cells, sentinels=sentinels), found
 
 
-def _far_cells_of(side: Side) -> Flags:
-    far = np.zeros(side.cells.shape, bool)
-    for index in range(len(side.names)):
-        if index not in side.labels:
-            far[:, index] = far_cells(side.cells[:, index])
-    return far
+def _alike(offsets: Floats, far: Flags) -> Iterator[Flags]:
+    """The far cells, in sets that lie on one side and about as far."""
+    for distances in (offsets, -offsets):
+        ordered = np.unique(distances[far & (distances > 0)])
+        for some in np.split(ordered, np.flatnonzero(ordered[1:] > _ALIKE * ordered[:-1]) + 1):
+            yield np.isin(distances, some)
+
+
+def _explained(values: Floats, suspects: Flags, usual: Flags, other: _Searched) -> bool:
+    """Whether some column of the other side accounts for the pairs that are `suspects`."""
+    pairs, columns = len(values), len(other.side.names)
+    if not suspects.any():
+        return False
+    # A sentinel often lasts for a stretch, in which other columns hardly move.
+    stuck = np.ptp(values[suspects]) == 0
+    for index, cells in enumerate(other.side.cells[:pairs].T):
+        known = ~np.isnan(cells) & ~other.codes[:pairs, index]
+        plain = known & ~other.far[:pairs, index]
+        own, rest = suspects & known, usual & plain
+        if own.sum() < suspects.sum() / 2 or rest.sum() < 2:
+            continue
+        if index in other.side.labels:
+            explains = _own_labels(cells[own], cells[rest])
+        elif plain[own].all():
+            explains = _crowded(cells[own], cells[rest], 0.01 / columns, at_an_end=stuck)
+        else:
+            explains = _on_the_line(cells, values, own, rest)
+        if explains:
+            return True
+    return False
+
+
+def _own_labels(own: Floats, rest: Floats) -> bool:
+    labels = np.unique(own)
+    together = len(own) >= 2 * len(labels) or len(np.unique(rest)) <= len(rest) / 5
+    return bool(together and np.isin(rest, labels).sum() <= len(own) / 4)
+
+
+def _crowded(own: Floats, rest: Floats, chance: float, at_an_end: bool) -> bool:
+    """Whether so many rows would hardly fall this close together in a column's order."""
+    if at_an_end and rest.min() < own.min() and own.max() < rest.max():
+        return False
+    among = np.count_nonzero((rest >= own.min()) & (rest <= own.max()))
+    share = (len(own) + among) / (len(own) + len(rest))
+    return bool(among <= 2 * len(own) and len(own) * share ** (len(own) - 1) < chance)
+
+
+def _on_the_line(causes: Floats, values: Floats, own: Flags, rest: Flags) -> bool:
+    """Whether pairs that are far on both sides lie about where the rest point."""
+    steps, rises = causes - causes[rest].mean(), values - values[rest].mean()
+    too_far = abs(rises[own]).max() > _MAX_LEVERAGE * np.ptp(rises[rest])
+    # The same number on both sides is one sentinel.
+    if too_far or (causes[own] == values[own]).all() or not steps[rest].any():
+        return False
+    slope = steps[rest] @ rises[rest] / (steps[rest] @ steps[rest])
+    ratios = slope * steps[own] / rises[own]
+    return bool(((ratios > 0.5) & (ratios < 2)).all())
 
 
 def _without_emptied(data: Data, found: list[WildCell]) -> Data:
