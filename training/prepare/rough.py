@@ -1,5 +1,7 @@
 """A quick look at how y follows x, for decisions that come before the fit."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from fewpair.model.arrays import Floats
@@ -22,10 +24,10 @@ def numbers_of(side: Side, rows: int) -> Floats:
     return np.delete(side.cells[:rows], list(side.labels), axis=1)
 
 
-def rough_features(side: Side, rows: int) -> Floats:
+def rough_features(side: Side, rows: int, without: Collection[int] = ()) -> Floats:
     """The first rows' standardised numbers, and indicators of the categories that repeat."""
     blocks = [standardised(numbers_of(side, rows))]
-    for index in side.labels:
+    for index in (each for each in side.labels if each not in without):
         codes, counts = np.unique(
             np.nan_to_num(side.cells[:rows, index], nan=-1), return_counts=True
         )

@@ -7,7 +7,7 @@ from fewpair.model.arrays import Floats, Integers
 from fewpair.model.cells import UNSEEN, Spelling
 from fewpair.model.columns import AnyColumn, CategoryColumn, IgnoredColumn, NumberColumn
 from fewpair.training.data import Side
-from fewpair.training.prepare.rough import numbers_of, standardised
+from fewpair.training.prepare.rough import rough_features, standardised
 from fewpair.training.prepare.shapes import fit_transform
 from fewpair.training.starts.ridge import left_out_errors
 
@@ -20,11 +20,7 @@ _CHANCE = 0.002
 def describe_x(side: Side, paired_y: Floats, *, plain: bool) -> tuple[list[AnyColumn], Floats]:
     """The columns, and the side's cells as they would parse them."""
     pairs, cells = len(paired_y), side.cells.copy()
-    errors = (
-        left_out_errors(standardised(numbers_of(side, pairs)), standardised(paired_y))
-        if side.labels
-        else paired_y
-    )
+    errors = _errors_without_scarce(side, paired_y) if side.labels else paired_y
     columns: list[AnyColumn] = []
     for index, name in enumerate(side.names):
         values = cells[:, index]
@@ -36,6 +32,18 @@ def describe_x(side: Side, paired_y: Floats, *, plain: bool) -> tuple[list[AnyCo
         else:
             columns.append(_number(side, index, pairs, plain))
     return columns, cells
+
+
+def _is_scarce(paired: Floats | Integers) -> bool:
+    counts = np.unique(paired, return_counts=True)[1]
+    return bool(np.median(counts) < _PAIRS_PER_LABEL < len(counts))
+
+
+def _errors_without_scarce(side: Side, paired_y: Floats) -> Floats:
+    """What numbers and well-filled categories leave of y, for scarce labels to explain."""
+    pairs = len(paired_y)
+    scarce = [index for index in side.labels if _is_scarce(side.cells[:pairs, index])]
+    return left_out_errors(rough_features(side, pairs, without=scarce), standardised(paired_y))
 
 
 def _number(side: Side, index: int, pairs: int, plain: bool) -> AnyColumn:
@@ -61,9 +69,9 @@ def _category(
     counts, paired = np.bincount(codes), codes[: len(errors)]
     in_pairs = np.bincount(paired, minlength=len(counts))
     order = np.argsort(-in_pairs, kind="stable")[: min(np.count_nonzero(in_pairs), MAX_CATEGORIES)]
-    scarce = np.median(in_pairs[order]) < _PAIRS_PER_LABEL and len(order) > _PAIRS_PER_LABEL
-    unique = len(order) == len(paired)
-    if np.count_nonzero(counts) < 2 or unique or (scarce and not _has_effect(paired, errors)):
+    if np.count_nonzero(counts) < 2 or np.count_nonzero(in_pairs) == len(paired):
+        return IgnoredColumn(name=name), values
+    if _is_scarce(paired) and not _has_effect(paired, errors):
         return IgnoredColumn(name=name), values
     ranks = np.where(np.arange(len(counts)) < len(labels), UNSEEN, np.nan)
     ranks[order] = np.arange(len(order))
