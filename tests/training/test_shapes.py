@@ -4,8 +4,12 @@ import numpy as np
 import pytest
 from scipy.stats import skew, truncnorm
 
-from fewpair.model.columns.transforms import Decoder, Transforms
-from fewpair.training.prepare.shapes import fit_transform, shape_y, truncated_normal, wild_cells
+from fewpair.model.columns import Layout
+from fewpair.model.columns.transforms import Transforms
+from fewpair.training.prepare.far import far_cells
+from fewpair.training.prepare.ranges import shape_y, spread_ties, truncated_normal
+from fewpair.training.prepare.shapes import fit_transform, forward
+from tests.training.examples import problem_of
 
 KINDS = {
     "normal": lambda rng, rows: rng.normal(size=rows),
@@ -31,20 +35,21 @@ def test_transform_is_increasing_invertible_and_has_the_stated_jacobian(kind):
     for rng, values in cases(kind):
         values = np.unique(values * 10.0 ** rng.integers(-9, 9))[:, None]
         transforms, step = Transforms([fit_transform(values[:, 0], True)]), 1e-7 * values.std()
-        forward = transforms.forward(values)
-        assert (np.diff(forward[:, 0]) > 0).all()
-        np.testing.assert_allclose(transforms.inverse(forward), values, atol=step)
-        slope = (transforms.forward(values + step) - forward)[:, 0] / step
+        points = transforms.forward(values)
+        assert (np.diff(points[:, 0]) > 0).all()
+        np.testing.assert_allclose(transforms.inverse(points), values, atol=step)
+        slope = (transforms.forward(values + step) - points)[:, 0] / step
         np.testing.assert_allclose(transforms.log_jacobian(values), np.log(slope), atol=1e-3)
 
 
 @each_kind
 def test_spread_ties_decode_to_their_own_values(kind):
     for rng, values in cases(kind):
-        each = shape_y("y", values)
-        uniform = rng.random(len(values))
-        points = truncated_normal(each.mean, each.deviation, each.lower, each.upper, uniform)
-        decoded = Decoder([each.column])(points[:, None])[:, 0]
+        each = shape_y(
+            "y", values, fit_transform(values, True), values - values.mean(), (None, None)
+        )
+        points = spread_ties(each, rng.random(len(values)))
+        decoded = Layout([each.column]).decode(points[:, None])[:, 0]
         np.testing.assert_allclose(decoded, values, atol=0.0501 if kind == "rounded" else 1e-3)
         assert len(np.unique(points)) > 0.9 * len(points)
 
@@ -52,9 +57,9 @@ def test_spread_ties_decode_to_their_own_values(kind):
 @each_kind
 def test_only_the_planted_cell_is_wild(kind):
     for rng, values in cases(kind):
-        assert not wild_cells(values).any()
+        assert not far_cells(values)[0].any()
         values[7] = rng.choice([-1e9, 1e9])
-        assert np.flatnonzero(wild_cells(values)).tolist() == [7]
+        assert np.flatnonzero(far_cells(values)[0]).tolist() == [7]
 
 
 def test_only_a_skewed_column_is_bent():
@@ -69,3 +74,34 @@ def test_truncated_normal_has_the_right_mean_even_in_a_far_tail(low, high):
     uniform = (np.arange(20_000) + 0.5) / 20_000
     draws = truncated_normal(0.0, 1.0, np.array(low), np.array(high), uniform)
     assert draws.mean() == pytest.approx(truncnorm(low, high).mean(), abs=1e-3)
+
+
+@pytest.mark.parametrize("rows", [12, 30, 1000])
+@pytest.mark.parametrize(("least", "decades"), [(1, 6), (1e-12, 3), (-5, 4), (1e3, 20)])
+@pytest.mark.parametrize("zeros", [0, 0.2])
+def test_a_column_that_spans_decades_is_logarithmic(rows, least, decades, zeros):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        values = least * 10 ** (decades * (np.arange(rows) + rng.random(rows)) / rows)
+        transform = fit_transform(np.r_[values, np.zeros(int(zeros * rows))], True)
+        steps = np.diff(forward(transform, least * 10 ** (decades * np.linspace(0.15, 1, 6))))
+        np.testing.assert_allclose(steps, steps[-1], rtol=0.1, err_msg=f"{seed}")
+
+
+@pytest.mark.parametrize("rows", [25, 300])
+@pytest.mark.parametrize(
+    ("kind", "x_bent", "y_bent"),
+    [("line", False, False), ("growth", False, True), ("power", True, True)],
+)
+def test_the_pairs_choose_the_scales_on_which_they_are_straight(rows, kind, x_bent, y_bent):
+    rng = np.random.default_rng(0)
+    even, skewed = rng.uniform(1, 3, rows), rng.lognormal(0, 1.5, rows)
+    noise = rng.normal(0, 0.01, rows)
+    x, y = {
+        "line": (skewed, 5 + 2 * skewed + noise),
+        "growth": (even, np.exp(even + noise)),
+        "power": (skewed, skewed**2 * np.exp(30 * noise)),
+    }[kind]
+    problem = problem_of({"x": x, "y": y})
+    assert problem.x.columns[0].transform.bent == x_bent
+    assert problem.y.columns[0].transform.bent == y_bent

@@ -24,6 +24,7 @@ from fewpair.training.prepare.ranges import (
 from fewpair.training.prepare.repeats import samples_of
 from fewpair.training.prepare.rough import numbers_of, rough_features, standardised
 from fewpair.training.prepare.shares import find_shares
+from fewpair.training.prepare.straightness import choose_transforms
 from fewpair.training.prepare.x_columns import describe_x
 from fewpair.training.starts.ridge import left_out_errors
 
@@ -76,10 +77,10 @@ def prepare(data: Data, rng: np.random.Generator, *, plain: bool = False) -> Pro
     pairs = data.pairs
     data = replace(data, x=_pool(data.x, pairs, rng), y=_pool(data.y, pairs, rng))
     observed = data.y.cells
-    shaped, shares, designed = _shape(data, plain)
+    shaped, shares, designed, bend_x = _shape(data, plain)
     transformed = np.column_stack([spread_ties(each, rng.random(len(observed))) for each in shaped])
     folds = make_folds(data, samples_of(data), [observed[:pairs, at] for at in designed], rng)
-    x_columns, cells = describe_x(data.x, transformed[:pairs], plain=plain)
+    x_columns, cells = describe_x(data.x, transformed[:pairs], bend=bend_x)
     encoder, remoteness = fit_encoder(Layout(x_columns), cells, folds.of_pair, rng)
     starts = range(0, len(cells), _ENCODED_AT_ONCE)
     encoded = [encoder(cells[start : start + _ENCODED_AT_ONCE]) for start in starts]
@@ -119,12 +120,12 @@ def _pool(side: Side, pairs: int, rng: np.random.Generator) -> Side:
     return pooled
 
 
-def _shape(data: Data, plain: bool) -> tuple[list[Shaped], list[Shares], list[int]]:
-    """The y columns, the sets of them that are shares, and those that were set by design."""
+def _shape(data: Data, plain: bool) -> tuple[list[Shaped], list[Shares], list[int], bool]:
+    """The y columns, those that are shares, those set by design, and whether x may be bent."""
     y, pairs, names = data.y.cells, data.pairs, data.y.names
     bounds = {at: data.bounds.get(at, (None, None)) for at in range(len(names))}
     if plain:
-        return [plain_y(names[at], y[:, at], bounds[at]) for at in bounds], [], []
+        return [plain_y(names[at], y[:, at], bounds[at]) for at in bounds], [], [], False
     shares = find_shares(y)
     for each in shares:
         bounds |= {at: (0.0, each.total) for at in each.columns if at not in data.bounds}
@@ -132,10 +133,11 @@ def _shape(data: Data, plain: bool) -> tuple[list[Shaped], list[Shares], list[in
     errors = left_out_errors(rough_features(data.x, pairs), paired) * y[:pairs].std(axis=0)
     by_numbers = paired - left_out_errors(standardised(numbers_of(data.x, pairs)), paired)
     designed = [at for at in bounds if is_designed(y[:pairs, at], by_numbers[:, at])]
+    transforms, bend_x = choose_transforms(data, straight=designed)
     shaped = [
         plain_y(names[at], y[:, at], bounds[at])
         if at in designed
-        else shape_y(names[at], y[:, at], errors[:, at], bounds[at])
+        else shape_y(names[at], y[:, at], transforms[at], errors[:, at], bounds[at])
         for at in bounds
     ]
-    return shaped, shares, designed
+    return shaped, shares, designed, bend_x

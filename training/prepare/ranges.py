@@ -55,10 +55,12 @@ def is_designed(paired: Floats, predicted: Floats) -> bool:
     return bool((steps > 0).all() and np.median(steps - _DESIGNED * noise) > 0)
 
 
-def shape_y(name: str, values: Floats, errors: Floats, bounds: Bounds = (None, None)) -> Shaped:
+def shape_y(
+    name: str, values: Floats, transform: Transform, errors: Floats, bounds: Bounds
+) -> Shaped:
     """`errors` are a rough regression's at the first values, and `bounds` the user's."""
     distinct, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
-    transform, rows = fit_transform(values, bend=True), len(values)
+    rows = len(values)
     whole = bool((distinct == np.rint(distinct)).all()) and abs(distinct).max() < 2**53
     few = len(distinct) <= MAX_LEVELS and rows >= 8 * len(distinct)
     counting = whole and np.median(np.diff(distinct, prepend=distinct[0] - 1)) == 1

@@ -28,10 +28,23 @@ def fit_transform(values: Floats, bend: bool) -> Transform:
     best = Transform(centre=centre, scale=scale or abs(centre) or 1.0)
     if bend and len(values) >= _MIN_ROWS_FOR_SHAPE:
         best = _bent(np.sort(values), best)
-    transformed = forward(best, values)
-    return best.model_copy(
-        update={"shift": float(transformed.mean()), "unit": float(transformed.std()) or 1.0}
-    )
+    elif bend and _spans_decades(values) and _middle_spans_a_decade(values):
+        return logarithm(values)
+    return _standardising(best, values)
+
+
+def logarithm(values: Floats) -> Transform:
+    """For values of one sign, or zero. Far from 0, asinh is a logarithm."""
+    sizes = abs(values[values != 0])
+    # It must turn straight to reach any zeros, and otherwise does so far below every value.
+    scale = np.quantile(sizes, 0.02) if len(sizes) < len(values) else sizes.min() * 1e-6
+    return _standardising(Transform(centre=0.0, scale=scale, bent=True), values)
+
+
+def _standardising(transform: Transform, values: Floats) -> Transform:
+    points = forward(transform.model_copy(update={"shift": 0.0, "unit": 1.0}), values)
+    update = {"shift": float(points.mean()), "unit": float(points.std()) or 1.0}
+    return transform.model_copy(update=update)
 
 
 def _bent(ordered: Floats, straight: Transform) -> Transform:
@@ -56,7 +69,8 @@ def _bent(ordered: Floats, straight: Transform) -> Transform:
             (end + away * reach * gap, reach * gap / 2) for gap in (2, 1, 0.5, 0.25, 0.1, 0.03)
         ]
     candidates = [Transform(centre=centre, scale=scale, bent=True) for centre, scale in bends]
-    candidates += (logarithms := _logarithm(ordered))
+    logarithms = [logarithm(ordered)] if _spans_decades(ordered) else []
+    candidates += logarithms
     misfits, before = np.array(list(map(misfit, candidates))), misfit(straight)
     if misfits.min() > min(_BEND_RATIO * before, before - _BEND_GAIN - _BEND_NOISE / len(ordered)):
         return straight
@@ -67,12 +81,14 @@ def _bent(ordered: Floats, straight: Transform) -> Transform:
     return max((candidates[index] for index in good), key=lambda each: each.scale / quartiles)
 
 
-def _logarithm(ordered: Floats) -> list[Transform]:
-    """The logarithm, if the values have one sign and span decades. Far from 0, asinh is one."""
-    sizes = abs(ordered[ordered != 0])
-    small, large = np.quantile(sizes, [0.02, 0.98])
-    if ordered[0] < 0 < ordered[-1] or large < _DECADES * small:
-        return []
-    # It must turn straight to reach any zeros, and otherwise does so far below every value.
-    scale = small if len(sizes) < len(ordered) else sizes.min() * 1e-6
-    return [Transform(centre=0.0, scale=scale, bent=True)]
+def _spans_decades(values: Floats) -> bool:
+    if values.min() < 0 < values.max() or not values.any():
+        return False
+    small, large = np.quantile(abs(values[values != 0]), [0.02, 0.98])
+    return bool(large >= _DECADES * small)
+
+
+def _middle_spans_a_decade(values: Floats) -> bool:
+    """Which one value that happens to lie near 0 can't bring about."""
+    sizes = np.unique(abs(values[values != 0]))
+    return len(sizes) >= 8 and bool(np.quantile(sizes, 0.75) >= 10 * np.quantile(sizes, 0.25))

@@ -17,7 +17,7 @@ _PAIRS_PER_LABEL = 5
 _CHANCE = 0.002
 
 
-def describe_x(side: Side, paired_y: Floats, *, plain: bool) -> tuple[list[AnyColumn], Floats]:
+def describe_x(side: Side, paired_y: Floats, *, bend: bool) -> tuple[list[AnyColumn], Floats]:
     """The columns, and the side's cells as they would parse them."""
     pairs, cells = len(paired_y), side.cells.copy()
     errors = _errors_without_scarce(side, paired_y) if side.labels else paired_y
@@ -30,7 +30,7 @@ def describe_x(side: Side, paired_y: Floats, *, plain: bool) -> tuple[list[AnyCo
             column, cells[:, index] = _category(name, values, side.labels[index], errors)
             columns.append(column)
         else:
-            columns.append(_number(side, index, pairs, plain))
+            columns.append(_number(side, index, pairs, bend))
     return columns, cells
 
 
@@ -46,14 +46,14 @@ def _errors_without_scarce(side: Side, paired_y: Floats) -> Floats:
     return left_out_errors(rough_features(side, pairs, without=scarce), standardised(paired_y))
 
 
-def _number(side: Side, index: int, pairs: int, plain: bool) -> AnyColumn:
+def _number(side: Side, index: int, pairs: int, bend: bool) -> AnyColumn:
     empty, name = np.isnan(side.cells[:, index]), side.names[index]
     known, had_empty = side.cells[~empty, index], bool(empty[:pairs].any())
     if known.min() == known.max() and not had_empty:
         return IgnoredColumn(name=name)
     return NumberColumn(
         name=name,
-        transform=fit_transform(known, bend=not plain),
+        transform=fit_transform(known, bend),
         spelling=side.spellings.get(index, Spelling()),
         sentinels=side.sentinels.get(index, []),
         span=(known.min(), known.max()),
