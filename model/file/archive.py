@@ -5,7 +5,7 @@ import os
 import secrets
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -70,10 +70,15 @@ def array_bytes(array: Floats) -> bytes:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is whole and on disk."""
+    """A file that takes the place of `path`, and its permissions, once it is whole and on disk."""
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
-        with partial.open("xb") as file:
+        old = path.stat() if path.exists() else None
+        # Private until it has the old permissions: whoever opens it sooner could read on.
+        mode = 0o600 if old else 0o666
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            if old:
+                _inherit(file.fileno(), old)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -84,3 +89,15 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _inherit(descriptor: int, old: os.stat_result) -> None:
+    mode = old.st_mode & 0o777
+    # Only root may give a file away, and some disks have neither owners nor permissions.
+    for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+        with suppress(OSError):
+            os.fchown(descriptor, owner, group)
+    if os.fstat(descriptor).st_gid != old.st_gid:
+        mode &= ~0o070  # they were meant for another group
+    with suppress(OSError):
+        os.fchmod(descriptor, mode)
