@@ -17,6 +17,7 @@ from fewpair.app.http.service import create_service, exit_soon
 from fewpair.app.jobs.supervisor import supervised_worker
 from fewpair.app.logs import start_logging
 from fewpair.app.settings import Settings
+from fewpair.app.store.privacy import keep_private
 from fewpair.app.store.store import Store
 from fewpair.model.errors import InputError
 from fewpair.model.file.network import require_cuda
@@ -27,6 +28,7 @@ _BACKLOG = 4096
 
 def run(settings: Settings, *, demo: bool = False) -> None:
     start_logging()
+    keep_private(settings.data_dir)
     # uvicorn raises the signal again once it has stopped; as an exception, it stops the rest too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if settings.device == "cuda":

@@ -26,6 +26,7 @@ from fewpair.app.jobs.runner import DiedError, Runner, StoppedError
 from fewpair.app.logs import describe, log, start_logging
 from fewpair.app.settings import Settings
 from fewpair.app.store.attempts import SupersededError, claim
+from fewpair.app.store.privacy import keep_private
 from fewpair.app.store.store import Store
 from fewpair.model.errors import FewpairError
 from fewpair.model.file.archive import replacing
@@ -182,7 +183,7 @@ def _take_seat(folder: Path) -> tuple[str, Path, FileLock]:
     for number in itertools.count():
         seat = folder / str(number)
         seat.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(seat / "lock", thread_local=False)
+        lock = FileLock(seat / "lock", mode=0o600, thread_local=False)
         with suppress(Timeout):
             lock.acquire(blocking=False)
             break
@@ -196,6 +197,7 @@ def _take_seat(folder: Path) -> tuple[str, Path, FileLock]:
 
 def work(settings: Settings, stop: threading.Event) -> NoReturn:
     start_logging()
+    keep_private(settings.data_dir)
     for number in (signal.SIGTERM, signal.SIGINT):
         # From a thread, since the handler may interrupt a wait that holds the event's lock.
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())

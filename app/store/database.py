@@ -16,7 +16,7 @@ from fewpair.app.settings import Settings
 from fewpair.app.store.schema import service
 from fewpair.model.errors import FewpairError, InputError
 
-SQLITE_FILE = "fewpair.sqlite"
+SQLITE_FILE, MIGRATION_LOCK_FILE = "fewpair.sqlite", "migration.lock"
 _MIGRATION_LOCK = 0x66657770
 
 
@@ -76,8 +76,9 @@ class Database:
         if not self._postgres:
             # It holds the API key, and the folder may be one that others can read.
             (self._folder / SQLITE_FILE).touch(0o600)
+        lock = FileLock(self._folder / MIGRATION_LOCK_FILE, mode=0o600)
         try:
-            with FileLock(self._folder / "migration.lock"), self._engine.begin() as connection:
+            with lock, self._engine.begin() as connection:
                 if self._postgres:
                     connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
                 else:

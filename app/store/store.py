@@ -29,7 +29,7 @@ class Store:
         self.scratch_folder = settings.data_dir.resolve() / "scratch"
         try:
             settings.data_dir.mkdir(0o700, parents=True, exist_ok=True)
-            self.scratch_folder.mkdir(exist_ok=True)
+            self.scratch_folder.mkdir(0o700, exist_ok=True)
         except OSError as error:
             message = f"can't use {settings.data_dir} as the data folder: {error.strerror}"
             raise InputError(message) from error

@@ -12,7 +12,7 @@ from fewpair.app.store.descriptions import describe
 from fewpair.app.store.jobs import JobRequest
 from fewpair.app.store.schema import metadata
 from fewpair.app.store.store import Store
-from fewpair.model.errors import InputError
+from fewpair.model.errors import FewpairError
 
 REQUEST = JobRequest(model="m", datasets=["d"], x=["a"], y=["b"])
 
@@ -37,7 +37,7 @@ def test_the_migrations_give_the_schema(store):
 def test_a_newer_database_is_left_alone(store):
     with store.database.writing() as connection:
         connection.exec_driver_sql("UPDATE fewpair_schema SET version_num = '999'")
-    with pytest.raises(InputError, match="newer fewpair"):
+    with pytest.raises(FewpairError, match="newer fewpair"):
         store.prepare()
 
 
