@@ -9,14 +9,18 @@ from typer import Argument, Option
 
 from fewpair.app.commands.display import progress_bar, score_line
 from fewpair.app.commands.files import Missing, Sheet, open_for, side_names, x_chunks
+from fewpair.model import cells
+from fewpair.model.arrays import Floats
+from fewpair.model.columns import Layout
 from fewpair.model.errors import InputError
 from fewpair.model.file.network import Device
-from fewpair.model.model import load
+from fewpair.model.model import Model, load
 from fewpair.training.report.contents import Scores
 from fewpair.training.scores import column_scale, covered, energy_by_row
 from fewpair.training.tables import line_up
 
 _CHUNK_NUMBERS = 2_000_000
+_MAX_NAMED = 5
 
 
 def evaluate(
@@ -41,6 +45,7 @@ def evaluate(
     if x_table.rows != y_table.rows:
         raise InputError(f"{table} has {x_table.rows} rows, but {paired_y} has {y_table.rows}")
     y = np.concatenate([np.stack(columns, axis=1) for columns in y_table.chunks(names)])
+    y = _without_sentinels(model, y)
     size = max(1, _CHUNK_NUMBERS // max(draws * len(names), len(model.x_columns)))
     has_x = np.concatenate([_filled(x).any(axis=1) for x in x_chunks(model, x_table, size)])
     paired = has_x & ~np.isnan(y).any(axis=1)
@@ -66,16 +71,29 @@ def evaluate(
         coverage90=np.concatenate(coverage).mean(),
     )
     pairs, others = int(paired.sum()), int((~paired).sum())
+    layout = Layout(model.manifest.y_columns, model.manifest.shares)
+    impossible = np.flatnonzero(paired)[layout.impossible(y[paired])].tolist()
+    places = [y_table.place(row) for row in impossible[:_MAX_NAMED]]
     if as_json:
         counts = {"pairs": pairs, "other_rows": others, "unfamiliar_rows": unfamiliar}
-        print(json.dumps(scores.model_dump() | counts))
+        unreached = {"impossible_rows": len(impossible), "first_impossible": places}
+        print(json.dumps(scores.model_dump() | counts | unreached))
         return
     print(f"On {pairs:,} pairs: {score_line(scores)}")
     if others:
         print(f"Rows that are not pairs, and were left out: {others:,}")
     if unfamiliar:
         print(f"Pairs whose x is unlike the training data: {unfamiliar:,}")
+    if impossible:
+        named = "; ".join(places + ["…"] * (len(impossible) > len(places)))
+        print(f"Pairs whose y no draw can reach: {len(impossible):,} ({named})")
 
 
-def _filled(cells: np.ndarray) -> np.ndarray:
-    return (cells == cells) & np.not_equal(cells, np.array(None))
+def _without_sentinels(model: Model, y: Floats) -> Floats:
+    """With NaN for the values that training found to mean empty."""
+    columns = zip(model.manifest.y_columns, y.T, strict=True)
+    return np.column_stack([column.parse(values, cells.Missing()) for column, values in columns])
+
+
+def _filled(x: np.ndarray) -> np.ndarray:
+    return (x == x) & np.not_equal(x, np.array(None))

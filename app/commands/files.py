@@ -2,7 +2,9 @@
 
 import sys
 import tempfile
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +14,7 @@ import typer
 from fewpair.model.cells import Spelling
 from fewpair.model.cells.text import quoted
 from fewpair.model.errors import InputError
+from fewpair.model.file.archive import MANIFEST, MAX_BYTES
 from fewpair.model.model import Model
 from fewpair.training.selection import require_columns
 from fewpair.training.tables import Table, open_table, refuse_overwrite
@@ -35,6 +38,17 @@ def require_writable(out: Path, inputs: Iterable[Path]) -> None:
         tempfile.TemporaryFile(dir=out.parent).close()
     except OSError as error:
         raise InputError(f"can't write {out}: {error.strerror}") from error
+
+
+def require_replaceable_by_model(out: Path) -> None:
+    """A slip in `--out` must not cost a file of another kind. A model of any format may go."""
+    if not out.is_file() or not out.stat().st_size:
+        return
+    # A damaged or encrypted zip raises errors of many kinds.
+    with suppress(Exception), zipfile.ZipFile(out) as file:
+        if b'"y_columns"' in file.open(MANIFEST).read(MAX_BYTES):
+            return
+    raise InputError(f"{out} exists and is not a model: choose another name for --out")
 
 
 def open_for(model: Model, path: Path, missing: Sequence[str] | None, sheet: str | None) -> Table:

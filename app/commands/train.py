@@ -8,7 +8,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fewpair.app.commands.display import progress_bar, summary
-from fewpair.app.commands.files import TABLE_SUFFIXES, Missing, Sheet, require_writable
+from fewpair.app.commands.files import (
+    TABLE_SUFFIXES,
+    Missing,
+    Sheet,
+    require_replaceable_by_model,
+    require_writable,
+)
 from fewpair.model.errors import InputError
 from fewpair.model.file.archive import replacing
 from fewpair.model.file.network import Device
@@ -87,6 +93,7 @@ def train(
         raise InputError(f"--out names the model file, as in --out {out.stem}.fewpair")
     for path in (out, totals, page):
         require_writable(path, filter(None, [*(tables or []), *sides]))
+    require_replaceable_by_model(out)
     if len({path.resolve() for path in tables or []}) < len(tables or []):
         raise InputError("a table is named twice")
     request = Request(options, tables or [], x or [], y or [], *sides)

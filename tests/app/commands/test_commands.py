@@ -1,7 +1,10 @@
 """train, evaluate and predict, as typed."""
 
+import html
 import json
+import re
 import sys
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -11,8 +14,10 @@ from PIL import Image
 from fewpair.app.cli import main, spread_lists
 from fewpair.model.model import load
 from tests.app.live import line_csv
+from tests.model.handmade import model_of, varied, y_column
 
 QUICK = ["--preset", "quick", "--steps", "30"]
+COLUMNS = ["--x", "x_a", "--y", "y_b"]
 
 
 @pytest.fixture
@@ -59,7 +64,12 @@ def test_train_evaluate_and_predict(fewpair, tmp_path):
     printed = fewpair("train", "train.csv", *columns, "--out", "out/m.fewpair", *QUICK)
     assert "60 pairs, 60 unpaired x, 61 unpaired y" in printed
     assert json.loads((tmp_path / "out/m.report.json").read_text())["rows"]["pairs"] == 60
-    assert "<svg" in (tmp_path / "out/m.report.html").read_text()
+    assert "<svg" in (page := (tmp_path / "out/m.report.html").read_text())
+    verdict = load("out/m.fewpair").report["verdict"]
+    assert verdict.startswith("x tells about y") and printed.splitlines()[0] == verdict
+    assert html.unescape(re.search("<p[^>]*>(.*?)</p>", page.partition("<body>")[2])[1]) == verdict
+    totals = json.loads((tmp_path / "out/m.report.json").read_text())
+    assert next(iter(totals.items())) == ("verdict", verdict)
 
     scores = json.loads(fewpair("evaluate", "out/m.fewpair", "test.csv", "--json"))
     assert (scores["pairs"], scores["other_rows"]) == (300, 10)
@@ -151,6 +161,49 @@ def test_a_mistake_gets_one_line_and_writes_nothing(fewpair, tmp_path, plain, li
     assert cause in message
     assert {path.name for path in tmp_path.iterdir()} == {"t.csv", "m.fewpair", "x.npy"}
     assert (tmp_path / "t.csv").read_bytes() == line_csv()
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "thesis.fewpair", "bundle.zip"])
+def test_train_replaces_no_file_of_another_kind(fewpair, tmp_path, name):
+    (tmp_path / "t.csv").write_bytes(line_csv())
+    (tmp_path / name).write_text("a year's work")
+    with zipfile.ZipFile(tmp_path / "bundle.zip", "w") as bundle:
+        bundle.writestr("manifest.json", '{"name": "an extension"}')
+    before = (tmp_path / name).read_bytes()
+    train = ["train", "t.csv", *COLUMNS, "--out", name]
+    assert f"{name} exists and is not a model" in fewpair(*train, fails=True)
+    assert (tmp_path / name).read_bytes() == before
+
+
+def test_replaced_files_keep_their_permissions(fewpair, tmp_path, plain):
+    (tmp_path / "t.csv").write_bytes(line_csv())
+    modes = {"m.fewpair": 0o600, "m.report.json": 0o640, "m.report.html": 0o666, "p.csv": 0o400}
+    for name, mode in modes.items():
+        (tmp_path / name).touch()
+        (tmp_path / name).chmod(mode)
+    fewpair("train", "t.csv", *COLUMNS, "--out", "m.fewpair", *QUICK)
+    fewpair("predict", "m.fewpair", "t.csv", "--out", "p.csv")
+    fewpair("predict", "m.fewpair", "t.csv", "--out", "new.csv")
+    found = {path.name: path.stat() for path in tmp_path.iterdir()}
+    assert {name: found[name].st_mode & 0o777 for name in modes if found[name].st_size} == modes
+    assert found["new.csv"].st_mode == found["t.csv"].st_mode
+    # It gets past the model that is now there.
+    assert "absent.csv" in fewpair(
+        "train", "absent.csv", *COLUMNS, "--out", "m.fewpair", fails=True
+    )
+
+
+def test_evaluate_names_what_no_draw_can_reach_and_leaves_out_sentinels(fewpair, tmp_path):
+    columns = [y_column("a", low=0.0, sentinels=[-999.25]), y_column("b", levels=[1.0, 2.0])]
+    model_of(varied(), y_columns=columns).save("m.fewpair")
+    rows = ["1,1", "-999.25,2", "-3,1", "0,2", "2,1.5"]
+    (tmp_path / "t.csv").write_text("\n0,0,".join(["x0,x1,a,b", *rows]))
+    printed = fewpair("evaluate", "m.fewpair", "t.csv")
+    assert "On 4 pairs" in printed
+    assert "no draw can reach: 2 (t.csv, row 4; t.csv, row 6)" in printed
+    scores = json.loads(fewpair("evaluate", "m.fewpair", "t.csv", "--json"))
+    assert (scores["pairs"], scores["other_rows"], scores["impossible_rows"]) == (4, 1, 2)
+    assert scores["nll"] > 12
 
 
 def test_lists_may_be_typed_with_spaces(tmp_path):
