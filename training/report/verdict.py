@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 import numpy as np
+from scipy.special import stdtrit
 
 from fewpair.model.arrays import Floats
 from fewpair.model.cells.text import quoted
@@ -15,24 +16,28 @@ from fewpair.training.scores import column_scale, energy_by_row
 _NAMED_RANGES = 3
 # Stopping and stacking on the held-out pairs flatter a model of pure noise by about this much.
 _FLATTERY = 0.015
+_SURE = 0.985
 
 
 def skill_of(problem: Problem, held: HeldOut) -> Skill:
     """The model against draws of y that ignore x. Those never come from a pair's own fold."""
     y, rng = problem.observed[held.pairs], np.random.default_rng(0)
     folds = np.r_[problem.folds, np.full(len(problem.observed) - problem.pairs, -1)]
-    blind = np.empty_like(held.draws)
+    blind, pooled = np.empty_like(held.draws), np.empty(len(y))
     for fold in np.unique(folds[held.pairs]):
         own = folds[held.pairs] == fold
         others = rng.choice(np.flatnonzero(folds != fold), (own.sum(), blind.shape[1]))
-        blind[own] = problem.observed[others]
+        blind[own], pooled[own] = problem.observed[others], np.count_nonzero(folds != fold)
     ours, theirs = (energy_by_row(draws, y, column_scale(y)) for draws in (held.draws, blind))
+    # Draws from so few rows score worse by this much than draws from their population would.
+    theirs /= 1 + 1 / pooled
     if theirs.mean() <= 0:
         return Skill(gain=0.0, error=0.0, learned=False)
     gain = 1 - ours.mean() / theirs.mean()
     samples = len(np.unique(problem.held_out.samples[held.pairs]))
     error = (ours - (1 - gain) * theirs).std() / np.sqrt(max(samples - 1, 1)) / theirs.mean()
-    return Skill(gain=gain, error=error, learned=bool(gain > _FLATTERY + 2 * error))
+    chance = stdtrit(max(samples - 1, 1), _SURE) * error
+    return Skill(gain=gain, error=error, learned=bool(gain > _FLATTERY + chance))
 
 
 def verdict(data: Data, problem: Problem, skill: Skill | None, scores: Scores | None) -> str:
