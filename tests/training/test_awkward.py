@@ -14,8 +14,13 @@ NEW_X, NEW_Y = linear(60, seed=1)
 
 
 @pytest.fixture(scope="module")
-def clean():
-    return fitted(columns(X, Y, PAIRS)).model.conditional(NEW_X)
+def clean_fit():
+    return fitted(columns(X, Y, PAIRS))
+
+
+@pytest.fixture(scope="module")
+def clean(clean_fit):
+    return clean_fit.model.conditional(NEW_X)
 
 
 def warned(result, words):
@@ -36,7 +41,7 @@ def test_units_of_y_move_predictions_and_density_alike(clean, factor, shift):
 
 def test_constant_and_duplicated_columns():
     table = columns(np.c_[X, np.ones(480)], np.c_[Y, Y[:, 0], np.full(480, 7.5)], 40)
-    result = fitted(table, preset="default", steps=10)
+    result = fitted(table)
     given = result.model.conditional(np.c_[NEW_X, np.ones(60)])
     draws = given.sample(20, seed=0)
     assert (draws[..., 3] == 7.5).all()
@@ -152,8 +157,8 @@ def test_more_columns_than_rows_has_an_honest_score_and_a_finite_density():
     assert rmse(given.sample(20, seed=0).mean(axis=1), y[60:]) < 0.15
 
 
-def test_pairs_from_another_population_are_reported_by_column():
-    assert not fitted(columns(X, Y, PAIRS), steps=1).report.shifts
+def test_pairs_from_another_population_are_reported_by_column(clean_fit):
+    assert not clean_fit.report.shifts
     table = columns(X, Y, PAIRS)
     table["x1"][:PAIRS] += 1
     result = fitted(table, steps=1)
@@ -161,8 +166,8 @@ def test_pairs_from_another_population_are_reported_by_column():
     assert warned(result, "The pairs differ from the unpaired rows in x1")
 
 
-def test_far_x_is_flagged_and_as_wide_as_the_marginal():
-    given = fitted(columns(X, Y, PAIRS)).model.conditional([[0, 0], [1e3, -1e6]])
+def test_far_x_is_flagged_and_as_wide_as_the_marginal(clean_fit):
+    given = clean_fit.model.conditional([[0, 0], [1e3, -1e6]])
     assert given.unfamiliar.tolist() == [False, True]
     np.testing.assert_allclose(given.std()[1], Y.std(axis=0), rtol=0.15)
     np.testing.assert_allclose(given.mean()[1], Y.mean(axis=0), atol=0.2)

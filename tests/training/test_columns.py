@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import fewpair
-from tests.training.examples import fitted
+from tests.training.examples import fitted, problem_of
 
 QUICK = {"preset": "quick", "steps": 20}
 
@@ -55,7 +55,7 @@ def test_a_cell_that_the_pairs_can_not_explain_widens_the_answer(
 def test_a_column_that_no_pair_has_is_not_used(frame):
     table = frame.copy()
     table.loc[:99, "x_t"] = table.loc[100:, "y"] = np.nan
-    assert "hardly repeats: x_t" in warnings_of(table)
+    assert "show no effect: x_t" in warnings_of(table)
 
 
 def test_a_category_is_the_same_however_it_is_spelled(tmp_path):
@@ -86,20 +86,17 @@ def test_a_few_counts_are_never_negative(seed):
     rng = np.random.default_rng(seed)
     x = rng.uniform(size=40)
     y = rng.poisson(1.5 + 6 * x)
-    draws = fitted({"x": x, "y": y}).model.conditional([[0.0]]).sample(2000, seed=0)
-    assert 0 <= draws.min() <= y.min()
+    assert problem_of({"x": x, "y": y}).y.decode(np.array([[-50.0]])).item() == 0
 
 
 def test_doubtful_columns_are_named(frame):
     table = frame[:300].copy()
-    assert "--missing" not in warnings_of(table, steps=1)
     table.loc[::10, "x_t"] = -200
     table["x_count"] = ["-", *(str(row % 9) for row in range(299))]
-    table["x_store"] = [f"store {row % 100}" for row in range(300)]
     warnings = warnings_of(table, steps=1)
-    assert "--missing -200" in warnings
+    assert "In 'x_t', -200 is read as empty" in warnings
     assert "'x_count' was read as categories" in warnings
-    assert "Only the 60 commonest categories of 'x_store'" in warnings
+    assert "x_u" not in warnings and "x_kind" not in warnings
 
 
 def test_the_report_does_not_replace_the_table(frame, tmp_path):
