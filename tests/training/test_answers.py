@@ -47,7 +47,7 @@ def test_copies_and_replicates_count_once_in_the_spread(times, jitter):
 def test_a_sample_between_standards_is_not_snapped_to_one(levels, replicates, between):
     y = np.repeat(levels, replicates) * 1.0
     x = 3 * y + np.random.default_rng(0).normal(0, y.max() / 200, len(y))
-    given = fitted({"x": x, "y": y}).model.conditional([[3 * between]])
+    given = fitted({"x": x, "y": y}, steps=None).model.conditional([[3 * between]])
     assert given.mean().item() == pytest.approx(between, rel=0.03)
     assert 0 < given.std().item() < between / 10
 
@@ -68,7 +68,7 @@ def test_rare_categories_keep_their_own_answers_beside_unpaired_rows():
     table = pd.DataFrame({"x_kind": [*rare, *rng.choice(["p", "q"], 2000)]})
     table["x"] = rng.normal(size=len(table))
     table["y"] = (table.x + table.x_kind.map(effects) + rng.normal(0, 0.2, len(table)))[:200]
-    given = fitted(table).model.conditional([[kind, 0] for kind in effects])
+    given = fitted(table, steps=None).model.conditional([[kind, 0] for kind in effects])
     truth = np.array([*effects.values()])[:, None]
     np.testing.assert_allclose(given.mean(), truth, rtol=0.2, atol=0.15)
     assert (abs(given.mean() - truth) < 3 * given.std()).all()
@@ -92,7 +92,8 @@ def test_slips_and_sentinels_are_named_and_change_nothing():
 def test_intervals_are_relative_where_y_spans_decades(pairs, unpaired, unit):
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 6, (pairs + unpaired, 1))
-    model = fitted(columns(x, unit * 10 ** (x + rng.normal(0, 0.05, x.shape)), pairs)).model
+    y = unit * 10 ** (x + rng.normal(0, 0.05, x.shape))
+    model = fitted(columns(x, y, pairs), steps=None).model
     at = np.array([[0.5], [3.0], [5.5]])
     ends = np.sort(model.conditional(at).quantiles([0.05, 0.95])[..., 0] / unit)
     np.testing.assert_allclose(np.log10(ends), at + np.array([-0.082, 0.082]), atol=0.05)
@@ -118,7 +119,7 @@ def test_shares_stay_shares(total, digits):
     expected = weights / weights.sum(axis=1, keepdims=True)
     parts = rng.gamma(20 * expected)
     y = (total * parts / parts.sum(axis=1, keepdims=True)).round(digits)
-    model = fitted(columns(x[:660], y[:660], 100)).model
+    model = fitted(columns(x[:660], y[:660], 100), steps=None).model
     given = model.conditional(np.r_[x[660:], [[8, -8], [1e3, 0]]])
     draws = given.sample(200, seed=0) / total
     assert draws.min() >= 0 and draws.max() <= 1
