@@ -139,5 +139,5 @@ class Student(nn.Module):
 
     @torch.no_grad()
     def served(self) -> served.Potential:
-        centre, rotation = (np.array(each.cpu()) for each in (self.centre[0], self.rotation()))
+        centre, rotation = (each.cpu().numpy().copy() for each in (self.centre[0], self.rotation()))
         return self.potential().served(0, centre, rotation)
