@@ -51,16 +51,16 @@ class Categories(Coder):
         starts = sizes.cumsum() - sizes
         self.at, self.width = np.array(list(own), np.intp), int(sizes.sum())
         self._blocks = list(map(slice, starts, starts + sizes))
-        self._shares = np.array([share for column in own.values() for share in column.shares])
+        self.shares = np.array([share for column in own.values() for share in column.shares])
         self._owners = np.arange(len(own)).repeat(sizes)
         self._codes = np.arange(self.width) - starts.repeat(sizes)
 
     def encode(self, values: Floats) -> Floats:
         codes = values.take(self._owners, axis=1)
-        return np.where(codes >= 0, (codes == self._codes) - self._shares, np.nan)
+        return np.where(codes >= 0, (codes == self._codes) - self.shares, np.nan)
 
     def decode(self, coordinates: Floats) -> Floats:
-        indicators = coordinates + self._shares
+        indicators = coordinates + self.shares
         codes = np.zeros((*coordinates.shape[:-1], len(self.at)))
         for column, block in enumerate(self._blocks):
             own = indicators[..., block]
@@ -69,7 +69,7 @@ class Categories(Coder):
         return codes
 
     def possible(self, coordinates: Floats, expected: Floats, ranks: Floats) -> Floats:
-        chances = (expected + self._shares).clip(min=0)
+        chances = (expected + self.shares).clip(min=0)
         codes = np.zeros((len(coordinates), len(self.at)))
         for column, block in enumerate(self._blocks):
             edges = chances[:, block].cumsum(axis=1)

@@ -16,6 +16,7 @@ from fewpair.model.mixture.marginals import Marginals
 
 # Rounding matters only for small counts near their lower bound; elsewhere it adds a variance of 1/12.
 _COUNTS_SUMMED, _SMALL_COUNTS = 24, 12.0
+_NARROW = 0.6
 _MAX_EXPONENT = 150.0
 _NEGLIGIBLE = 3e-6  # roughly, of a Gaussian's weight beyond an end
 
@@ -41,6 +42,8 @@ class Moments:
             own = weights[:, at], means[:, at], deviations[:, at]
             for end, value, side in _ends(column, self._stairs[at]):
                 _hold(first[:, at], second[:, at], *own, end, value, side, self._bent[at])
+            if column.whole and not column.levels:
+                _round(first[:, at], second[:, at], *own[1:], column, self._stairs[at])
         first, second = marginals.average(first), marginals.average(second)
         for at, column in enumerate(self._columns):
             if len(values := self._stairs[at]) or column.whole:
@@ -136,6 +139,40 @@ def _hold(
         two = (mean * mean + deviation * deviation) * mass + side * height * (mean + end)
     first[near] += value * mass - one
     second[near] += value * value * mass - two
+
+
+def _round(
+    first: Floats,
+    second: Floats,
+    means: Floats,
+    deviations: Floats,
+    column: NumberColumn,
+    stairs: Floats,
+) -> None:
+    """Correct E t and E t² for rounding, in Gaussians so narrow that it does more than add 1/12."""
+    transform, (low, high) = column.transform, column.bounds
+    if deviations.min() * transform.scale >= _NARROW:
+        return
+    t = np.sinh(means.clip(-_MAX_EXPONENT, _MAX_EXPONENT)) if transform.bent else means
+    widths = deviations * transform.scale * (np.hypot(1, t) if transform.bent else 1)
+    values = t * transform.scale + transform.centre
+    narrow = (
+        (widths < _NARROW)
+        & (values > (stairs[-1] if len(stairs) else low) + 0.5)
+        & (values < high - 0.5)
+    )
+    widths, offsets = widths[narrow], values[narrow] - np.rint(values[narrow])
+    steps = np.arange(-3, 4)[:, None]
+    masses = np.diff(ndtr((np.r_[steps - 0.5, [[3.5]]] - offsets) / widths), axis=0)
+    moved, squares = (
+        (masses * (steps - offsets)).sum(axis=0),
+        (masses * (steps - offsets) ** 2).sum(axis=0),
+    )
+    first[narrow] += moved / transform.scale
+    second[narrow] += (
+        2 * t[narrow] * moved / transform.scale
+        + (squares - widths**2 - 1 / 12) / transform.scale**2
+    )
 
 
 def _stepped(

@@ -19,6 +19,7 @@ KINDS = {
     "mostly zero": {"transform": Transform(centre=-1.0, scale=1.0, bent=True, unit=0.3), "low": 0},
     "count": {"transform": BENT, "low": 0.0, "whole": True},
     "large count": {"transform": Transform(centre=40.0, scale=9.0), "low": 0.0, "whole": True},
+    "narrow count": {"transform": Transform(centre=40.3, scale=0.3), "whole": True},
     "bounded count": {"transform": SHIFTED, "low": 3.0, "high": 7.0, "whole": True},
     "levels": {"transform": SHIFTED, "levels": [0.0, 4.0, 5.0, 7.5]},
 }

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewpair.model.arrays import Floats, Integers
+from fewpair.training.prepare.folds import FOLDS, Folds
 
 _FLOORS = np.logspace(-10, 0, 21)
 _SHRINKAGES = (0.0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
@@ -34,12 +35,14 @@ class Coordinates:
         return total / len(residuals)
 
 
-def fit_coordinates(u: Floats, residuals: Floats, folds: Integers) -> Coordinates:
+def fit_coordinates(u: Floats, residuals: Floats, held_out: Folds) -> Coordinates:
     """`u` is the pairs' y and then any unpaired y. A member never sees its own fold."""
+    folds = held_out.of_pair
     members = range(int(folds.max()) + 1)
     u = u[: len(folds) + _MAX_ROWS]
     every_fold = np.r_[folds, np.full(len(u) - len(folds), -1)]
-    floor = _variance_floor(u, np.r_[folds, np.arange(len(u) - len(folds)) % len(members)])
+    # The floor is for directions that few rows fail to span, and not for drift between the folds.
+    floor = _variance_floor(u, np.r_[held_out.samples, np.arange(len(u) - len(folds))] % FOLDS)
     centres, whiteners, sources = [], [], []
     for member in members:
         own = u[every_fold != member]

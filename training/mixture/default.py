@@ -52,7 +52,7 @@ class School:
         """Of one Gaussian about the blend, held out."""
         u, folds = self.problem.transformed[: self.problem.pairs], self.problem.folds
         errors = u - self.starts.blend.held_out
-        return fit_coordinates(u, errors, folds).gaussian_nll(errors, folds)
+        return fit_coordinates(u, errors, self.problem.held_out).gaussian_nll(errors, folds)
 
     def candidate(self, setting: Setting, stage: Stage) -> Candidate:
         problem, start = self.problem, self.starts[setting.start]
@@ -61,7 +61,7 @@ class School:
         inputs = np.c_[problem.features[:rows], predicted]
         u = problem.transformed[: None if setting.uses_unpaired else problem.pairs]
         errors = u[: problem.pairs] - start.held_out
-        coordinates = fit_coordinates(u, errors, problem.folds)
+        coordinates = fit_coordinates(u, errors, problem.held_out)
         # Work grows with the columns, while each step tells more.
         affordable = setting.steps * min(1, _FULL_STEPS_UP_TO / (u.shape[1] * setting.gates))
         setting = setting if self.options.steps else replace(setting, steps=int(affordable))
@@ -137,16 +137,17 @@ def _export(
     taught: Taught, stacked: Stack, problem: Problem, floor: float, epsilon: float
 ) -> Solution:
     student, terms = taught.student, taught.terms
+    noise = stacked.noise.tamed(student.served(), problem)
 
     def log_prob(features: Floats, u: Floats) -> Floats:
         rows = features.astype(float)
         inputs, mean = terms.inputs(rows), terms.mean(rows)
-        scales = stacked.noise.scales(np.c_[rows, mean], np.zeros(len(rows)))
+        scales = noise.scales(np.c_[rows, mean], np.zeros(len(rows)))
         unstretched = Stretch(mean - scales * inputs.start.numpy(), scales).undo(u)
         own = student.log_prob(inputs, torch.tensor(unstretched[:, None]))[:, 0]
         return own.numpy() - np.log(scales).sum(axis=1)
 
-    network = terms.network(student, stacked.noise, problem.x.width, epsilon)
+    network = terms.network(student, noise, problem.x.width, epsilon)
     tilted = [(student.served(), student.gates)]
     return solution(network, tilted, log_prob, problem, floor, epsilon, stretched=True)
 

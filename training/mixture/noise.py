@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import softmax
 
 from fewpair.model.arrays import Floats, Integers
-from fewpair.model.file.graph import Graph, Operand
+from fewpair.model.file.graph import Graph
+from fewpair.model.mixture.potential import Potential
 from fewpair.training.prepare.problem import Problem
 from fewpair.training.prepare.rough import standardised
 
@@ -23,45 +24,59 @@ _MAX_COVARIATES = 64
 _MAX_LOG_SCALE, _WORTH_HAVING = 3.0, 0.05
 # The variance that a remoteness of 1 adds: shares of what a curve explains beyond a straight line,
 # and of all that is explained, up to a multiple of the noise.
-_CURVED, _EXPLAINED, _HIDDEN = 6.0, 1.5, 6.0
+_CURVED, _EXPLAINED, _HIDDEN = 2.0, 1.5, 6.0
+# The most variance in a bent column: a multiple of the noise's, and a share of the column's.
+_BENT_NOISE, _BENT_ADDED = 4.0, 0.4
+_WIDEST_BENT = 1.3  # a deviation, in asinh's units
+_MANY = 10  # pairs of a category
 
 
 @dataclass(frozen=True)
 class Noise:
-    """scale² = exp(2 ([g, g²] · weights + bias)) + growth · remoteness², for each y column.
+    """scale² = exp(2 ([g, g²] · weights + bias) + features · rarity) + growth · remoteness²
 
-    g is the features and the predicted y, held within `low` and `high`.
+    for each y column. g is the features and the predicted y, held within `low` and `high`.
     """
 
     low: Floats  # [feature + y]
     high: Floats
     weights: Floats  # [2 · (feature + y), y]
     bias: Floats  # [y]
+    rarity: Floats  # [feature + y]: a category with few pairs has an uncertain effect
     growth: Floats  # [y]
-    ceiling: Floats  # [y]: the most that remoteness may add to scale²
+    ceiling: Floats  # [y]: the greatest scale
 
     def scales(self, inputs: Floats, remoteness: Floats) -> Floats:
         """[row, feature + y] and [row] → [row, y]"""
         held = inputs.clip(self.low, self.high)
-        logs = (np.c_[held, held**2] @ self.weights + self.bias).clip(
-            -_MAX_LOG_SCALE, _MAX_LOG_SCALE
+        doubled = (
+            2 * (np.c_[held, held**2] @ self.weights + self.bias) + inputs @ self.rarity[:, None]
         )
-        added = np.minimum(self.growth * remoteness[:, None] ** 2, self.ceiling)
-        return np.sqrt(np.exp(2 * logs) + added)
+        own = np.exp(doubled.clip(-2 * _MAX_LOG_SCALE, 2 * _MAX_LOG_SCALE))
+        return np.minimum(np.sqrt(own + self.growth * remoteness[:, None] ** 2), self.ceiling)
 
     def emit(self, graph: Graph, inputs: str, remoteness: str) -> str:
         """The same as `scales`, with the remoteness as [row, 1]."""
-        own: Operand = np.exp(2 * self.bias)
+        doubled = graph.constant(2 * self.bias)
         if self.weights.any():
             held = graph.clip(inputs, self.low, self.high)
             powers = graph("Concat", held, graph("Mul", held, held), axis=1)
-            doubled = graph.affine(powers, 2 * self.weights, 2 * self.bias)
-            own = graph("Exp", graph("Clip", doubled, -2 * _MAX_LOG_SCALE, 2 * _MAX_LOG_SCALE))
-        squares = graph("Mul", remoteness, remoteness)
-        added = graph(
-            "Clip", graph("MatMul", squares, (self.growth / self.ceiling)[None]), 0.0, 1.0
+            doubled = graph.affine(powers, 2 * self.weights, doubled)
+        if self.rarity.any():
+            doubled = graph.affine(inputs, np.tile(self.rarity[:, None], len(self.bias)), doubled)
+        own = graph("Exp", graph("Clip", doubled, -2 * _MAX_LOG_SCALE, 2 * _MAX_LOG_SCALE))
+        squares = graph.affine(graph("Mul", remoteness, remoteness), self.growth[None], own)
+        return graph("Min", graph("Sqrt", squares), self.ceiling)
+
+    def tamed(self, potential: Potential, problem: Problem) -> "Noise":
+        """Never so wide that the potential's widest Gaussian, once unbent, has absurd moments."""
+        _, variances = potential.moments(np.zeros((len(potential.means), len(self.bias), 1)))
+        transforms, ceiling = problem.y.numbers.transforms, self.ceiling.copy()
+        widest = (np.sqrt(variances.max(axis=(0, 1))) * transforms.unit)[transforms.bent]
+        ceiling[transforms.bent] = np.minimum(
+            ceiling[transforms.bent], np.maximum(_WIDEST_BENT / widest, 1)
         )
-        return graph("Sqrt", graph("Add", graph("Mul", added, self.ceiling), own))
+        return replace(self, ceiling=ceiling)
 
 
 @dataclass(frozen=True)
@@ -79,12 +94,17 @@ def even_noise(guess: Guess, problem: Problem) -> Noise:
     curved, explained = (np.maximum(each - left, 0) for each in (left_by_line, u.var(axis=0)))
     # Even a relation that looks straight may bend by about as much as the noise could hide.
     growth = _CURVED * curved / left + np.minimum(_EXPLAINED * explained / left, _HIDDEN)
-    # Far tails in a bent column would make its mean and deviation absurd.
-    transforms = [column.transform for column in problem.y.numbers.columns]
-    widest = np.array([max(0.7, 0.7 / each.unit) if each.bent else 1e3 for each in transforms])
+    # In a bent column, a wide answer has a far tail that costs more than it covers.
+    bent = np.array([column.transform.bent for column in problem.y.numbers.columns])
+    ceiling = np.where(bent, np.sqrt(_BENT_NOISE + _BENT_ADDED / left), 1e6)
     ends, width = np.zeros(problem.x.width + len(left)), len(left)
-    weights = np.zeros((2 * len(ends), width))
-    return Noise(ends, ends, weights, np.zeros(width), growth, widest**2 / left)
+    counts, rarity = problem.indicators.sum(axis=0), ends.copy()
+    rarity[: len(counts)] = np.where(
+        (counts > 0) & (counts < _MANY), np.log1p(1 / (counts + 1e-9)), 0
+    )
+    # Where all categories are rare, the held-out errors have it already.
+    bias = np.full(width, -(problem.features[: problem.pairs] @ rarity[: len(counts)]).mean() / 2)
+    return Noise(ends, ends, np.zeros((2 * len(ends), width)), bias, rarity, growth, ceiling)
 
 
 def uneven_noise(even: Noise, inputs: Floats, errors: Floats, samples: Integers) -> Noise | None:
@@ -94,8 +114,9 @@ def uneven_noise(even: Noise, inputs: Floats, errors: Floats, samples: Integers)
     # Neither replicates nor neighbours in time are separate evidence.
     worth = min(len(np.unique(samples)) / len(samples), (1 - alike) / (1 + alike))
     low, high, weights, bias = _log_scale_weights(inputs, errors, worth)
-    uneven = replace(even, low=low, high=high, weights=weights, bias=bias)
-    changes = np.log(uneven.scales(inputs, np.zeros(len(inputs)))).std(axis=0)
+    uneven = replace(even, low=low, high=high, weights=weights, bias=even.bias + bias)
+    near = np.zeros(len(inputs))
+    changes = np.log(uneven.scales(inputs, near) / even.scales(inputs, near)).std(axis=0)
     return uneven if changes.max() > _WORTH_HAVING else None
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewpair.model.arrays import Floats, Integers
+from fewpair.model.arrays import Flags, Floats, Integers
 from fewpair.model.cells import Spelling
 from fewpair.model.columns import Layout
 from fewpair.model.columns.shares import Shares
@@ -62,6 +62,15 @@ class Problem:
     @property
     def members(self) -> int:
         return int(self.folds.max()) + 1
+
+    @property
+    def indicators(self) -> Flags:
+        """[pair, feature]: whether the feature is that of one of the pair's categories."""
+        first, categories = self.x.numbers.width, self.x.categories
+        has = np.zeros((self.pairs, self.x.width), bool)
+        block = slice(first, first + categories.width)
+        has[:, block] = self.features[: self.pairs, block] + categories.shares > 0.99
+        return has
 
     def without_needless_spread(self, held_out: Floats) -> "Problem":
         """A y that is predicted far more finely than its steps was not rounded to them."""

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from fewpair.model.arrays import Floats
+from fewpair.model.arrays import Flags, Floats, Integers
 from fewpair.training.prepare.problem import Problem
 from fewpair.training.stages import Stage
 from fewpair.training.starts.blend import blend
@@ -52,7 +52,7 @@ def fit_starts(
     )
     few = problem.pairs <= _FEW_PAIRS
     blocks = problem.held_out.blocks if few else problem.folds
-    bent = Examples(rows, u, blocks, problem.held_out.samples)
+    bent = Examples(rows, u, blocks, problem.held_out.samples, _lone(problem, blocks))
     straight = view.straight(bent)
     line = cross_fit(lambda x, y, _: fit_ridge(x, y), straight)
     lines = [view.bent(line)]
@@ -76,6 +76,13 @@ def fit_starts(
     curves = run_tasks(tasks, stage, len(tasks) if cores() > 1 else 1, meanwhile)
     named = {task.name: curve for task, curve in zip(tasks, curves, strict=True)}
     return blended(problem, rows, view, lines, named)
+
+
+def _lone(problem: Problem, blocks: Integers) -> Flags:
+    """[pair]: whether it has a category that only its own block has."""
+    has = problem.indicators
+    in_blocks = sum(has[blocks == block].any(axis=0) for block in np.unique(blocks))
+    return has @ (in_blocks == 1)
 
 
 def blended(

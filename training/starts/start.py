@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewpair.model.arrays import Floats, Integers
+from fewpair.model.arrays import Flags, Floats, Integers
 
 Predictor = Callable[[Floats], Floats]  # [row, feature] → [row, y]
 # Takes x, y, and the block that is left out of them, if any.
@@ -20,6 +20,7 @@ class Examples:
     u: Floats  # [pair, y]
     blocks: Integers  # [pair]
     samples: Integers  # [pair]
+    lone: Flags  # [pair]: it has a category that no other block has
 
     def averaged(self) -> tuple[Floats, Floats, Integers]:
         """x, y and block of each sample. A flexible regression would learn replicates by heart."""
@@ -50,7 +51,14 @@ def cross_fit(fit: Fitter, examples: Examples, *, refit: bool = True) -> Start:
         predictors.append(fit(x[blocks != block], y[blocks != block], block))
         held_out[held] = predictors[-1](examples.asked[held])
     predictors = [fit(x, y, None)] if refit else predictors
-    return Start(held_out, np.mean([each(examples.asked) for each in predictors], axis=0))
+    predicted = np.mean([each(examples.asked) for each in predictors], axis=0)
+    # New rows of a lone category will find it known, so its pairs borrow others' errors.
+    lone, others = np.flatnonzero(examples.lone), np.flatnonzero(~examples.lone)
+    if len(lone) and len(others) > len(lone):
+        held_out[lone] = predicted[lone] + np.resize(
+            (held_out - examples.u)[others], held_out[lone].shape
+        )
+    return Start(held_out, predicted)
 
 
 def principal_axes(rows: Floats) -> Floats:
