@@ -14,13 +14,13 @@ from fewpair.training.mixture.noise import Noise
 from fewpair.training.mixture.stacking import ranges_of
 from fewpair.training.prepare.problem import Problem
 
-_EXTRA_TERMS, _MAX_TERMS = 32, 160
-_LEAST_VARIANCE = 1e-5
+_BUMP_TERMS, _MAX_TERMS = 24, 200
+_LEAST_VARIANCE = 1e-6
 
 
 @dataclass(frozen=True)
 class Terms:
-    """The leading principal components of the features, the mean's bumps and a hidden layer."""
+    """The leading principal components of the features, the mean, its bumps and a hidden layer."""
 
     mean: Mean
     hidden: StackedNetwork | None  # the teacher's network, of which the first member counts
@@ -34,14 +34,25 @@ class Terms:
         unfitted = Terms(mean, hidden, ranges_of(problem), np.zeros(0), np.zeros((0, 0)))
         raw = unfitted._raw(rows)
         centre = raw.mean(axis=0)
-        variances, axes = np.linalg.eigh((raw - centre).T @ (raw - centre) / len(raw))
-        wanted = min(rows.shape[1] + _EXTRA_TERMS * (1 + bool(hidden)), _MAX_TERMS, len(raw) // 10)
+        first, count = rows.shape[1] + problem.y.width, unfitted._bump_count
+        # The bumps rank last: without all the rest, it could not start as its teacher.
+        faint = np.ones(len(centre))
+        faint[first : first + count] = 0.02
+        scaled = (raw - centre) * faint
+        variances, axes = np.linalg.eigh(scaled.T @ scaled / len(raw))
+        wanted = min(len(centre) - count + _BUMP_TERMS, _MAX_TERMS, len(raw) // 10)
         kept = np.flatnonzero(variances > _LEAST_VARIANCE)[-wanted:]
-        return replace(unfitted, centre=centre, axes=axes[:, kept] / np.sqrt(variances[kept]))
+        axes = faint[:, None] * axes[:, kept] / np.sqrt(variances[kept])
+        return replace(unfitted, centre=centre, axes=axes)
+
+    @property
+    def _bump_count(self) -> int:
+        """Those in float64 stay within the mean."""
+        return len(self.mean.bumps.centres) if self.mean.bumps and not self.mean.precise else 0
 
     def _raw(self, rows: Floats) -> Floats:
-        parts = [rows]
-        if self.mean.bumps and not self.mean.precise:
+        parts = [rows, self.mean(rows).clip(*self.ends)]
+        if self._bump_count:
             parts.append(self.mean.terms(rows)[:, 1 + rows.shape[1] :])
         if self.hidden:
             parts.append(self.hidden.first_hidden(torch.tensor(rows)).numpy())
@@ -68,9 +79,8 @@ class Terms:
         weight = self.axes @ table[1:]
         # A product for each part of the terms spares joining them, which takes as long.
         heads = table[0] - self.centre @ weight
-        count = len(self.mean.bumps.centres) if bumps and self.mean.bumps else 0
-        parts = np.split(weight, [features, features + count])
-        for part, own in zip((x, bumps, hidden), parts, strict=True):
+        parts = np.split(weight, np.cumsum([features, outputs - 1, self._bump_count]))
+        for part, own in zip((x, start, bumps, hidden), parts, strict=True):
             heads = graph.affine(part, own, heads) if part else heads
         logits, flat = (
             graph("Gather", heads, at, axis=1) for at in (places[:, 0], places[:, 1:].ravel())

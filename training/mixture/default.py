@@ -10,7 +10,7 @@ import torch
 
 from fewpair.model.arrays import Floats
 from fewpair.model.mixture.mixture import Stretch
-from fewpair.training.compact.mean import imitate
+from fewpair.training.compact.imitation import imitate
 from fewpair.training.compact.teaching import Taught, teach
 from fewpair.training.export import HeldOut, Solution
 from fewpair.training.mixture.candidates import Candidate, scored_pairs

@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 from fewpair.model.arrays import Floats
 from fewpair.training.starts.start import Start, principal_axes
 
-_LEAST_WEIGHT = 0.05
+_LEAST_WEIGHT = 0.02
 _PAIRS_PER_AXIS = 5
 
 
@@ -41,7 +41,7 @@ def _shares(errors: Floats) -> Floats:
     overall = _convex_weights(errors.reshape(-1, errors.shape[2]))
     own = np.array([_convex_weights(axis) for axis in errors.swapaxes(0, 1)])
     # An axis's own weights are noisy, so they count for more as the pairs grow in number.
-    trust = len(errors) / (len(errors) + 100)
+    trust = len(errors) / (len(errors) + 40)
     return trust * own + (1 - trust) * overall
 
 

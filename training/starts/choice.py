@@ -67,7 +67,7 @@ def fit_starts(
     tasks = [
         Task("straight process", 1, lambda _: view.bent(process_start(straight, seed))),
         Task("forest", 2, lambda _: forest_start(bent, seed)),
-        Task("process", 1, lambda _: process_start(bent, seed, freedom=1.3)),
+        Task("process", 1, lambda _: process_start(bent, seed, freedom=1.7)),
     ]
     if 1 < u.shape[1] <= min(MAX_OUTPUTS, len(u) // 2) and few:
         tasks.append(Task("rotated process", 1, rotated))

@@ -6,7 +6,7 @@ from fewpair.model.arrays import Floats
 from fewpair.training.starts.start import Examples, Predictor, Start, cross_fit, principal_axes
 
 _TREES = 32  # for each block
-_LEAF_ROWS = 2
+_LEAF_ROWS = 1
 _MAX_ROWS = 4000
 _MAX_TRIED_FEATURES = 100
 _MAX_OUTPUTS = 24

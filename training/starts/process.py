@@ -50,7 +50,7 @@ def matern(precisions: Floats, rows: Floats, others: Floats) -> tuple[Floats, Fl
 
 
 def process_start(
-    examples: Examples, seed: int, *, freedom: float = 1.0, axes: Floats | None = None
+    examples: Examples, seed: int, *, freedom: float = 1.2, axes: Floats | None = None
 ) -> Start:
     """`freedom` widens the prior on lengths. `axes` [output, y] default to y's columns."""
     rng, width = np.random.default_rng(seed), examples.u.shape[1]
