@@ -64,11 +64,14 @@ class Encoder:
         self._never_empty = np.array([not each.had_empty for each in layout.numbers.columns], bool)
 
     def __call__(self, cells: Floats) -> Encoded:
-        features = np.minimum(np.maximum(self.layout.encode(cells), -FEATURE_LIMIT), FEATURE_LIMIT)
-        numbers = cells.take(self.layout.numbers.at, axis=1)
+        # Column by column, so that NumPy's loops are long.
+        cells = np.asfortranarray(cells)
+        features = self.layout.encode(cells)
+        np.minimum(np.maximum(features, -FEATURE_LIMIT, out=features), FEATURE_LIMIT, out=features)
+        numbers = cells.T.take(self.layout.numbers.at, axis=0).T
         if self._all_familiar(numbers, features):
             remoteness, unfamiliar = self.from_pairs(features)
-            given = Given(features.astype(np.float32), np.zeros(len(cells)), remoteness)
+            given = Given(features.astype(np.float32, order="C"), np.zeros(len(cells)), remoteness)
             return Encoded(given, unfamiliar, np.zeros(len(cells), bool))
         gaps = np.isnan(features)
         has_gaps = gaps.any()
@@ -83,7 +86,7 @@ class Encoder:
         unfamiliar |= novelty > UNFAMILIAR
         fade = ((novelty - self.familiar.fade_start) / self.familiar.fade_length).clip(0.0, 1.0)
         if not has_gaps:
-            given = Given(features.astype(np.float32), fade, remoteness)
+            given = Given(features.astype(np.float32, order="C"), fade, remoteness)
             return Encoded(given, unfamiliar, np.zeros(len(cells), bool))
         codes = cells[:, self.layout.categories.at]
         unseen = (codes == UNSEEN).any(axis=1)
@@ -91,7 +94,7 @@ class Encoder:
         fade[blank] = 1.0
         gaps[fade == 1] = False
         unusual = np.isnan(np.c_[numbers[:, self._never_empty], codes]).any(axis=1)
-        given = Given(features.astype(np.float32), fade, remoteness, gaps)
+        given = Given(features.astype(np.float32, order="C"), fade, remoteness, gaps)
         return Encoded(given, unfamiliar | unseen | blank | unusual, unseen)
 
     def fillings(self, features: Floats, gaps: Flags, chosen: Integers) -> Floats:
@@ -125,8 +128,9 @@ class Encoder:
         return bool(np.count_nonzero(near) == len(near))
 
     def distance(self, features: Floats) -> Floats:
-        along = features @ self.factors
-        return np.sqrt(abs(np.vecdot(features, features) - np.vecdot(along, along)))
+        along = self.factors.T @ features.T
+        whole = np.einsum("rf,rf->r", features, features)
+        return np.sqrt(abs(whole - np.einsum("fr,fr->r", along, along)))
 
     def _fill(self, features: Floats, gaps: Flags) -> None:
         """Replace each unknown feature by its mean given the row's known ones."""

@@ -20,16 +20,20 @@ class Reach:
     clusters: Floats  # [cluster, axis], times the gains
 
     @cached_property
-    def _squares(self) -> Floats:
-        return np.vecdot(self.clusters, self.clusters)[:, None]
+    def _tables(self) -> list[Floats]:
+        """In the features' float32, with rows to come along the last axis."""
+        pulls, squares = 2 * self.clusters * self.gains, np.vecdot(self.clusters, self.clusters)
+        tables = self.centre[:, None], self.scales[:, None], self.axes.T, self.gains**2 - 1, pulls
+        return [np.ascontiguousarray(each, np.float32) for each in (*tables, squares[:, None])]
 
     def distance(self, features: Floats) -> Floats:
         """[row]: to the nearest cluster."""
-        scaled = (features - self.centre) * self.scales
-        along = self.axes.T @ scaled.T
-        own = np.vecdot(scaled, scaled) + (self.gains**2 - 1) @ (along * along)
-        nearest = (self._squares - (2 * self.clusters * self.gains) @ along).min(axis=0)
-        return np.sqrt(abs(own + nearest))
+        centre, scales, axes, excess, pulls, squares = self._tables
+        scaled = np.subtract(features.T, centre, order="C", dtype=np.float32)
+        scaled *= scales
+        along = axes @ scaled
+        own = np.einsum("fr,fr->r", scaled, scaled) + excess @ (along * along)
+        return np.sqrt(abs(own + (squares - pulls @ along).min(axis=0)))
 
     def entries(self) -> dict[str, bytes]:
         return {f"reach/{f.name}.npy": array_bytes(getattr(self, f.name)) for f in fields(self)}

@@ -56,7 +56,7 @@ class Categories(Coder):
         self._codes = np.arange(self.width) - starts.repeat(sizes)
 
     def encode(self, values: Floats) -> Floats:
-        codes = values.take(self._owners, axis=1)
+        codes = values.T.take(self._owners, axis=0).T
         return np.where(codes >= 0, (codes == self._codes) - self.shares, np.nan)
 
     def decode(self, coordinates: Floats) -> Floats:

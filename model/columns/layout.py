@@ -30,9 +30,9 @@ class Layout:
         """Parsed cells [row, column] → [row, coordinate], with NaN where one is unknown."""
         if self._only_numbers:
             return self.numbers.encode(values)
-        coordinates = np.empty((len(values), self.width))
+        coordinates = np.empty((len(values), self.width), order="F")
         for coder, block in self._blocks:
-            coordinates[:, block] = coder.encode(values.take(coder.at, axis=1))
+            coordinates[:, block] = coder.encode(values.T.take(coder.at, axis=0).T)
         return coordinates
 
     def decode(self, coordinates: Floats) -> Floats:

@@ -35,19 +35,26 @@ class Transforms:
 
     def _scaled(self, values: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return ((values - self.centre) / self.scale).clip(-_FAR, _FAR)
+            scaled = values - self.centre
+            scaled /= self.scale
+        return np.minimum(np.maximum(scaled, -_FAR, out=scaled), _FAR, out=scaled)
 
     def forward(self, values: Floats) -> Floats:
         scaled = self._scaled(values)
         if len(self.bent):
             scaled[..., self.bent] = np.arcsinh(scaled[..., self.bent])
-        return (scaled - self.shift) / self.unit
+        scaled -= self.shift
+        scaled /= self.unit
+        return scaled
 
     def inverse(self, transformed: Floats) -> Floats:
-        scaled = transformed * self.unit + self.shift
+        scaled = transformed * self.unit
+        scaled += self.shift
         if len(self.bent):
             scaled[..., self.bent] = np.sinh(scaled[..., self.bent].clip(-_FAR_BENT, _FAR_BENT))
-        return scaled * self.scale + self.centre
+        scaled *= self.scale
+        scaled += self.centre
+        return scaled
 
     def log_jacobian(self, values: Floats) -> Floats:
         """Σ over columns of log du/dvalue."""

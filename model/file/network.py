@@ -22,7 +22,18 @@ OPERATORS = frozenset(
     {"Add", "Concat", "Exp", "Gather", "GatherElements", "Greater", "MatMul", "Mul", "Neg"}
     | {"ReduceMean", "Relu", "Reshape", "Sigmoid", "Sqrt", "Sub", "Transpose", "Where"}
     | {"Conv", "ConvTranspose", "Div", "Log", "ReduceSum"}
-    | {"Cast", "Identity", "LogSoftmax", "Max", "Min", "Abs", "Clip", "Sign", "ReduceLogSumExp"}
+    | {
+        "Cast",
+        "Identity",
+        "LogSoftmax",
+        "Max",
+        "Min",
+        "Abs",
+        "Clip",
+        "Sign",
+        "Slice",
+        "ReduceLogSumExp",
+    }
 )
 _CONVOLUTIONS = ("Conv", "ConvTranspose")
 _GEOMETRY = frozenset({"strides", "pads", "output_padding"})

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from fewpair.model.arrays import Floats
+from fewpair.model.arrays import Flags, Floats
 from fewpair.model.mixture.normal import mixture_cdf
 from fewpair.model.mixture.quantiles import mixture_quantiles
 
@@ -43,6 +43,10 @@ class Marginals:
     def take(self, columns: slice) -> "Marginals":
         weights = self.weights if self.weights.shape[1] == 1 else self.weights[:, columns]
         return Marginals(weights, self.means[:, columns], self.deviations[:, columns])
+
+    def at_rows(self, kept: Flags) -> "Marginals":
+        deviations = np.broadcast_to(self.deviations, self.means.shape)
+        return Marginals(self.weights[..., kept], self.means[..., kept], deviations[..., kept])
 
     def pooled(self, count: int) -> "Marginals":
         """The equal mixture of each `count` rows in turn."""
@@ -103,7 +107,8 @@ class Marginals:
 
     def cdf(self, u: Floats) -> Floats:
         """[column, row or 1] → [column, row]"""
-        scores = ((u - self.means) / self.deviations).clip(-40, 40).astype(np.float32)
+        means, deviations = self.means.astype(np.float32), self.deviations.astype(np.float32)
+        scores = (u.clip(-1e9, 1e9).astype(np.float32) - means) / deviations
         return mixture_cdf(self.weights.astype(np.float32), scores)[0].astype(float)
 
     def quantiles(self, levels: Sequence[float]) -> Floats:

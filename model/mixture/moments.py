@@ -16,6 +16,7 @@ from fewpair.model.mixture.marginals import Marginals
 
 # Rounding matters only for small counts near their lower bound; elsewhere it adds a variance of 1/12.
 _COUNTS_SUMMED, _SMALL_COUNTS = 24, 12.0
+_EDGES_AT_ONCE = 3
 _NARROW = 0.6
 _MAX_EXPONENT = 150.0
 _NEGLIGIBLE = 3e-6  # roughly, of a Gaussian's weight beyond an end
@@ -118,9 +119,9 @@ def _hold(
 ) -> None:
     """Correct E t and E t² for t being `value` beyond `end`. Few Gaussians reach that far."""
     scores = side * (means - (np.arcsinh(end) if bent else end)) / deviations
-    # An exponential tail weighs as if it lay farther out.
+    # An exponential tail weighs as if it lay farther out, and by its size there.
     short = (scores + 2 * deviations if bent else scores).clip(-10, 0).astype(np.float32)
-    near = weights * np.exp(short * short / -2) > _NEGLIGIBLE
+    near = weights * np.exp(short * short / -2) * (1 + second / (1 + end * end)) > _NEGLIGIBLE
     mean, deviation, scores = means[near], deviations[near], scores[near].clip(-1e3, 1e3)
     mass = ndtr(scores)
     if bent:
@@ -190,7 +191,14 @@ def _stepped(
         low, high = column.bounds
         edges.append(np.array([(values[-1] if len(values) else low) + 0.5, high - 0.5]))
     u = transform.forward(np.concatenate(edges)[:, None])
-    below = marginals.take(slice(at, at + 1)).cdf(u)
+    own, below = marginals.take(slice(at, at + 1)), np.ones((len(u), len(first)))
+    # A few edges at a time, and only for the rows whose mass is not yet used up.
+    rows = np.arange(len(first))
+    for start in range(0, len(u), _EDGES_AT_ONCE):
+        some = slice(start, start + _EDGES_AT_ONCE)
+        below[some, rows] = found = own.cdf(u[some])
+        if not (left := found[-1] < 1 - _NEGLIGIBLE).all():
+            rows, own = rows[left], own.at_rows(left)
     powers = ((values - transform.centre) / transform.scale) ** np.array([[1], [2]])
     steps = (
         -np.diff(powers) @ below[: max(len(values) - 1, 0)] if len(values) > 1 else np.zeros((2, 1))

@@ -26,12 +26,12 @@ class Bumps:
 
     def __call__(self, x: Floats) -> Floats:
         weight, bias = self._table()
-        return np.exp(np.maximum(np.c_[x * x, x] @ weight + bias, -60))
+        return np.exp(np.maximum(np.c_[x * x, x] @ weight + bias, -40))
 
     def emit(self, graph: Graph, x: str) -> str:
         exponents = graph.affine(graph("Concat", graph("Mul", x, x), x, axis=1), *self._table())
         # The floor keeps later products out of denormal numbers, which are many times slower.
-        return graph("Exp", graph("Clip", exponents, -60.0))
+        return graph("Exp", graph("Clip", exponents, -40.0))
 
 
 @dataclass(frozen=True)

@@ -74,17 +74,15 @@ class Terms:
         curvature = (epsilon * student.curvature()[:, None]).numpy()
         head = student.head.numpy().copy()
         head[..., 1:] *= student.units.numpy() * curvature
-        places = np.arange(gates * outputs).reshape(gates, outputs)
-        table = head.transpose(1, 0, 2).reshape(-1, gates * outputs)
+        table = np.c_[head[..., 0].T, np.hstack(list(head[..., 1:]))]  # the logits, then the slopes
         weight = self.axes @ table[1:]
         # A product for each part of the terms spares joining them, which takes as long.
         heads = table[0] - self.centre @ weight
         parts = np.split(weight, np.cumsum([features, outputs - 1, self._bump_count]))
         for part, own in zip((x, start, bumps, hidden), parts, strict=True):
             heads = graph.affine(part, own, heads) if part else heads
-        logits, flat = (
-            graph("Gather", heads, at, axis=1) for at in (places[:, 0], places[:, 1:].ravel())
-        )
+        ends = (0, gates), (gates, gates * outputs)
+        logits, flat = (graph("Slice", heads, [first], [last], [1]) for first, last in ends)
         # The rotation stays apart from the rest, whose small terms it would swamp in float32.
         z = graph("MatMul", graph("Sub", start, student.centre), student.rotation())
         pulls = (student.gains().numpy() * curvature).ravel()

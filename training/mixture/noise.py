@@ -21,7 +21,7 @@ _FREEDOM = 6.0  # of the Student t that standardised errors are taken to follow
 _PRIORS = np.array([1e4, 0.4**2, 0.15**2])
 _ROUNDS, _NEWTON_STEPS = 2, 5
 _MAX_COVARIATES = 64
-_MAX_LOG_SCALE, _WORTH_HAVING = 3.0, 0.05
+_MAX_LOG_SCALE, _WORTH_HAVING, _FAINT = 3.0, 0.05, 0.01
 # The variance that a remoteness of 1 adds: shares of what a curve explains beyond a straight line,
 # and of all that is explained, up to a multiple of the noise.
 _CURVED, _EXPLAINED, _HIDDEN = 2.0, 1.5, 6.0
@@ -58,10 +58,13 @@ class Noise:
     def emit(self, graph: Graph, inputs: str, remoteness: str) -> str:
         """The same as `scales`, with the remoteness as [row, 1]."""
         doubled = graph.constant(2 * self.bias)
-        if self.weights.any():
-            held = graph.clip(inputs, self.low, self.high)
+        weights = self.weights.reshape(2, len(self.low), -1)
+        if len(used := np.flatnonzero(weights.any(axis=(0, 2)))):
+            held = graph.clip(
+                graph("Gather", inputs, used, axis=1), self.low[used], self.high[used]
+            )
             powers = graph("Concat", held, graph("Mul", held, held), axis=1)
-            doubled = graph.affine(powers, 2 * self.weights, doubled)
+            doubled = graph.affine(powers, 2 * np.concatenate(weights[:, used]), doubled)
         if self.rarity.any():
             doubled = graph.affine(inputs, np.tile(self.rarity[:, None], len(self.bias)), doubled)
         own = graph("Exp", graph("Clip", doubled, -2 * _MAX_LOG_SCALE, 2 * _MAX_LOG_SCALE))
@@ -153,6 +156,7 @@ def _log_scale_weights(
         )
         found[..., columns] += coefficients[..., None]
         logs[:, columns] += np.einsum("cpk,ck->p", basis, coefficients)[:, None]
+    found[abs(found[:, 1:]).max(axis=(1, 2)) < _FAINT] = 0.0
     linear, square = found[:, 1] / deviation[:, None], found[:, 2] / deviation[:, None] ** 2
     weights = np.r_[linear - 2 * square * mean[:, None], square]
     logs = np.c_[held, held**2] @ weights
