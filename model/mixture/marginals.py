@@ -109,7 +109,9 @@ class Marginals:
         """[column, row or 1] → [column, row]"""
         means, deviations = self.means.astype(np.float32), self.deviations.astype(np.float32)
         scores = (u.clip(-1e9, 1e9).astype(np.float32) - means) / deviations
-        return mixture_cdf(self.weights.astype(np.float32), scores)[0].astype(float)
+        weights = self.weights.astype(np.float32)
+        # The same rounding above and below, so that far out it is exactly 1.
+        return mixture_cdf(weights, scores)[0].astype(float) / weights.sum(axis=0)
 
     def quantiles(self, levels: Sequence[float]) -> Floats:
         """[level, column, row]. The search starts from those of one Gaussian for each run."""

@@ -14,12 +14,13 @@ from fewpair.model.columns import NumberColumn
 from fewpair.model.columns.transforms import Transforms
 from fewpair.model.mixture.marginals import Marginals
 
-# Rounding matters only for small counts near their lower bound; elsewhere it adds a variance of 1/12.
+# Rounding matters only for small counts near their bound; elsewhere it adds a variance of 1/12.
 _COUNTS_SUMMED, _SMALL_COUNTS = 24, 12.0
 _EDGES_AT_ONCE = 3
 _NARROW = 0.6
 _MAX_EXPONENT = 150.0
-_NEGLIGIBLE = 3e-6  # roughly, of a Gaussian's weight beyond an end
+# Roughly: the weight of a Gaussian beyond an end, and the mass above a step, that are left out.
+_NEGLIGIBLE, _USED_UP = 1e-7, 3e-7
 
 
 class Moments:
@@ -197,7 +198,7 @@ def _stepped(
     for start in range(0, len(u), _EDGES_AT_ONCE):
         some = slice(start, start + _EDGES_AT_ONCE)
         below[some, rows] = found = own.cdf(u[some])
-        if not (left := found[-1] < 1 - _NEGLIGIBLE).all():
+        if not (left := found[-1] < 1 - _USED_UP).all():
             rows, own = rows[left], own.at_rows(left)
     powers = ((values - transform.centre) / transform.scale) ** np.array([[1], [2]])
     steps = (

@@ -12,15 +12,16 @@ from scipy.spatial.distance import cdist
 
 from fewpair.model.arrays import Floats, Integers
 from fewpair.training.compact.mean import Bumps, Mean
+from fewpair.training.compact.tuning import tuned
 from fewpair.training.prepare.problem import Problem
 from fewpair.training.starts.choice import Starts
 from fewpair.training.starts.lessons import UNPAIRED_ROWS
 from fewpair.training.starts.straight import StraightView
 
-_MAX_ROWS = 5000
+_MAX_ROWS, _MAX_TUNED = 5000, 128
 _CANDIDATES, _FEW_CANDIDATES = 1000, 300
 _SIZES, _PRECISE_SIZES = (0, 16, 32, 64, 96, 128, 192, 256), (128, 320)
-# Squared errors, as a share of the noise's variance: what a bump must gain, and what calls for float64.
+# Squared errors over the noise's variance: what a bump must gain, and what calls for float64.
 _PRICE, _ROUGH = 7e-5, 0.15
 # On the bumps' weights. It keeps them small enough for float32, and leaves the trend to the line.
 _PENALTY = 1e-8
@@ -39,6 +40,13 @@ class _Target:
         rows = slice(len(self.x) * 4 // 5)
         outputs = form.view.y.undo(self.u[rows]) if form.view else self.u[rows]
         return self.care[rows] * form.terms(self.x[rows]), self.care[rows] * outputs
+
+    def tuned(self, mean: Mean) -> Mean:
+        assert mean.bumps
+        x, u, care = (each[: len(self.x) * 4 // 5] for each in (self.x, self.u, self.care))
+        x, u = (mean.view.x.undo(x), mean.view.y.undo(u)) if mean.view else (x, u)
+        bumps = mean.bumps[np.arange(min(len(mean.bumps.centres), _MAX_TUNED))]
+        return replace(mean, bumps=tuned(bumps, x, u / self.noise, care))
 
     def cost(self, mean: Mean) -> float:
         rows = slice(len(self.x) * 4 // 5, None)
@@ -66,14 +74,15 @@ def imitate(starts: Starts, problem: Problem, growth: Floats, seed: int) -> Mean
         return _bumps(view.x.undo(real) if view else real, precisions, count, rng)
 
     def picked(view: StraightView | None, count: int) -> Mean:
-        return min(
-            _greedy(Mean(view, _varied(bumps(view, count), rng), False), target), key=target.cost
-        )
+        form = Mean(view, _varied(bumps(view, count), rng), False)
+        return min(_greedy(form, target), key=target.cost)
 
     views = [None, starts.view] if starts.view.differs else [None]
     best = min((picked(view, _FEW_CANDIDATES) for view in views), key=target.cost)
     if best.bumps:
         best = min(best, picked(best.view, _CANDIDATES), key=target.cost)
+    if best.bumps:
+        best = min(best, *_greedy(target.tuned(best), target), key=target.cost)
     for size in _PRECISE_SIZES:
         if target.cost(best) > _ROUGH:
             forms = [form for view in views for form in _precise(view, bumps(view, size), target)]
@@ -124,14 +133,14 @@ def _greedy(form: Mean, target: _Target) -> Iterator[Mean]:
     rest = gram[linear:, linear:] - gram[linear:, :linear] @ along
     unexplained = (moments[linear:] - along.T @ moments[:linear]) / target.noise
     factors, norms, chosen = np.zeros((_SIZES[-1], len(rest))), rest.diagonal().copy(), []
-    for size in range(min(_SIZES[-1], len(rest) // 2) + 1):
+    for size in range(min(_SIZES[-1], len(rest)) + 1):
         if size in _SIZES:
             kept: Integers = np.r_[np.arange(linear), linear + np.array(chosen, int)]
             weights = np.linalg.solve(gram[np.ix_(kept, kept)], moments[kept])
             yield Mean(
                 form.view, form.bumps[kept[linear:] - linear] if size else None, False, weights
             )
-        if size < _SIZES[-1]:
+        if size < min(_SIZES[-1], len(rest)):
             best = int(((unexplained**2).sum(axis=1) / norms).argmax())
             factors[size] = (rest[best] - factors[:size, best] @ factors[:size]) / np.sqrt(
                 norms[best]

@@ -1,4 +1,4 @@
-"""The compact model's mean: linear plus Gaussian bumps, so that it carries on straight past the data."""
+"""The compact model's mean: linear plus Gaussian bumps, so that far out it carries on straight."""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,4 @@
-"""The compact model in torch: one potential, and a window with a curvature of its own for each gate.
+"""The compact model in torch: one potential, and a window of its own curvature for each gate.
 
 Its network is a linear map of fixed terms, so the stack's best member gives its first weights by
 least squares, and few steps are left to take.

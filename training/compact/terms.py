@@ -64,7 +64,7 @@ class Terms:
         return Inputs(torch.tensor(terms, device=device), torch.tensor(start, device=device))
 
     def network(self, student: Student, noise: Noise, features: int, epsilon: float) -> bytes:
-        """The whole graph. The mixture lies where y has been seen, and the stretch carries it on."""
+        """The graph. The mixture lies where y has been seen, and the stretch carries it on."""
         graph, (gates, _, outputs) = Graph(), student.head.shape
         x = graph.input("features", ["row", features])
         mean, bumps = self.mean.emit(graph, x)

@@ -7,7 +7,7 @@ from fewpair.model.arrays import Floats
 from fewpair.training.prepare.problem import Problem
 
 UNPAIRED_ROWS = 4000
-_MADE_ROWS, _LEAST_MADE = 3000, 1000
+_MADE_ROWS, _LEAST_MADE, _SCATTERED_ROWS = 2500, 700, 1500
 _NEIGHBOURS, _SEARCHED_ROWS = 12, 1000
 
 
@@ -34,4 +34,7 @@ def lesson_rows(problem: Problem, seed: int) -> Floats:
         # Categories are not mixed, but each meets other rows' numbers.
         swapped = rng.random(count) < 0.3
         made[swapped, numbers:] = real[rng.integers(len(real), size=swapped.sum()), numbers:]
-    return np.r_[real, made.astype(np.float32)]
+    # New rows lie off those lines too, where a mean that was fitted on them alone would stray.
+    scattered, one, other = real[rng.integers(len(real), size=(3, _SCATTERED_ROWS))]
+    scattered[:, :numbers] += 0.4 * rng.random((_SCATTERED_ROWS, 1)) * (one - other)[:, :numbers]
+    return np.r_[real, made.astype(np.float32), scattered.astype(np.float32)]
