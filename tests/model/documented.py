@@ -9,16 +9,21 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy as np
 import onnxruntime
 from scipy.linalg import sqrtm
-from scipy.special import softmax
-from scipy.stats import norm
+from scipy.special import log_softmax, logsumexp, softmax
 
-ARRAYS = ("centres", "rotations", "log_weights", "means", "variances")
+ARRAYS = ("centre", "rotation", "log_weights", "means", "covariances")
+REACH = ("centre", "scales", "axes", "gains", "clusters")
 
 
 def transformed(value, transform):
     scaled = (value - transform["centre"]) / transform["scale"]
     bent = np.arcsinh(scaled) if transform["bent"] else scaled
     return (bent - transform["shift"]) / transform["unit"]
+
+
+def bounds(column):
+    low, high = column["low"], column["high"]
+    return -np.inf if low is None else low, np.inf if high is None else high
 
 
 def decoded(u, column):
@@ -28,56 +33,76 @@ def decoded(u, column):
     values = scaled * transform["scale"] + transform["centre"]
     if levels := column["levels"]:
         values = np.take(levels, abs(values[:, None] - levels).argmin(axis=1))
-    if column["whole"]:
-        values = values.round()
-    low, high = column["low"], column["high"]
-    return values.clip(-np.inf if low is None else low, np.inf if high is None else high)
+    return (values.round() if column["whole"] else values).clip(*bounds(column))
+
+
+def reachable(value, column):
+    slack, (low, high) = 1e-6 * column["transform"]["scale"], bounds(column)
+    on_level = np.isclose(value, column["levels"] or value, 1e-6, slack).any()
+    return on_level and low - slack <= value <= high + slack
 
 
 class Reader:
-    """The distribution of y for one row of x, whose categories are given as text."""
+    """The distribution of y for one row of x: numbers, labels as the file spells them, and None."""
 
     def __init__(self, path, row):
         with zipfile.ZipFile(path) as self.file:
             self.manifest = json.loads(self.file.read("manifest.json"))
-            fillings, fade = self.encode(row)
-            distribution = self.manifest["distribution"]
-            total = sum(sum(family["weights"]) for family in distribution["families"])
-            self.gaussians = [*self.member("marginal", distribution["marginal"], 0, None, fade)]
-            for index, family in enumerate(distribution["families"]):
-                for member, weight in enumerate(family["weights"]):
-                    share = (1 - fade) * weight / total / len(fillings)
-                    folder = f"families/{index}"
-                    for features in fillings:
-                        self.gaussians += self.member(folder, family, member, features, share)
+            self.network = onnxruntime.InferenceSession(self.file.read("network.onnx"))
+            self.spec, width = self.manifest["distribution"], len(self.manifest["y_columns"])
+            fillings, found = self.encode(row), []
+            self.plain = np.zeros(width), np.ones(width)
+            if self.fade > 0:
+                gate = [np.log(self.fade)], np.zeros((1, width))
+                found += self.gaussians("marginal", self.spec["marginal"], *gate, *self.plain)
+            for features in fillings if self.fade < 1 else []:
+                found += self.tilted(features, (1 - self.fade) / len(fillings))
+        self.log_chances, self.means, self.roots = map(np.array, zip(*found, strict=True))
 
     def array(self, name):
         with self.file.open(f"{name}.npy") as entry:
             return np.load(entry)
 
     def encode(self, row):
-        numbers, indicators, marks, outside, blank = [], [], [], 0.0, True
+        """The row's fillings. It also sets `fade`, `remoteness` and `unfamiliar`."""
+        numbers, indicators, marks, outside, blank, unusual = [], [], [], 0.0, True, False
         for column, cell in zip(self.manifest["x_columns"], row, strict=True):
+            if cell in self.manifest["missing"] + column.get("sentinels", []):
+                cell = None
             if column["kind"] == "number":
-                value = np.nan if cell is None else cell
+                value, (low, high) = np.nan if cell is None else cell, column["span"]
                 numbers.append(np.clip(transformed(value, column["transform"]), -50, 50))
                 marks += [cell is None] * column["had_empty"]
-                low, high = column["low"], column["high"]
                 outside = np.fmax(outside, abs(value - (low + high) / 2) / (high - low or 1))
                 blank &= cell is None
+                unusual |= cell is None and not column["had_empty"]
             elif column["kind"] == "category":
                 seen = cell in column["categories"]
                 for category, share in zip(column["categories"], column["shares"], strict=False):
                     indicators.append((cell == category) - share if seen else np.nan)
-                blank &= not seen
+                blank &= cell is None and not seen
+                unusual |= not seen
         features, factors = np.array(numbers + indicators + marks, float), self.array("factors")
         precision, gaps = np.eye(len(features)) - factors @ factors.T, np.isnan(features)
         pull = -precision[gaps][:, ~gaps] @ features[~gaps]
         features[gaps] = np.linalg.solve(precision[gaps][:, gaps], pull)
-        distance = np.sqrt(features @ precision @ features) / self.manifest["radius"]
-        novelty = max(outside - 0.5, (distance - 1) / 2)
-        fade = 1.0 if blank else np.clip((novelty - 0.5) / 2, 0, 1)
-        return self.fillings(features, gaps, precision) if gaps.any() else [features], fade
+
+        familiar = self.manifest["familiar"]
+        distance = self.distance(features) if familiar["limit"] else 0.0
+        radii = np.sqrt(features @ precision @ features) / familiar["radius"]
+        novelty = max(outside - 0.5, (radii - 1) / 2)
+        fade = (novelty - familiar["fade_start"]) / familiar["fade_length"]
+        self.fade = 1.0 if blank else np.clip(fade, 0, 1)
+        self.remoteness = max(distance - familiar["usual"], 0)
+        self.unfamiliar = blank or unusual or novelty > 0.25 or distance > familiar["limit"]
+        several = gaps.any() and len(self.array("scatter")) > 1
+        return self.fillings(features, gaps, precision) if several else [features]
+
+    def distance(self, features):
+        centre, scales, axes, gains, clusters = (self.array(f"reach/{name}") for name in REACH)
+        p = (features - centre) * scales
+        q = p @ axes
+        return np.sqrt(p @ p - q @ q + ((q * gains - clusters) ** 2).sum(axis=1).min())
 
     def fillings(self, features, gaps, precision):
         scatter, columns = self.array("scatter"), self.manifest["x_columns"]
@@ -85,7 +110,7 @@ class Reader:
         filled[:, gaps] += scatter[:, gaps] @ np.linalg.inv(sqrtm(precision[gaps][:, gaps]))
         numbers = [column for column in columns if column["kind"] == "number"]
         for at, column in enumerate(numbers):
-            ends = transformed(np.array([column["low"], column["high"]]), column["transform"])
+            ends = transformed(np.array(column["span"]), column["transform"])
             if gaps[at]:
                 filled[:, at] = filled[:, at].clip(*ends.clip(-50, 50))
         at = len(numbers)
@@ -100,46 +125,55 @@ class Reader:
             at = block.stop
         return filled
 
-    def member(self, folder, family, member, features, share):
-        """Its Gaussians: probability, mean and deviation of z, centre and rotation."""
-        centre, rotation, log_w, b, variances = (
-            self.array(f"{folder}/{n}")[member] for n in ARRAYS
-        )
-        epsilon = self.manifest["distribution"]["epsilon"]
-        g, a = np.zeros(1), np.zeros((1, len(centre)))
-        if features is not None:
-            network = onnxruntime.InferenceSession(self.file.read(f"{folder}/network.onnx"))
-            feeds = {"features": np.float32([features]), "members": np.int64([member])}
-            g, a = (each[0, 0].astype(float) for each in network.run(["gates", "slopes"], feeds))
-            a = a.reshape(family["gates"], -1)
-        t = log_w + (a**2 @ variances.T / 2 + a @ b.T) / epsilon
-        if family["gate_output"] == "shares":
-            chances = softmax(g)[:, None] * softmax(t, axis=1)
-        else:
-            chances = softmax(g[:, None] + t)
-        total = sum(spread["weight"] for spread in family["spreads"])
-        for (m, n), chance in np.ndenumerate(chances):
-            for spread in family["spreads"]:
-                probability = share * chance * spread["weight"] / total
-                deviation = np.sqrt(spread["factor"] * epsilon * variances[n])
-                yield probability, b[n] + variances[n] * a[m], deviation, centre, rotation
+    def tilted(self, features, share):
+        feeds, names = {"features": np.float32([features])}, ["gates", "slopes"]
+        if self.spec["stretched"]:
+            feeds["remoteness"] = np.float32([[self.remoteness]])
+            names += ["offsets", "scales"]
+        g, a, *stretch = (each[0].astype(float) for each in self.network.run(names, feeds))
+        g, first = log_softmax(g) + np.log(share), 0
+        for index, spec in enumerate(self.spec["potentials"]):
+            own, folder = slice(first, first + spec["gates"]), f"potentials/{index}"
+            yield from self.gaussians(folder, spec, g[own], a[own], *(stretch or self.plain))
+            first = own.stop
+
+    def gaussians(self, folder, spec, log_shares, slopes, offsets, scales):
+        """Each one's log probability, and the mean and root such that u = mean + noise · root."""
+        centre, rotation, *arrays = (self.array(f"{folder}/{name}") for name in ARRAYS)
+        epsilon, back = self.spec["epsilon"], np.linalg.inv(rotation)
+        total = sum(spread["weight"] for spread in spec["spreads"])
+        for m, (log_share, a) in enumerate(zip(log_shares, slopes, strict=True)):
+            log_w, b, matrices = (each[m if len(each) > 1 else 0] for each in arrays)
+            if spec["covariance"] == "diagonal":
+                matrices = np.array(list(map(np.diag, matrices)))
+            log_chances = log_share + log_softmax(log_w + (a @ matrices @ a / 2 + b @ a) / epsilon)
+            means = offsets + scales * ((b + a @ matrices) @ back + centre)
+            for spread in spec["spreads"]:
+                roots = np.linalg.cholesky(spread["factor"] * epsilon * matrices).mT @ back * scales
+                own = log_chances + np.log(spread["weight"] / total)
+                yield from zip(own, means, roots, strict=True)
 
     def sample(self, count, rng):
-        chances, *parts = map(np.array, zip(*self.gaussians, strict=True))
-        chosen = rng.choice(len(chances), count, p=chances)
-        mean, deviation, centre, rotation = (part[chosen] for part in parts)
-        u = (rng.normal(mean, deviation)[:, None] @ np.linalg.inv(rotation))[:, 0] + centre
-        return np.column_stack(list(map(decoded, u.T, self.manifest["y_columns"])))
+        chosen = rng.choice(len(self.means), count, p=softmax(self.log_chances))
+        noise = rng.normal(size=(count, 1, self.means.shape[1]))
+        u = self.means[chosen] + (noise @ self.roots[chosen])[:, 0]
+        y = np.column_stack(list(map(decoded, u.T, self.manifest["y_columns"])))
+        for each in self.manifest["shares"]:
+            parts = y[:, each["columns"]]
+            parts += ~parts.any(axis=1, keepdims=True)
+            y[:, each["columns"]] = each["total"] * parts / parts.sum(axis=1, keepdims=True)
+        return y
 
-    def density(self, y):
-        chances, mean, deviation, centre, rotation = map(
-            np.array, zip(*self.gaussians, strict=True)
-        )
-        transforms = [column["transform"] for column in self.manifest["y_columns"]]
+    def log_density(self, y):
+        columns = self.manifest["y_columns"]
+        transforms = [column["transform"] for column in columns]
         u = np.array(list(map(transformed, y, transforms)))
-        normals = norm.pdf(((u - centre)[:, None] @ rotation)[:, 0], mean, deviation).prod(axis=1)
-        density = chances @ (normals * abs(np.linalg.det(rotation)))
+        noise = ((u - self.means)[:, None] @ np.linalg.inv(self.roots))[:, 0]
+        normals = -(noise**2 + np.log(2 * np.pi)).sum(axis=1) / 2 - np.linalg.slogdet(self.roots)[1]
+        total = logsumexp(self.log_chances + normals)
         for value, each in zip(y, transforms, strict=True):
             bend = np.hypot(1, (value - each["centre"]) / each["scale"]) if each["bent"] else 1
-            density /= each["scale"] * each["unit"] * bend
-        return density
+            total -= np.log(each["scale"] * each["unit"] * bend)
+        sums = [y[each["columns"]].sum() / each["total"] for each in self.manifest["shares"]]
+        possible = all(map(reachable, y, columns)) and np.allclose(sums, 1, 0, 0.025)
+        return total - 25 * (not possible)

@@ -10,20 +10,38 @@ import pytest
 from scipy import stats
 
 import fewpair
+from fewpair.model.columns.shares import Shares
+from fewpair.model.file.archive import Archive
 from tests.model.documented import Reader
+from tests.model.handmade import archive_of, varied, y_column
 
 PAGE = (Path(__file__).parents[2] / "docs/model-file.md").read_text("utf-8")
-ROWS = [
-    [0.3, "red", 2.0, 1.0],
-    [-1.0, "blue", None, 1.0],
-    [None, "never seen", 0.5, None],
-    [9.0, "red", 1.0, 1.0],
-    [None, None, None, None],
-]
+ROWS = {
+    "usual": [0.3, "red", 2.0, 1.0],
+    "a gap": [-1.0, "blue", None, 1.0],
+    "marked as missing": [-200, "blue", 1.0, 1.0],
+    "unseen": [None, "never seen", 0.5, None],
+    "only unseen": [None, "never seen", None, None],
+    "remote": [6.0, "red", 1.0, 1.0],
+    "remote with a gap": [6.0, None, None, 1.0],
+    "fading": [22.0, "green", 1.0, 1.0],
+    "far": [1e4, "red", 1.0, 1.0],
+    "blank": [None, None, None, None],
+}
+FITS = {
+    "diagonal": {"preset": "quick", "covariance": "diagonal"},
+    "full": {"preset": "quick", "covariance": "full"},
+    "published": {"preset": "published"},
+}
 
 
-@pytest.fixture(scope="module", params=["quick", "published"])
-def path(request, tmp_path_factory):
+@pytest.fixture(scope="module", params=FITS)
+def kind(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def path(kind, tmp_path_factory):
     rng = np.random.default_rng(0)
     x, colour = rng.normal(size=400), rng.choice(["red", "green", "blue"], 400)
     table = {
@@ -31,23 +49,51 @@ def path(request, tmp_path_factory):
         "x_colour": colour,
         "x_gappy": np.where(rng.random(400) < 0.2, np.nan, np.exp(x + rng.normal(size=400))),
         "x_constant": np.ones(400),
-        "y_skewed": np.exp(x + (colour == "red") + rng.normal(size=400) / 2),
+        "y_skewed": np.exp(2 * x + (colour == "red") + rng.normal(size=400) / 2),
         "y_count": rng.poisson(8 * np.exp(x / 2)),
         "y_levels": np.digitize(x + rng.normal(size=400), [-1, 0, 1]) * 2.5,
     }
-    options = {"preset": request.param, "steps": 20, "epsilon": 0.5, "gates": 3, "components": 4}
+    options = FITS[kind] | {"steps": 20, "epsilon": 0.5, "gates": 3, "components": 4}
     path = tmp_path_factory.mktemp("documented") / "model.fewpair"
-    fewpair.fit(table, x="x_*", y="y_*", **options).save(path)
+    fewpair.fit(table, x="x_*", y="y_*", missing=-200, **options).save(path)
     return path
+
+
+def assert_agree(path, row):
+    reader, conditional = Reader(path, row), fewpair.load(path).conditional([row])
+    ours, theirs = conditional.sample(5000, 0)[0], reader.sample(5000, np.random.default_rng(1))
+    assert stats.ks_2samp(ours, theirs, method="asymp").pvalue.min() > 1e-4
+    # The last is off any levels, and misses any total.
+    for y in [*ours[:5], 1.1 * ours[5] + 0.01]:
+        assert conditional.log_prob([y]) == pytest.approx(reader.log_density(y), abs=1e-4)
+    assert conditional.unfamiliar.item() == reader.unfamiliar
 
 
 @pytest.mark.parametrize("row", ROWS)
 def test_the_reader_gives_the_same_density_and_draws(path, row):
-    reader, conditional = Reader(path, row), fewpair.load(path).conditional([row])
-    ours, theirs = conditional.sample(5000, 0)[0], reader.sample(5000, np.random.default_rng(1))
-    assert stats.ks_2samp(ours, theirs, method="asymp").pvalue.min() > 1e-4
-    for y in ours[:5]:
-        assert conditional.log_prob([y]) == pytest.approx(np.log(reader.density(y)), abs=1e-4)
+    assert_agree(path, ROWS[row])
+
+
+def test_the_models_and_rows_reach_every_part_of_the_page(kind, path):
+    readers = {name: Reader(path, row) for name, row in ROWS.items()}
+    manifest, compact = readers["usual"].manifest, kind != "published"
+    [potential] = manifest["distribution"]["potentials"]
+    assert (potential["covariance"] == "full") == (kind == "full")
+    assert manifest["distribution"]["stretched"] == compact
+    skewed, count, levels = manifest["y_columns"]
+    assert [skewed["transform"]["bent"], count["whole"], bool(levels["levels"])] == [compact] * 3
+    assert manifest["x_columns"][1]["kind"] == "category"
+    assert readers["usual"].remoteness == 0 < readers["remote"].remoteness
+    assert readers["remote"].fade == 0 < readers["fading"].fade < readers["far"].fade == 1
+
+
+@pytest.mark.parametrize("row", [[0.7, -1.1], [None, 0.2], [9.0, 0.0]])
+def test_the_reader_agrees_on_several_potentials_spreads_and_shares(tmp_path, row):
+    columns = [y_column("free"), y_column("part", low=0.0), y_column("rest", low=0.0)]
+    archive = archive_of(varied(width=3), epsilon=0.7, y_columns=columns)
+    manifest = archive.manifest.model_copy(update={"shares": [Shares(columns=[1, 2], total=4.0)]})
+    (tmp_path / "model.fewpair").write_bytes(Archive(archive.entries, manifest).pack())
+    assert_agree(tmp_path / "model.fewpair", row)
 
 
 def test_the_page_names_every_entry_and_field(path):
