@@ -14,6 +14,7 @@ from fewpair.model.mixture.normal import mixture_cdf
 
 _MAX_STEPS = 60
 _CLOSE = 0.03  # a step this small, in deviations, leaves an error of about its cube
+_NO_LEAP = 0.5  # of the least deviation: a longer last step could cross a light spike unseen
 _RESOLUTION = 3e-7
 
 
@@ -22,7 +23,8 @@ def mixture_quantiles(
 ) -> Floats:
     """[level, case], for mixtures [component, case] whose means are near 0."""
     precisions = 1 / deviations
-    close = _CLOSE / np.einsum("kc,kc->c", weights, precisions)
+    typical = np.einsum("kc,kc->c", weights, precisions)
+    close = np.minimum(_CLOSE / typical, _NO_LEAP * deviations.min(axis=0))
     widest, farthest = deviations.max(axis=0), np.maximum(means.max(axis=0), -means.min(axis=0))
     found = []
     for level, guess in zip(levels, guesses.astype(means.dtype), strict=True):

@@ -15,7 +15,8 @@ def test_the_normal_cdf_keeps_its_digits_far_into_the_tail(kind, reach):
     np.testing.assert_allclose(found, stats.norm.cdf(scores.astype(float)), rtol=1e-5)
 
 
-@pytest.mark.parametrize("seed", range(20))
+# The last four have a light spike close by a quantile.
+@pytest.mark.parametrize("seed", [*range(20), 126, 172, 242, 286])
 def test_the_cdf_at_a_quantile_is_its_level(seed):
     rng = np.random.default_rng(seed)
     components = int(rng.integers(1, 30))
