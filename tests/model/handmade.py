@@ -18,6 +18,19 @@ from fewpair.model.model import FACTORS, SCATTER, Model
 
 IDENTITY = Transform(centre=0.0, scale=1.0)
 TWO_SPREADS = (Spread(factor=0.7, weight=3.0), Spread(factor=4.0, weight=1.0))
+SHIFTED = Transform(centre=5.0, scale=2.0)
+BENT = Transform(centre=3.0, scale=1.5, bent=True, shift=0.4, unit=0.3)
+KINDS = {
+    "plain": {"transform": SHIFTED},
+    "bent": {"transform": BENT},
+    "bounded": {"transform": SHIFTED, "low": 4.0, "high": 6.5},
+    "mostly zero": {"transform": Transform(centre=-1.0, scale=1.0, bent=True, unit=0.3), "low": 0},
+    "count": {"transform": BENT, "low": 0.0, "whole": True},
+    "large count": {"transform": Transform(centre=40.0, scale=9.0), "low": 0.0, "whole": True},
+    "narrow count": {"transform": Transform(centre=40.3, scale=0.3), "whole": True},
+    "bounded count": {"transform": SHIFTED, "low": 3.0, "high": 7.0, "whole": True},
+    "levels": {"transform": SHIFTED, "levels": [0.0, 4.0, 5.0, 7.5]},
+}
 
 
 def number(name: str, **fields) -> NumberColumn:
@@ -87,16 +100,28 @@ def known(
     )
 
 
-def network_of(parts, epsilon=1.0) -> bytes:
+def stretch_of(seed, width=2, features=2) -> np.ndarray:
+    """[2, feature + 1, y]: [features, 1] times these gives the offsets, and the scales' logs."""
+    rng = np.random.default_rng(seed)
+    return rng.normal(0, [[[1.0]], [[0.3]]], (2, features + 1, width)).astype(np.float32)
+
+
+def network_of(parts, epsilon=1.0, stretch=None) -> bytes:
+    """A stretch's scales are also multiplied by 1 + remoteness."""
     graph = Graph()
     graph.input("features", ["row", len(parts[0].gates) - 1])
     outputs = zip(*(part.emit(graph, epsilon) for part in parts), strict=True)
     gates, slopes = (graph("Concat", *each, axis=1) for each in outputs)
-    return graph.finish({"gates": gates, "slopes": slopes})
+    if stretch is None:
+        return graph.finish({"gates": gates, "slopes": slopes})
+    offsets, logs = (graph.affine("features", each[:-1], each[-1]) for each in stretch)
+    growth = graph("Add", graph.input("remoteness", ["row", 1]), 1.0)
+    scales = graph("Mul", graph("Exp", logs), growth)
+    return graph.finish({"gates": gates, "slopes": slopes, "offsets": offsets, "scales": scales})
 
 
 def archive_of(
-    parts, epsilon=1.0, x_columns=None, y_columns=None, factors=None, scatter=None
+    parts, epsilon=1.0, x_columns=None, y_columns=None, factors=None, scatter=None, stretch=None
 ) -> Archive:
     """The marginal is N(0, 9 I)."""
     width = len(parts[0].centre)
@@ -104,7 +129,8 @@ def archive_of(
     zeros = np.zeros((1, 1, width))
     marginal = Potential(zeros[0, 0], np.eye(width), zeros[..., 0], zeros, Diagonal(zeros + 9))
     tilted = [(part.potential(epsilon), part.gates.shape[1]) for part in parts]
-    distribution, entries = mixture_entries(network_of(parts, epsilon), tilted, marginal, epsilon)
+    network, stretched = network_of(parts, epsilon, stretch), stretch is not None
+    distribution, entries = mixture_entries(network, tilted, marginal, epsilon, stretched)
     factors = np.zeros((Layout(x_columns).width, 0)) if factors is None else factors
     entries[FACTORS] = array_bytes(factors)
     entries[SCATTER] = array_bytes(np.zeros((1, len(factors))) if scatter is None else scatter)

@@ -3,12 +3,24 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.integrate import cumulative_trapezoid, trapezoid
 
 from fewpair.model.columns import CategoryColumn, Layout
 from fewpair.model.encoding import Encoder
 from fewpair.model.file.manifest import Familiar
-from tests.model.handmade import known, model_of, number
+from tests.model.handmade import (
+    BENT,
+    KINDS,
+    SHIFTED,
+    known,
+    model_of,
+    number,
+    stretch_of,
+    varied,
+    y_column,
+)
 
+LEVELS = [0.05, 0.3, 0.5, 0.95]
 SCATTER = np.array([[-1.0, 0.5], [0.0, -2.0], [1.5, 1.0]])
 ROWS = [[0.3, 0.4], [None, 0.4], [0.3, None]]
 FILLINGS = [[[0.3, 0.4]], [[e, 0.4] for e in SCATTER[:, 0]], [[0.3, e] for e in SCATTER[:, 1]]]
@@ -31,6 +43,62 @@ def test_every_answer_is_the_average_over_the_fillings(row):
     assert stats.ks_2samp(given.sample(5000, seed=1)[row], pooled).pvalue.min() > 1e-3
     below = (pooled < given.quantiles(0.2)[row]).mean(axis=0)
     np.testing.assert_allclose(below, 0.2, atol=0.025)
+
+
+def with_16_fillings(stretched, seed=0, **fields):
+    """A stretched model merges its fillings' Gaussians for a summary, and another pools them."""
+    scores = stats.norm.ppf((np.arange(16) + 0.5) / 16)
+    return model_of(
+        varied(seed, width=1),
+        y_columns=[y_column(**fields)],
+        scatter=np.c_[scores, np.random.default_rng(0).permutation(scores)],
+        stretch=stretch_of(seed, width=1) if stretched else None,
+    )
+
+
+@pytest.mark.parametrize("stretched", [False, True])
+@pytest.mark.parametrize("transform", [SHIFTED, BENT], ids=["plain", "bent"])
+@pytest.mark.parametrize("row", [[None, 0.4], [0.3, None], [9.0, None]], ids=str)
+def test_the_summary_is_that_of_the_integrated_density(stretched, transform, row):
+    model, y = with_16_fillings(stretched, transform=transform), np.sinh(np.linspace(-12, 12, 6001))
+    density = np.exp(model.conditional([row] * len(y)).log_prob(y[:, None]))
+    summary = model.conditional([row]).summary(LEVELS)
+    mean = trapezoid(density * y, y)
+    deviation = np.sqrt(trapezoid(density * (y - mean) ** 2, y))
+    assert trapezoid(density, y) == pytest.approx(1, abs=1e-4)
+    assert summary.mean.item() == pytest.approx(mean, abs=2e-3 * deviation)
+    # Merging keeps the moments of u, but moves quantiles, and the tail that a bend magnifies.
+    slack = 0.07 if stretched and transform.bent else 1e-3
+    assert summary.std.item() == pytest.approx(deviation, rel=slack)
+    masses = np.interp(summary.quantiles.ravel(), y, cumulative_trapezoid(density, y, initial=0))
+    np.testing.assert_allclose(masses, LEVELS, atol=0.01 if stretched else 1e-4)
+
+
+@pytest.mark.parametrize("stretched", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_summary_is_that_of_the_draws(stretched, kind):
+    conditional = with_16_fillings(stretched, **KINDS[kind]).conditional([[None, 0.4]])
+    draws, summary = conditional.sample(60_000, seed=0).ravel(), conditional.summary(LEVELS)
+    squares = (draws - draws.mean()) ** 2
+    errors = np.array([draws.std(), squares.std()]) / np.sqrt(len(draws))
+    assert summary.mean.item() == pytest.approx(draws.mean(), abs=4 * errors[0])
+    merging = 0.015 * squares.mean() * stretched
+    assert summary.std.item() ** 2 == pytest.approx(squares.mean(), abs=4 * errors[1] + merging)
+    for level, quantile in zip(LEVELS, summary.quantiles.ravel(), strict=True):
+        assert (draws < quantile).mean() - 0.01 <= level <= (draws <= quantile).mean() + 0.01
+
+
+@pytest.mark.parametrize("stretched", [False, True])
+def test_a_summary_hardly_depends_on_the_other_rows(stretched):
+    model = with_16_fillings(stretched)
+    rows = [[None, 0.4], [0.3, 0.4], [9.0, None], [None, None], [-2.0, None]]
+    # Which Gaussians are merged depends on the widths of all that any of the rows has.
+    together, slack = model.conditional(rows).summary(LEVELS), 0.02 if stretched else 1e-4
+    for at, row in enumerate(rows):
+        alone = model.conditional([row]).summary(LEVELS)
+        for part, values in vars(alone).items():
+            found = getattr(together, part)[at]
+            np.testing.assert_allclose(found, values[0], atol=slack * alone.std.item())
 
 
 def every_filling(encoder, given):

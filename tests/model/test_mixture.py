@@ -6,23 +6,10 @@ from scipy.integrate import cumulative_trapezoid, trapezoid
 
 from fewpair.model.columns import Transform
 from fewpair.model.errors import InputError
-from tests.model.handmade import model_of, number, varied, y_column
+from tests.model.handmade import BENT, KINDS, SHIFTED, model_of, number, varied, y_column
 
 X = [[0.7, -1.1]]
 LEVELS = [0.05, 0.3, 0.5, 0.95]
-SHIFTED = Transform(centre=5.0, scale=2.0)
-BENT = Transform(centre=3.0, scale=1.5, bent=True, shift=0.4, unit=0.3)
-KINDS = {
-    "plain": {"transform": SHIFTED},
-    "bent": {"transform": BENT},
-    "bounded": {"transform": SHIFTED, "low": 4.0, "high": 6.5},
-    "mostly zero": {"transform": Transform(centre=-1.0, scale=1.0, bent=True, unit=0.3), "low": 0},
-    "count": {"transform": BENT, "low": 0.0, "whole": True},
-    "large count": {"transform": Transform(centre=40.0, scale=9.0), "low": 0.0, "whole": True},
-    "narrow count": {"transform": Transform(centre=40.3, scale=0.3), "whole": True},
-    "bounded count": {"transform": SHIFTED, "low": 3.0, "high": 7.0, "whole": True},
-    "levels": {"transform": SHIFTED, "levels": [0.0, 4.0, 5.0, 7.5]},
-}
 
 
 def one_column(**fields):

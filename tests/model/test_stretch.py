@@ -1,0 +1,102 @@
+"""A stretched mixture, u = offset + scale · unstretched, against integrals and its own draws."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.interpolate import CubicSpline
+
+from tests.model.handmade import model_of, stretch_of, varied
+
+# The last is partly the marginal, which is not stretched.
+X = np.array([[0.7, -1.1], [-1.5, 0.4], [-1.0, 8.0]])
+LEVELS = [0.05, 0.3, 0.5, 0.95]
+STRETCH = stretch_of(0) * np.float32([[1.0], [0.2], [1.0]])
+STEP = 0.1
+AXIS = np.arange(-20, 20, STEP) + STEP / 2
+GRID = np.stack(np.meshgrid(AXIS, AXIS, indexing="ij"), axis=-1).reshape(-1, 2)
+
+
+@pytest.fixture(scope="module")
+def model():
+    scatter = np.array([[-1.0, 0.5], [1.5, 1.0]])
+    return model_of(varied(), epsilon=0.7, stretch=STRETCH, scatter=scatter)
+
+
+@pytest.fixture(scope="module", params=range(len(X)))
+def row(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def masses(model, row):
+    """[first column, second column]: of the grid's cells."""
+    log_prob = model.conditional(np.tile(X[row], (len(GRID), 1))).log_prob(GRID)
+    return np.exp(log_prob).reshape(len(AXIS), -1) * STEP**2
+
+
+def mixture_at(model, x):
+    return model.distribution.at(model.conditional(x).encoded.given)
+
+
+@pytest.mark.parametrize("remoteness", [0.0, 2.0])
+def test_the_density_is_the_plain_one_moved_and_widened(model, remoteness):
+    x, u = X[:2], np.array([[0.3, -0.5], [1.0, 2.2]])
+    offsets, logs = np.c_[x, np.ones(2)] @ STRETCH
+    scales = np.exp(logs) * (1 + remoteness)
+    plain = model_of(varied(), epsilon=0.7).conditional(x).log_prob((u - offsets) / scales)
+    given = replace(model.conditional(x).encoded.given, remoteness=np.full(2, remoteness))
+    found = model.distribution.log_prob(given, u)
+    np.testing.assert_allclose(found, plain - np.log(scales).sum(axis=1), atol=1e-5)
+
+
+def test_the_density_integrates_to_one(masses):
+    assert masses.sum() == pytest.approx(1, abs=1e-5)
+
+
+def test_draws_fall_where_the_integral_has_its_mass(model, row, masses):
+    draws = model.conditional(X).sample(100_000, seed=0)[row]
+    edges = [np.r_[-20, -5:6, 20]] * 2
+    expected = np.histogramdd(GRID, edges, weights=masses.ravel())[0] * len(draws)
+    counts = np.histogramdd(draws, edges)[0]
+    assert abs((counts - expected) / np.sqrt(expected + 1)).max() < 4.5
+
+
+def test_the_summary_is_that_of_the_integral(model, row, masses):
+    summary = model.conditional(X).summary(LEVELS)
+    for column, own in enumerate([masses.sum(axis=1), masses.sum(axis=0)]):
+        mean, cdf = own @ AXIS, CubicSpline(AXIS, own / STEP).antiderivative()
+        assert summary.mean[row, column] == pytest.approx(mean, abs=1e-4)
+        assert summary.std[row, column] ** 2 == pytest.approx(own @ (AXIS - mean) ** 2, rel=1e-3)
+        np.testing.assert_allclose(cdf(summary.quantiles[row, :, column]), LEVELS, atol=5e-4)
+
+
+def test_a_marginal_is_the_integral_over_the_other_column(model, row, masses):
+    marginal = mixture_at(model, X).marginal(np.array([False, True]))
+    for at in (180, 200, 215):
+        found = np.exp(marginal.log_prob(np.full((len(X), 1), AXIS[at])))[row]
+        assert found == pytest.approx(masses[:, at].sum() / STEP, rel=1e-4)
+
+
+def test_a_conditional_is_the_joint_density_normalised(model, row, masses):
+    rest = mixture_at(model, X).condition(np.array([True, False]), np.full((len(X), 1), AXIS[205]))
+    shares = masses[205] / masses[205].sum()
+    for at in (180, 200, 215):
+        found = np.exp(rest.log_prob(np.full((len(X), 1), AXIS[at])))[row]
+        assert found == pytest.approx(shares[at] / STEP, rel=1e-4)
+    draws = rest.sample(40_000, np.random.default_rng(0))[row, :, 0]
+    assert draws.mean() == pytest.approx(shares @ AXIS, abs=0.02 * draws.std())
+
+
+def test_the_listed_gaussians_add_up_to_the_density(model):
+    conditional = model.conditional([*X, [None, 0.4]])
+    y = conditional.sample(1, seed=0)[:, 0]
+    density, mass = np.zeros((2, len(y)))
+    for each in conditional.mixture():
+        z = (y[:, None] - each.means) @ each.rotation
+        normals = stats.norm.pdf(z, scale=np.sqrt(each.variances)).prod(axis=2)
+        density += np.vecdot(each.weights, normals) * abs(np.linalg.det(each.rotation))
+        mass += each.weights.sum(axis=1)
+    np.testing.assert_allclose(mass, 1.0, rtol=1e-6)
+    np.testing.assert_allclose(conditional.log_prob(y), np.log(density), atol=1e-5)
