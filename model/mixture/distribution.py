@@ -121,18 +121,19 @@ class MixtureDistribution:
             rows = slice(sources.start // pooled, sources.stop // pooled)
             for columns, moments in self._moments:
                 marginals = mixture.marginals(columns)
+                exact = marginals.pooled(pooled)
+                mean[rows, columns], std[rows, columns] = moments(exact)
                 # Merging is close but not exact, and a stack's stored answers must not move.
                 merge = self._stretched and pooled > 1 and len(marginals.means) > _FEW_GAUSSIANS
-                marginals = marginals.merged(pooled) if merge else marginals.pooled(pooled)
-                mean[rows, columns], std[rows, columns] = moments(marginals)
                 if levels:
-                    quantiles[rows, :, columns] = marginals.quantiles(levels).transpose(2, 0, 1)
+                    found = (marginals.merged(pooled) if merge else exact).quantiles(levels)
+                    quantiles[rows, :, columns] = found.transpose(2, 0, 1)
         quantiles[:] = self._y.numbers.decode(quantiles)
         if shares := [at for each in self._y.shares for at in each.columns]:
             # A share depends on the other parts of its whole, and so has no formula.
             drawn = drawn_summary(self, given, levels, pooled, _SHARE_DRAWS)
-            for exact, found in zip((mean, std, quantiles), vars(drawn).values(), strict=True):
-                exact[..., shares] = found[..., shares]
+            for answer, own in zip((mean, std, quantiles), vars(drawn).values(), strict=True):
+                answer[..., shares] = own[..., shares]
         return Summary(mean, std, quantiles)
 
     def gaussians(self, given: Given) -> list[Gaussians]:

@@ -12,6 +12,7 @@ from fewpair.model.mixture.normal import mixture_cdf
 from fewpair.model.mixture.quantiles import mixture_quantiles
 
 _BINS, _WIDTHS, _FAINT = 16, 3, 1e-4
+_WIDTH_STEP = 0.5  # in the log of a deviation
 _LEAST_IN_FLOAT32 = 1e-12
 
 
@@ -79,12 +80,10 @@ class Marginals:
         offsets = self.means - lowest.repeat(count, axis=1)
         places = offsets * ((_BINS - 0.01) / (highest - lowest + 1e-30)).repeat(count, axis=1)
         bins = places.clip(0, _BINS - 1).astype(np.intp)
-        # A stretch scales all of a row's components alike, so their order by width is fixed.
-        widths = np.log(self.deviations[..., :1])
-        kinds = ((widths - widths.min(axis=0)) / (np.ptp(widths, axis=0) + 1e-9) * _WIDTHS).astype(
-            np.intp
-        )
-        bins += _BINS * np.minimum(kinds, _WIDTHS - 1)
+        # Widths count within their own row, so that an answer doesn't depend on the other rows.
+        widths = np.log(np.broadcast_to(self.deviations, offsets.shape).astype(np.float32))
+        widths -= np.where(self.weights > _FAINT, widths, np.inf).min(axis=0)
+        bins += _BINS * (widths / _WIDTH_STEP).clip(0, _WIDTHS - 1).astype(np.intp)
         bins *= lowest.size
         bins += np.arange(lowest.size).reshape(lowest.shape).repeat(count, axis=1)
         weights = np.broadcast_to(self.weights, offsets.shape)
@@ -96,7 +95,9 @@ class Marginals:
             for each in terms
         )
         means = first / (mass + 1e-300)
-        least, runs = self.deviations.min() ** 2, tuple(range(0, len(mass), _BINS))
+        runs = tuple(range(0, len(mass), _BINS))
+        narrowest = np.broadcast_to(self.deviations.min(axis=0), offsets.shape[1:])
+        least = narrowest.reshape(columns, -1, count).min(axis=2) ** 2
         variances = np.maximum(second / (mass + 1e-300) - means**2, least)
         return Marginals(mass / count, means + lowest, np.sqrt(variances), runs)
 

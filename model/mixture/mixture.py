@@ -64,7 +64,9 @@ class Part:
     def marginals(self, columns: slice) -> Marginals:
         potential, weights = self.potential, self.weights()
         means, variances = potential.moments(self.slopes, columns)
-        gate, component = np.nonzero(weights.max(axis=2) > _NEGLIGIBLE)
+        # No draw will reach these, but far out in a bent column they would swamp the moments.
+        weights *= weights > _NEGLIGIBLE
+        gate, component = np.nonzero(weights.any(axis=2))
         deviations = np.sqrt(variances[gate % len(variances), component, :, None])
         weights = weights[gate, component, None]
         runs = tuple(np.unique(gate, return_index=True)[1].tolist()) or (0,)
@@ -86,7 +88,7 @@ class Part:
         )
 
     def listed(self) -> tuple[Floats, Floats, Floats]:
-        """Every Gaussian's log weight [c, row], mean [c, y, row] and covariance [c, y, y], unstretched."""
+        """Unstretched: each Gaussian's log weight [c, row], mean [c, y, row] and covariance."""
         potential, (gates, width, rows) = self.potential, self.slopes.shape
         logits = log_softmax(potential.logits(self.slopes), 1) + self.gates[:, None]
         means, _ = potential.moments(self.slopes)
@@ -101,7 +103,7 @@ class Part:
     def over(
         self, columns: Flags, log_weights: Floats, means: Floats, covariances: Floats
     ) -> "Part":
-        """Listed Gaussians over some of its columns. Each is a gate with one component and b = 0."""
+        """Listed Gaussians over some columns. Each is a gate with one component and b = 0."""
         count, width, _ = means.shape
         zeros = np.zeros((count, 1, width))
         matrices = Full(covariances[:, None])

@@ -19,8 +19,9 @@ _COUNTS_SUMMED, _SMALL_COUNTS = 24, 12.0
 _EDGES_AT_ONCE = 3
 _NARROW = 0.6
 _MAX_EXPONENT = 150.0
-# Roughly: the weight of a Gaussian beyond an end, and the mass above a step, that are left out.
-_NEGLIGIBLE, _USED_UP = 1e-7, 3e-7
+_BEYOND = 6.0  # deviations
+# Roughly: the weight of all Gaussians beyond an end, and the mass above a step, that are left out.
+_NEGLIGIBLE, _USED_UP = 3e-6, 3e-7
 
 
 class Moments:
@@ -37,6 +38,11 @@ class Moments:
         transforms = self._transforms
         unit, shift = transforms.unit[:, None], transforms.shift[:, None]
         means, deviations = marginals.means * unit + shift, marginals.deviations * unit
+        for at in np.flatnonzero(self._bent):
+            # Wholly beyond an end, a Gaussian may as well be nearer, where its moments keep digits.
+            for end, _, side in _ends(self._columns[at], self._stairs[at]):
+                farthest = side * np.arcsinh(end) + _BEYOND * deviations[:, at]
+                means[:, at] = side * np.minimum(side * means[:, at], farthest)
         first, second = _whole(means, deviations, self._bent)
         weights = np.broadcast_to(marginals.weights, means.shape)
         deviations = np.broadcast_to(deviations, means.shape)
@@ -122,7 +128,8 @@ def _hold(
     scores = side * (means - (np.arcsinh(end) if bent else end)) / deviations
     # An exponential tail weighs as if it lay farther out, and by its size there.
     short = (scores + 2 * deviations if bent else scores).clip(-10, 0).astype(np.float32)
-    near = weights * np.exp(short * short / -2) * (1 + second / (1 + end * end)) > _NEGLIGIBLE
+    beyond = weights * np.exp(short * short / -2) * (1 + second / (1 + end * end))
+    near = beyond > _NEGLIGIBLE / len(weights)
     mean, deviation, scores = means[near], deviations[near], scores[near].clip(-1e3, 1e3)
     mass = ndtr(scores)
     if bent:

@@ -60,16 +60,17 @@ def with_16_fillings(stretched, seed=0, **fields):
 @pytest.mark.parametrize("transform", [SHIFTED, BENT], ids=["plain", "bent"])
 @pytest.mark.parametrize("row", [[None, 0.4], [0.3, None], [9.0, None]], ids=str)
 def test_the_summary_is_that_of_the_integrated_density(stretched, transform, row):
-    model, y = with_16_fillings(stretched, transform=transform), np.sinh(np.linspace(-12, 12, 6001))
+    model, y = (
+        with_16_fillings(stretched, transform=transform),
+        np.sinh(np.linspace(-24, 24, 12001)),
+    )
     density = np.exp(model.conditional([row] * len(y)).log_prob(y[:, None]))
     summary = model.conditional([row]).summary(LEVELS)
     mean = trapezoid(density * y, y)
     deviation = np.sqrt(trapezoid(density * (y - mean) ** 2, y))
     assert trapezoid(density, y) == pytest.approx(1, abs=1e-4)
     assert summary.mean.item() == pytest.approx(mean, abs=2e-3 * deviation)
-    # Merging keeps the moments of u, but moves quantiles, and the tail that a bend magnifies.
-    slack = 0.07 if stretched and transform.bent else 1e-3
-    assert summary.std.item() == pytest.approx(deviation, rel=slack)
+    assert summary.std.item() == pytest.approx(deviation, rel=2e-3)
     masses = np.interp(summary.quantiles.ravel(), y, cumulative_trapezoid(density, y, initial=0))
     np.testing.assert_allclose(masses, LEVELS, atol=0.01 if stretched else 1e-4)
 
@@ -82,18 +83,16 @@ def test_the_summary_is_that_of_the_draws(stretched, kind):
     squares = (draws - draws.mean()) ** 2
     errors = np.array([draws.std(), squares.std()]) / np.sqrt(len(draws))
     assert summary.mean.item() == pytest.approx(draws.mean(), abs=4 * errors[0])
-    merging = 0.015 * squares.mean() * stretched
-    assert summary.std.item() ** 2 == pytest.approx(squares.mean(), abs=4 * errors[1] + merging)
+    assert summary.std.item() ** 2 == pytest.approx(squares.mean(), abs=4 * errors[1])
     for level, quantile in zip(LEVELS, summary.quantiles.ravel(), strict=True):
         assert (draws < quantile).mean() - 0.01 <= level <= (draws <= quantile).mean() + 0.01
 
 
 @pytest.mark.parametrize("stretched", [False, True])
-def test_a_summary_hardly_depends_on_the_other_rows(stretched):
+def test_a_summary_does_not_depend_on_the_other_rows(stretched):
     model = with_16_fillings(stretched)
     rows = [[None, 0.4], [0.3, 0.4], [9.0, None], [None, None], [-2.0, None]]
-    # Which Gaussians are merged depends on the widths of all that any of the rows has.
-    together, slack = model.conditional(rows).summary(LEVELS), 0.02 if stretched else 1e-4
+    together, slack = model.conditional(rows).summary(LEVELS), 1e-3
     for at, row in enumerate(rows):
         alone = model.conditional([row]).summary(LEVELS)
         for part, values in vars(alone).items():

@@ -68,7 +68,7 @@ def test_rare_categories_keep_their_own_answers_beside_unpaired_rows():
     table = pd.DataFrame({"x_kind": [*rare, *rng.choice(["p", "q"], 2000)]})
     table["x"] = rng.normal(size=len(table))
     table["y"] = (table.x + table.x_kind.map(effects) + rng.normal(0, 0.2, len(table)))[:200]
-    given = fitted(table, steps=None).model.conditional([[kind, 0] for kind in effects])
+    given = fitted(table, preset="default", steps=None).model.conditional([[k, 0] for k in effects])
     truth = np.array([*effects.values()])[:, None]
     np.testing.assert_allclose(given.mean(), truth, rtol=0.2, atol=0.15)
     assert (abs(given.mean() - truth) < 3 * given.std()).all()

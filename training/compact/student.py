@@ -53,7 +53,8 @@ class Student(nn.Module):
         # A lone Gaussian gets a twin, since it has no other way to change its shape.
         lone = own * members.logits.shape[2] == 1
         factors = [0.75 * factor, 1.3 * factor] if lone else [factor] * own
-        log_factors = torch.tensor([*factors, _TAIL_FACTOR * factor]).double().log()[:, None]
+        widest = min(_TAIL_FACTOR * factor, max(each.factor for each in teacher.spreads))
+        log_factors = torch.tensor([*factors, widest]).double().log()[:, None]
         self.gates = len(log_factors)
         self.log_curvature = nn.Parameter(members.curvature()[0].log() - log_factors)
         self.log_widths = nn.Parameter(log_factors)

@@ -22,6 +22,7 @@ _TAILS = (
     {0: 0.7, 3: 0.28, 6: 0.02},
     {0: 0.5, 3: 0.42, 7: 0.08},
 )
+_BENT_TAIL = 2.0  # the most variance that a tail adds, in asinh's units
 _MAX_SCORED_PAIRS = 2000
 _DRAW_NUMBERS = 500_000
 
@@ -81,11 +82,11 @@ def calibrated(candidate: Candidate, stretch: Stretch, problem: Problem) -> Cand
     by_factor = _log_probs(_held_out(replace(candidate, spreads=grid), stretch, problem), problem)
     # Replicates count once against the prior.
     worth = len(np.unique(problem.held_out.samples)) / problem.pairs
-    best = -np.inf
+    best, farthest = -np.inf, _farthest_step(candidate, problem)
     for tail in _TAILS:
         weights = np.array(list(tail.values()))
         for first in range(len(_FACTORS) - max(tail)):
-            steps = first + np.array(list(tail))
+            steps = first + np.minimum(list(tail), farthest)
             log_prob = log_sum_exp(by_factor[:, steps] + np.log(weights))
             # A prior that the spread is about right as trained.
             score = worth * log_prob.sum() - 4 * (weights @ np.log(_FACTORS[steps])) ** 2
@@ -93,6 +94,14 @@ def calibrated(candidate: Candidate, stretch: Stretch, problem: Problem) -> Cand
                 best, chosen = score, (_FACTORS[steps], weights)
     spreads = tuple(Spread(factor=f, weight=w) for f, w in zip(*chosen, strict=True))
     return replace(candidate, spreads=spreads)
+
+
+def _farthest_step(candidate: Candidate, problem: Problem) -> int:
+    """Once unbent, a far wider tail of a noisy column would be most of its mean."""
+    errors = problem.transformed[scored_pairs(problem)] - candidate.inputs[:, -problem.y.width :]
+    transforms = problem.y.numbers.transforms
+    variance = (errors.var(axis=0) * transforms.unit**2)[transforms.bent].max(initial=1e-9)
+    return round(2 * np.log2(1 + _BENT_TAIL / variance))
 
 
 def scored(candidate: Candidate, stretch: Stretch, problem: Problem) -> Scored:
