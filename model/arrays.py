@@ -13,7 +13,7 @@ Flags = NDArray[np.bool_]
 # The limit on a model's parameters, so that products of several stay finite.
 MAX_MAGNITUDE = 1e40
 
-# glibc returns any block above a threshold to the system, so each temporary array pays for its pages
+# glibc returns any block above a threshold to the system, so each temporary pays for its pages
 # anew, which can double an answer's time. Freeing one large block raises that threshold for good.
 np.empty(2**24, np.uint8)
 

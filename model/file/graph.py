@@ -88,7 +88,7 @@ class Graph:
         return names
 
     def finish(self, outputs: Mapping[str, str]) -> bytes:
-        """`outputs` maps each public name to the value that takes it. What none needs is left out."""
+        """`outputs` maps each public name to its value. What none needs is left out."""
         used, nodes = set(outputs.values()), []
         for node in reversed(self._nodes.values()):
             if node.output[0] in used:

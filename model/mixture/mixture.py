@@ -86,7 +86,7 @@ class Part:
         )
 
     def listed(self) -> tuple[Floats, Floats, Floats]:
-        """Every Gaussian's log weight [c, row], mean [c, y, row] and covariance [c, y, y], unstretched."""
+        """Unstretched log weights [c, row], means [c, y, row] and covariances [c, y, y]."""
         potential, (gates, width, rows) = self.potential, self.slopes.shape
         logits = log_softmax(potential.logits(self.slopes), 1) + self.gates[:, None]
         means, _ = potential.moments(self.slopes)
@@ -101,7 +101,7 @@ class Part:
     def over(
         self, columns: Flags, log_weights: Floats, means: Floats, covariances: Floats
     ) -> "Part":
-        """Listed Gaussians over some of its columns. Each is a gate with one component and b = 0."""
+        """Listed Gaussians over some columns. Each is a gate with one component and b = 0."""
         count, width, _ = means.shape
         zeros = np.zeros((count, 1, width))
         matrices = Full(covariances[:, None])

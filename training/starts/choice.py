@@ -118,7 +118,7 @@ def _hedged(best: Start, ridge: Start, curves: dict[str, Start], problem: Proble
 
 
 def _carried_on(best: Start, ridge: Start, rows: Floats, problem: Problem) -> Start:
-    """Beyond the pairs a forest goes flat. Where the trend is clean and straight, ridge takes over."""
+    """Beyond the pairs a forest goes flat. Ridge takes over if the trend is clean and straight."""
     u = problem.expected
     left, left_by_line = (((u - each.held_out) ** 2).mean(axis=0) + 1e-20 for each in (best, ridge))
     clean = np.exp(

@@ -22,7 +22,7 @@ _TUNING_ROWS, _MAX_ROWS = 200, 1200
 _SHARED_SPREAD, _OWN_SPREAD = 0.9, 0.55
 _LEAST_NOISE, _JITTER = 1e-10, 1e-12
 _MAX_ITERATIONS, _GAIN_PER_OUTPUT = 80, 0.03
-# y with almost no noise wants long lengths and a huge amplitude, which lie in a valley of their own.
+# y with almost no noise wants long lengths and a huge amplitude: a valley of their own.
 _FIRST_LEVELS: tuple[float, ...] = (0.0, 2.5)
 _TOLL = 2.0  # nats that an output must gain for each level, to go there
 _CHUNK_NUMBERS = 2**16
@@ -35,7 +35,7 @@ class Kernel:
 
 
 def matern(precisions: Floats, rows: Floats, others: Floats) -> tuple[Floats, Floats]:
-    """The kernel [row, other] of one output, and −6 times its derivative by the squared distance."""
+    """One output's kernel [row, other], and −6 times its derivative by the squared distance."""
     squares = (rows * (-2 * precisions)) @ others.T
     squares += (rows**2 @ precisions)[:, None]
     squares += others**2 @ precisions
