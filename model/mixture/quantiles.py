@@ -73,7 +73,8 @@ def _lower(
             break
         last = np.where(useful, abs(step), high - low)
         if not going.all():
-            cases, low, high, close, last = (a[going] for a in (cases, low, high, close, last))
+            cases = cases[going]
+            low, high, close, last = (each[going] for each in (low, high, close, last))
             weights, means, precisions = (
                 each.compress(going, axis=1) for each in (weights, means, precisions)
             )

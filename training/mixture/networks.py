@@ -68,10 +68,12 @@ class StackedNetwork(nn.Module):
     def first_hidden(self, inputs: Tensor) -> Tensor:
         """The first member's last hidden layer [row, unit]."""
         for layer in self.layers[:-1]:
+            assert isinstance(layer, StackedLinear)
             inputs = nn.functional.silu(inputs @ layer.weight[0] + layer.bias[0])
         return inputs
 
     def emit_first_hidden(self, graph: Graph, inputs: str) -> str:
         for layer in self.layers[:-1]:
+            assert isinstance(layer, StackedLinear)
             inputs = graph.silu(graph.affine(inputs, layer.weight[0], layer.bias[0]))
         return inputs

@@ -168,7 +168,7 @@ def _misfit(
     # Twice the gradient by the covariance; the rest is the chain rule.
     outer -= weights[:, None] * weights
     falling *= outer
-    by_precisions = falling.sum(axis=1) @ x**2 - np.vecdot(falling @ x, x, axis=0)
+    by_precisions = falling.sum(axis=1) @ x**2 - np.vecdot((falling @ x).T, x.T)
     by_sizes = np.array([np.vdot(outer, smooth), np.vdot(outer, gram), outer.trace()]) * sizes / 2
     misfit = np.square(half @ y).sum() / 2 + np.log(abs(root.diagonal())).sum()
     return misfit, by_precisions * precisions * sizes[0] / -3, by_sizes
