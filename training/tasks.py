@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from typing import Any, Generic, TypeVar
 
+from fewpair.model.errors import FewpairError
 from fewpair.training.monitor import Monitor, Progress
 from fewpair.training.stages import Stage
 
@@ -104,13 +105,17 @@ def _in_forks(
                 with theirs, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                     running[ours][1].start()
             if meanwhile:
-                meanwhile, _ = None, meanwhile()
+                meanwhile()
+                meanwhile = None
             for pipe in wait(list(running)):
                 assert isinstance(pipe, Connection)
                 try:
                     kind, content = pickle.loads(pipe.recv_bytes())
-                except EOFError:
-                    raise MemoryError("a process of the fit was killed") from None
+                except (EOFError, OSError):  # the second if it died in the middle of a message
+                    raise FewpairError(
+                        "a process of the fit was killed, as happens when memory runs out: use "
+                        "fewer rows or columns, or add memory"
+                    ) from None
                 handle(running[pipe][0], kind, content)
                 if kind == "result":
                     _end(pipe, running.pop(pipe)[1])
@@ -138,6 +143,15 @@ def _child(task: Task[T], monitor: Monitor, pipe: Connection, others: list[Conne
     try:
         _work(task, monitor, send)
     except Exception as error:
-        error.add_note(traceback.format_exc())
-        send("error", error)
+        portable = _portable(error)
+        portable.add_note(traceback.format_exc())
+        send("error", portable)
     os._exit(0)
+
+
+def _portable(error: Exception) -> Exception:
+    """An error that can't be pickled would otherwise pass for a killed process."""
+    try:
+        return pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(f"{type(error).__name__}: {error}")
