@@ -13,6 +13,7 @@ MAX_CELLS = 500_000_000
 # Of a side that is not an image to the method. To a mixture, pixels are columns like any others.
 MAX_COLUMNS = {"mixture": {"x": 5000, "y": 1000}, "neural": {"x": 5000, "y": 256}}
 MAX_IMAGE_SIDE, MAX_CHANNELS = 128, 4
+MAX_FULL_COLUMNS = 64  # of y: a full covariance costs their cube
 
 
 def image_shape(
@@ -39,6 +40,12 @@ def check(selection: Selection, options: Options) -> None:
         cells += len(names) * sum(table.rows for table in tables if table)
     if cells > MAX_CELLS:
         raise TooLargeError(f"the data has {cells:,} cells, and the limit is {MAX_CELLS:,}")
+    if options.covariance == "full" and len(selection.y_names) > MAX_FULL_COLUMNS:
+        raise TooLargeError(
+            f"y has {len(selection.y_names):,} columns, and the limit for full covariances is "
+            f"{MAX_FULL_COLUMNS}: choose fewer, or leave covariance at auto",
+            field="covariance",
+        )
     match(options.categories, selection.x_names, "categories")
     bounds_of(options, selection.y_names)
     paired = [block for block in selection.blocks if block.x and block.y]

@@ -30,6 +30,7 @@ def checked(x_shape, y_shape, rows=4, **options):
         ((2,), (2,), {"rows": 2}, "there are 2 pairs"),
         ((2,), (2,), {"method": "neural", "gates": 2}, "gates does not apply"),
         ((2,), (2,), {"method": "neural", "preset": "published"}, "preset does not apply"),
+        ((2,), (2,), {"method": "neural", "covariance": "full"}, "covariance does not apply"),
         ((2,), (2,), {"langevin_steps": 5}, "does not apply to the mixture method"),
     ],
 )
@@ -42,6 +43,15 @@ def test_the_same_images_suit_one_method_and_not_the_other():
     checked((3, 64, 64), (1, 40, 128), method="neural")
     with pytest.raises(InputError, match="x has 12,288 columns"):
         checked((3, 64, 64), (1, 40, 128))
+
+
+@pytest.mark.parametrize("preset", ["default", "published"])
+def test_full_covariances_are_for_up_to_64_columns(preset):
+    checked((2,), (64,), covariance="full", preset=preset)
+    checked((2,), (65,), preset=preset)
+    with pytest.raises(InputError, match=r"^y has 65 columns, .* is 64: .*auto$") as refused:
+        checked((2,), (65,), covariance="full", preset=preset)
+    assert refused.value.field == "covariance"
 
 
 def test_checking_needs_no_torch():

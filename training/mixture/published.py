@@ -32,10 +32,15 @@ _REPORT_EVERY = 100
 
 class Published(nn.Module):
     def __init__(
-        self, setting: Setting, features: int, y: Tensor, epsilon: float, generator: torch.Generator
+        self,
+        setting: Setting,
+        features: int,
+        y: Tensor,
+        options: Options,
+        generator: torch.Generator,
     ) -> None:
         super().__init__()
-        self.gates, self.epsilon = setting.gates, epsilon
+        self.gates, self.epsilon = setting.gates, options.epsilon
         sizes = [features, *setting.hidden]
         self.v = StackedNetwork(1, [*sizes, setting.gates], 3**-0.5, generator)
         self.a = StackedNetwork(1, [*sizes, setting.gates * y.shape[1]], 0.01, generator)
@@ -43,6 +48,10 @@ class Published(nn.Module):
         self.means = nn.Parameter(y[None, first[: setting.components]].clone())
         self.log_variances = nn.Parameter(torch.full_like(self.means, math.log(_FIRST_VARIANCE)))
         self.log_weights = nn.Parameter(torch.zeros(1, setting.components))
+        # With full covariances: how each component's axes lean, as a strictly lower triangle.
+        self.leans: nn.Parameter | None = None
+        if options.covariance == "full":
+            self.leans = nn.Parameter(torch.zeros(*self.means.shape, y.shape[1]))
 
     def cost(self, x: Tensor) -> Cost:
         slopes = self.a(x).unflatten(2, (self.gates, -1)).transpose(1, 2)
@@ -50,6 +59,10 @@ class Published(nn.Module):
 
     def potential(self) -> Potential:
         covariances = self.epsilon * self.log_variances.exp()
+        if self.leans is not None:
+            # L D Lᵀ, with L unit lower triangular, reaches every positive-definite matrix.
+            lower = self.leans.tril(-1) + torch.eye(self.means.shape[2]).to(self.means)
+            covariances = (lower * covariances[..., None, :]) @ lower.mT
         return Potential(self.log_weights[None], self.means[None], covariances[None])
 
 
@@ -60,8 +73,10 @@ def fit_published(
     generator, pairs = torch.Generator().manual_seed(options.seed), problem.pairs
     x, y = torch.tensor(problem.features), torch.tensor(problem.transformed, dtype=torch.float32)
     starts = y[pairs:] if len(y) > pairs else y
-    trained = Published(setting, x.shape[1], starts, options.epsilon, generator).to(device)
-    x, y = x.to(device), y.to(device)
+    trained = Published(setting, x.shape[1], starts, options, generator)
+    # A thin full covariance can't be inverted in float32.
+    kind = torch.float32 if trained.leans is None else torch.float64
+    trained, x, y = trained.to(device, kind), x.to(device, kind), y.to(device, kind)
     adam = Adam(
         [
             ([*trained.v.parameters(), *trained.a.parameters()], setting.learning_rate),
@@ -79,16 +94,20 @@ def fit_published(
     def batch(rows: int) -> Tensor:
         return torch.randint(rows, (1, _BATCH), generator=generator).to(device)
 
+    def loss() -> Tensor:
+        rows = batch(pairs)
+        # A pair's x and y are draws of the marginals too.
+        paired, unpaired = trained.cost(x[rows]), trained.cost(x[batch(len(x))])
+        return inverse_ot_loss(trained.potential(), paired, y[rows], unpaired, y[batch(len(y))])
+
     while adam.steps < setting.steps:
-        for _ in range(min(_REPORT_EVERY, setting.steps - adam.steps)):
-            rows = batch(pairs)
-            # A pair's x and y are draws of the marginals too.
-            paired, unpaired = trained.cost(x[rows]), trained.cost(x[batch(len(x))])
-            marginal_y = y[batch(len(y))]
-            adam.descend(
-                inverse_ot_loss(trained.potential(), paired, y[rows], unpaired, marginal_y)
-            )
-        if not adam.weights.isfinite().all():
+        try:
+            for _ in range(min(_REPORT_EVERY, setting.steps - adam.steps)):
+                adam.descend(loss())
+            diverged = not adam.weights.isfinite().all()
+        except torch.linalg.LinAlgError:  # type: ignore[attr-defined]  # public, yet not exported
+            diverged = True
+        if diverged:
             raise InputError(
                 f"the published loss diverged by step {adam.steps}: use fewer steps, a lower "
                 "learning rate, or the default preset, which stops on held-out pairs",

@@ -29,6 +29,11 @@ def default():
     return fitted(columns(*linear(900), pairs=300), preset="default", steps=30)
 
 
+@pytest.fixture(scope="module")
+def quick():
+    return fitted(TABLE)
+
+
 def test_linear_gaussian_problem_gives_its_analytic_answer(default):
     given, few = default.model.conditional(X), default.model.conditional(X[:100])
     assert np.sqrt(((few.mean() - X[:100] @ WEIGHT) ** 2).mean()) < 0.12
@@ -73,22 +78,20 @@ def test_each_objective_fits(objective):
     assert -log_prob(result).mean() < BEST_NLL + 0.25
 
 
-def test_epsilon_rescales_the_parameters_and_leaves_the_density():
-    one, small = fitted(TABLE), fitted(TABLE, epsilon=0.05)
+def test_epsilon_rescales_the_parameters_and_leaves_the_density(quick):
+    one, small = quick, fitted(TABLE, epsilon=0.05)
     np.testing.assert_allclose(log_prob(small), log_prob(one), atol=1e-3)
     variances = [
-        each.model.archive.array("potentials/0/covariances.npy", (1, None, 2))
+        each.model.archive.array("potentials/0/covariances.npy", (None, None, 2))
         for each in (one, small)
     ]
     np.testing.assert_allclose(variances[1] * 0.05, variances[0])
 
 
-def test_same_seed_gives_the_same_file_and_another_seed_does_not():
-    first, again = (
-        fitted(columns(X[:80], Y[:80, :1], 20), preset="default", steps=10) for _ in range(2)
-    )
-    assert first.model.archive.pack() == again.model.archive.pack()
-    assert not np.allclose(log_prob(fitted(TABLE)), log_prob(fitted(TABLE, seed=1)))
+def test_same_seed_gives_the_same_file_and_another_seed_does_not(quick):
+    """test_tasks.py shows the first for the default preset."""
+    assert fitted(TABLE).model.archive.pack() == quick.model.archive.pack()
+    assert not np.allclose(log_prob(quick), log_prob(fitted(TABLE, seed=1)))
 
 
 @pytest.mark.parametrize("preset", ["quick", "published"])
@@ -113,7 +116,36 @@ def test_published_preset_is_one_model_on_all_pairs(epsilon):
     assert (potential.gates, potential.components) == (25, 50)
     assert log_prob(after).mean() > log_prob(before).mean() + 0.5
     assert after.report.held_out is None
-    assert "No pairs were held out" in after.report.warnings[0]
+    assert "No pairs were held out" in after.report.verdict
+
+
+@pytest.mark.parametrize("epsilon", [1.0, 0.3])
+def test_published_preset_learns_a_correlation_only_with_full_covariances(epsilon):
+    """With one Gaussian, B is the covariance of y given x."""
+    rng, truth = np.random.default_rng(0), multivariate_normal(cov=[[1, 0.8], [0.8, 1]])
+    x, noise = rng.standard_normal((2000, 1)), truth.rvs(2000, rng)
+    y, best = x + noise, truth.logpdf(noise[1000:]).mean()
+    options = {"preset": "published", "gates": 1, "components": 1, "steps": 400, "epsilon": epsilon}
+    options |= {"learning_rate": 0.02 * epsilon, "potential_learning_rate": 0.05}
+    full, diagonal = (
+        fitted(columns(x[:1000], y[:1000], 1000), covariance=each, **options)
+        .model.conditional(x[1000:])
+        .log_prob(y[1000:])
+        .mean()
+        for each in ("full", "auto")
+    )
+    # Ignoring the correlation costs 0.51 nats.
+    assert full > best - 0.1 and diagonal < best - 0.4
+
+
+@pytest.mark.parametrize("preset", ["quick", "published"])
+@pytest.mark.parametrize("covariance", ["diagonal", "full"])
+def test_the_file_has_the_covariance_that_was_asked_for(preset, covariance, tmp_path):
+    result = fitted(TABLE, preset=preset, covariance=covariance)
+    result.model.save(tmp_path / "m.fewpair")
+    model = load(tmp_path / "m.fewpair")
+    assert [each.covariance for each in model.manifest.distribution.potentials] == [covariance]
+    np.testing.assert_array_equal(model.conditional(X).log_prob(Y), log_prob(result))
 
 
 def test_export_that_differs_from_the_torch_model_is_refused(monkeypatch):
@@ -162,15 +194,18 @@ def test_fit_resumed_from_a_checkpoint_gives_the_same_model(preset, steps, saves
 
 
 def test_groups_stay_whole_and_keep_the_score_honest():
-    """Rows of one group are near copies, and x says nothing about y."""
+    """Rows of one group are near copies, and x says nothing about y.
+
+    With ten groups or more they would be found as replicates, without being named.
+    """
     rng = np.random.default_rng(0)
+    day = rng.permutation(np.arange(9).repeat(10))
     x, y = (
-        rng.normal(size=(15, width)).repeat(6, axis=0) + 0.05 * rng.normal(size=(90, width))
-        for width in (20, 1)
+        rng.normal(size=(9, width))[day] + 0.05 * rng.normal(size=(90, width)) for width in (20, 1)
     )
-    table = columns(x, y, 90) | {"day": np.arange(15).repeat(6)}
-    folds = problem_of(table, group="day").folds.reshape(15, 6)
-    assert (folds == folds[:, :1]).all()
+    table = columns(x, y, 90) | {"day": day}
+    folds = problem_of(table, group="day").folds
+    assert all(len(set(folds[day == each])) == 1 for each in range(9))
     assert fitted(table).report.columns[0].explained > 0.9
     assert fitted(table, group="day").report.columns[0].explained < 0.4
     with pytest.raises(InputError, match="no group can be held out"):
