@@ -73,8 +73,8 @@ def _lower(
             break
         last = np.where(useful, abs(step), high - low)
         if not going.all():
-            cases = cases[going]
-            low, high, close, last = (each[going] for each in (low, high, close, last))
+            cases, close, last = cases[going], close[going], last[going]
+            low, high = low[going], high[going]
             weights, means, precisions = (
                 each.compress(going, axis=1) for each in (weights, means, precisions)
             )
