@@ -20,7 +20,8 @@ MAX_OUTPUTS = 12
 _TUNING_ROWS, _MAX_ROWS = 200, 1200
 # The prior's deviations of log lengths: of a feature's for all outputs, and of one output's own.
 _SHARED_SPREAD, _OWN_SPREAD = 0.9, 0.55
-_LEAST_NOISE, _JITTER = 1e-10, 1e-12
+# The jitter is a share of the trace. Under a huge amplitude, any more of it would act as noise.
+_LEAST_NOISE, _JITTER = 1e-10, 1e-14
 _MAX_ITERATIONS, _GAIN_PER_OUTPUT = 80, 0.03
 # y with almost no noise wants long lengths and a huge amplitude: a valley of their own.
 _FIRST_LEVELS: tuple[float, ...] = (0.0, 2.5)

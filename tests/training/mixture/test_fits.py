@@ -11,7 +11,7 @@ from fewpair.model.file.potentials import mixture_entries
 from fewpair.model.model import load
 from fewpair.training import swiss_roll
 from fewpair.training.export import ExportError
-from fewpair.training.mixture import export
+from fewpair.training.mixture import export, published
 from fewpair.training.monitor import Monitor
 from tests.training.examples import COVARIANCE, WEIGHT, columns, fitted, linear, problem_of
 
@@ -136,6 +136,12 @@ def test_published_preset_learns_a_correlation_only_with_full_covariances(epsilo
     )
     # Ignoring the correlation costs 0.51 nats.
     assert full > best - 0.1 and diagonal < best - 0.4
+
+
+def test_a_full_covariance_that_becomes_singular_is_reported_as_divergence(monkeypatch):
+    monkeypatch.setattr(published, "_FIRST_VARIANCE", 1e-320)
+    with pytest.raises(InputError, match="the published loss diverged"):
+        fitted(TABLE, preset="published", covariance="full", epsilon=1e-3, steps=2, components=2)
 
 
 @pytest.mark.parametrize("preset", ["quick", "published"])

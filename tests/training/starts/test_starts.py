@@ -1,18 +1,17 @@
-"""Each regression learns what it is there for, and its graph computes the same."""
-
-from functools import partial
+"""Each regression learns what it is there for."""
 
 import numpy as np
 import pytest
 
 from fewpair.model.file.graph import Graph
 from fewpair.model.file.network import Network
+from fewpair.training.prepare import straightness
 from fewpair.training.starts.blend import blend
-from fewpair.training.starts.forest import fit_forest
-from fewpair.training.starts.process import ProcessFitter
-from fewpair.training.starts.regression import Start, cross_fit
-from fewpair.training.starts.ridge import Linear, fit_ridge
-from fewpair.training.starts.straight import StraightView
+from fewpair.training.starts.forest import forest_start
+from fewpair.training.starts.process import process_start
+from fewpair.training.starts.ridge import fit_ridge
+from fewpair.training.starts.start import Examples, Start, cross_fit
+from fewpair.training.starts.straight import Bends, StraightView
 from tests.training.examples import columns, problem_of
 
 PAIRS = 80
@@ -25,69 +24,77 @@ def problem_with(relation, draw="standard_normal"):
     return problem_of(columns(x, y + 0.02 * rng.standard_normal(y.shape), PAIRS))
 
 
-def error(start, problem):
-    return np.sqrt(((start.held_out - problem.transformed[:PAIRS]) ** 2).mean())
+def examples_of(problem):
+    folds, lone = problem.held_out, np.zeros(PAIRS, bool)
+    rows = problem.features.astype(float)
+    return Examples(rows, problem.expected, folds.blocks, folds.samples, lone)
 
 
-def assert_graph_agrees(start, problem):
-    features = np.r_[problem.features, 50 * np.eye(3), -50 * np.eye(3)].astype(np.float32)
-    expected, graph = start.regression.predict(features.astype(float)), Graph()
-    content = graph.finish({"y": start.regression.emit(graph, graph.input("x", ["row", 3]))})
-    network = Network(content, {"x": (None, 3)}, {"y": (None, expected.shape[1])}, "cpu")
-    np.testing.assert_allclose(network({"x": features})[0], expected, atol=2e-3, rtol=1e-3)
+def ridge(examples):
+    return cross_fit(lambda x, y, _: fit_ridge(x, y), examples)
+
+
+def error(start, examples):
+    return np.sqrt(((start.held_out - examples.u) ** 2).mean())
+
+
+@pytest.fixture
+def skewed_sums(monkeypatch):
+    # As in a wide table, where the pairs don't overrule a bend.
+    monkeypatch.setattr(straightness, "_MAX_COLUMNS", 0)
+    problem = problem_with(lambda x: np.c_[x[:, 0] + x[:, 1], -x[:, 2] - x[:, 0]], "lognormal")
+    assert all(each.transform.bent for each in [*problem.x.columns, *problem.y.columns])
+    bends = Bends.of(problem.x, problem.features), Bends.of(problem.y, problem.transformed)
+    return examples_of(problem), StraightView(*bends)
 
 
 @pytest.mark.parametrize("axes", [None, np.array([[0.6, 0.8], [-0.8, 0.6]])])
-def test_process_learns_a_smooth_curve_without_storing_a_row(axes):
+def test_process_learns_a_smooth_curve(axes):
     problem = problem_with(lambda x: np.c_[np.sin(2 * x[:, 0]), x[:, 1] + np.cos(x[:, 0])])
-    fitter = ProcessFitter(problem, np.random.default_rng(0), axes=axes)
-    start = cross_fit(fitter, problem)
-    assert error(start, problem) < error(cross_fit(fit_ridge, problem), problem) / 3
-    assert abs(start.regression.centres[:, None] - problem.features).max(axis=2).min() > 1e-3
-    assert_graph_agrees(start, problem)
+    examples = examples_of(problem)
+    assert error(process_start(examples, 0, axes=axes), examples) < (
+        error(ridge(examples), examples) / 3
+    )
 
 
-def test_forest_learns_a_step_without_storing_a_row():
-    problem = problem_with(lambda x: np.c_[x[:, 0] > 0, abs(x[:, 0]) > 1])
-    start = cross_fit(partial(fit_forest, rng=np.random.default_rng(0)), problem)
-    assert error(start, problem) < error(cross_fit(fit_ridge, problem), problem) / 2
-    forest = start.regression
-    leaves = forest.values @ forest.axes + forest.mean
-    assert abs(leaves[:, None] - problem.transformed[:PAIRS]).max(axis=2).min() > 1e-7
-    assert not np.isin(forest.thresholds, problem.features).any()
-    assert_graph_agrees(start, problem)
+def test_forest_learns_a_step():
+    examples = examples_of(problem_with(lambda x: np.c_[x[:, 0] > 0, abs(x[:, 0]) > 1]))
+    assert error(forest_start(examples, 0), examples) < error(ridge(examples), examples) / 2
 
 
-def test_straight_view_recovers_a_sum_of_skewed_columns():
-    problem = problem_with(lambda x: np.c_[x[:, 0] + x[:, 1], -x[:, 2] - x[:, 0]], "lognormal")
-    assert all(each.transform.bent for each in [*problem.x.columns, *problem.y.columns])
-    view = StraightView(problem)
-    bent, straight = cross_fit(fit_ridge, problem), view.bent(cross_fit(fit_ridge, view.problem))
-    assert error(straight, problem) < error(bent, problem) / 4
-    blended = blend([bent, straight], problem.transformed[:PAIRS])
-    assert error(blended, problem) < 1.2 * error(straight, problem)
-    assert_graph_agrees(blended, problem)
+def test_straight_view_recovers_a_sum_of_skewed_columns(skewed_sums):
+    examples, view = skewed_sums
+    bent, straight = ridge(examples), view.bent(ridge(view.straight(examples)))
+    assert error(straight, examples) < error(bent, examples) / 4
+    assert error(blend([bent, straight], examples.u), examples) < 1.2 * error(straight, examples)
+
+
+@pytest.mark.parametrize("way", ["undo", "redo"])
+def test_the_graph_of_a_bend_computes_the_same(way, skewed_sums):
+    (examples, view), graph = skewed_sums, Graph()
+    rows = np.r_[examples.asked, 50 * np.eye(3), -50 * np.eye(3)].astype(np.float32)
+    emitted = getattr(view.x, f"emit_{way}")(graph, graph.input("x", ["row", 3]))
+    network = Network(graph.finish({"y": emitted}), {"x": (None, 3)}, {"y": (None, 3)}, "cpu")
+    expected = getattr(view.x, way)(rows.astype(float))
+    np.testing.assert_allclose(network({"x": rows})[0], expected, atol=2e-3, rtol=1e-3)
 
 
 def test_held_out_predictions_never_saw_their_pair():
-    problem = problem_with(lambda x: x[:, :1])
+    def memorise(x, y, block):
+        return lambda rows: np.isin(rows[:, :1], x).astype(float)
 
-    def memorise(features, targets):
-        class Seen:
-            def predict(self, rows):
-                return np.isin(rows[:, :1], features).astype(float)
-
-        return Seen()
-
-    assert not cross_fit(memorise, problem).held_out.any()
+    start = cross_fit(memorise, examples_of(problem_with(lambda x: x[:, :1])))
+    assert start.predicted[:PAIRS].all() and not start.held_out.any()
 
 
 def test_blend_weighs_each_column_and_drops_a_useless_part():
     rng = np.random.default_rng(0)
+    # Each part predicts its own two rows of an identity, so the blend predicts their weights.
     parts = [
-        Start(Linear(np.zeros((1, 2)), np.zeros(2)), rng.normal(size=(4000, 2)) * deviations)
-        for deviations in ([1, 6], [2, 3], [90, 90])
+        Start(rng.normal(size=(4000, 2)) * deviations, np.eye(6)[:, 2 * at : 2 * at + 2])
+        for at, deviations in enumerate(([1, 6], [2, 3], [90, 90]))
     ]
-    weights = [weight for _, weight in blend(parts, np.zeros((4000, 2))).regression.parts]
+    *weights, useless = blend(parts, np.zeros((4000, 2))).predicted.reshape(3, 2, 2)
     np.testing.assert_allclose(weights, [np.diag([0.8, 0.2]), np.diag([0.2, 0.8])], atol=0.04)
     np.testing.assert_allclose(sum(weights), np.eye(2), atol=1e-9)
+    assert not useless.any()
