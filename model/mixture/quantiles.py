@@ -75,7 +75,8 @@ def _lower(
             break
         last = np.where(useful, abs(step), high - low)
         if not going.all():
-            cases, low, high, close, last = (a[going] for a in (cases, low, high, close, last))
+            cases, close, last = cases[going], close[going], last[going]
+            low, high = low[going], high[going]
             weights, means, precisions = (
                 each.compress(going, axis=1) for each in (weights, means, precisions)
             )

@@ -20,9 +20,10 @@ MAX_OUTPUTS = 12
 _TUNING_ROWS, _MAX_ROWS = 200, 1200
 # The prior's deviations of log lengths: of a feature's for all outputs, and of one output's own.
 _SHARED_SPREAD, _OWN_SPREAD = 0.9, 0.55
-_LEAST_NOISE, _JITTER = 1e-10, 1e-12
+# The jitter is a share of the trace. Under a huge amplitude, any more of it would act as noise.
+_LEAST_NOISE, _JITTER = 1e-10, 1e-14
 _MAX_ITERATIONS, _GAIN_PER_OUTPUT = 80, 0.03
-# y with almost no noise wants long lengths and a huge amplitude, which lie in a valley of their own.
+# y with almost no noise wants long lengths and a huge amplitude: a valley of their own.
 _FIRST_LEVELS: tuple[float, ...] = (0.0, 2.5)
 _TOLL = 2.0  # nats that an output must gain for each level, to go there
 _CHUNK_NUMBERS = 2**16
@@ -35,7 +36,7 @@ class Kernel:
 
 
 def matern(precisions: Floats, rows: Floats, others: Floats) -> tuple[Floats, Floats]:
-    """The kernel [row, other] of one output, and −6 times its derivative by the squared distance."""
+    """One output's kernel [row, other], and −6 times its derivative by the squared distance."""
     squares = (rows * (-2 * precisions)) @ others.T
     squares += (rows**2 @ precisions)[:, None]
     squares += others**2 @ precisions
@@ -168,7 +169,7 @@ def _misfit(
     # Twice the gradient by the covariance; the rest is the chain rule.
     outer -= weights[:, None] * weights
     falling *= outer
-    by_precisions = falling.sum(axis=1) @ x**2 - np.vecdot(falling @ x, x, axis=0)
+    by_precisions = falling.sum(axis=1) @ x**2 - np.vecdot((falling @ x).T, x.T)
     by_sizes = np.array([np.vdot(outer, smooth), np.vdot(outer, gram), outer.trace()]) * sizes / 2
     misfit = np.square(half @ y).sum() / 2 + np.log(abs(root.diagonal())).sum()
     return misfit, by_precisions * precisions * sizes[0] / -3, by_sizes
