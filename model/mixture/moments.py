@@ -38,7 +38,7 @@ class Moments:
         transforms = self._transforms
         unit, shift = transforms.unit[:, None], transforms.shift[:, None]
         means, deviations = marginals.means * unit + shift, marginals.deviations * unit
-        for at in np.flatnonzero(self._bent):
+        for at in np.flatnonzero(self._bent).tolist():
             # Wholly beyond an end, a Gaussian may as well be nearer, where its moments keep digits.
             for end, _, side in _ends(self._columns[at], self._stairs[at]):
                 farthest = side * np.arcsinh(end) + _BEYOND * deviations[:, at]

@@ -66,7 +66,7 @@ def imitate(starts: Starts, problem: Problem, growth: Floats, seed: int) -> Mean
     # Centres go where the pairs reach, but take no notice of which rows those are.
     real = problem.features[: problem.pairs + UNPAIRED_ROWS].astype(float)
     remoteness = problem.encoder.from_pairs(real)[0]
-    real = real[remoteness <= max(0.5, np.quantile(remoteness, min(1, 100 / len(real))))]
+    real = real[remoteness <= max(0.5, float(np.quantile(remoteness, min(1, 100 / len(real)))))]
     precisions = starts.blend.precisions
     precisions = np.ones((1, x.shape[1])) if precisions is None else precisions
 
@@ -132,10 +132,11 @@ def _greedy(form: Mean, target: _Target) -> Iterator[Mean]:
     along = np.linalg.solve(gram[:linear, :linear], gram[:linear, linear:])
     rest = gram[linear:, linear:] - gram[linear:, :linear] @ along
     unexplained = (moments[linear:] - along.T @ moments[:linear]) / target.noise
-    factors, norms, chosen = np.zeros((_SIZES[-1], len(rest))), rest.diagonal().copy(), []
+    factors, norms = np.zeros((_SIZES[-1], len(rest))), rest.diagonal().copy()
+    chosen: list[int] = []
     for size in range(min(_SIZES[-1], len(rest)) + 1):
         if size in _SIZES:
-            kept: Integers = np.r_[np.arange(linear), linear + np.array(chosen, int)]
+            kept: Integers = np.r_[np.arange(linear), linear + np.array(chosen, np.intp)]
             weights = np.linalg.solve(gram[np.ix_(kept, kept)], moments[kept])
             yield Mean(
                 form.view, form.bumps[kept[linear:] - linear] if size else None, False, weights

@@ -18,7 +18,7 @@ from fewpair.training.prepare.rough import standardised
 
 _FREEDOM = 6.0  # of the Student t that standardised errors are taken to follow
 # Of the log deviation: the prior's variances for a covariate's slope and its curvature.
-_PRIORS = np.array([1e4, 0.4**2, 0.15**2])
+_PRIORS = np.array([1e4, 0.4**2, 0.1**2])
 _ROUNDS, _NEWTON_STEPS = 2, 5
 _MAX_COVARIATES = 64
 _MAX_LOG_SCALE, _WORTH_HAVING, _FAINT = 3.0, 0.05, 0.01

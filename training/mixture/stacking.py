@@ -79,13 +79,18 @@ def stack(
 
     even = even_noise(guess, problem)
     best = weighed(even if "widening" in steps else replace(even, growth=0 * even.growth))
-    offsets = best.draws - guess.held_out[pairs, None]
-    errors = (problem.transformed[pairs] - guess.held_out[pairs]) / np.sqrt(
-        (offsets**2).mean(axis=1)
-    )
-    uneven = uneven_noise(best.noise, inputs, errors, problem.held_out.samples[pairs])
-    if uneven and "uneven noise" in steps:
-        best = min(best, weighed(uneven), key=lambda each: each.loss)
+    even = best.noise
+    # Twice: settings that stood in for uneven noise lose their weight, and leave more of it to fit.
+    for _ in range(2 if "uneven noise" in steps else 0):
+        spreads = np.sqrt(((best.draws - guess.held_out[pairs, None]) ** 2).mean(axis=1))
+        spreads *= stretch(even).scales / stretch(best.noise).scales
+        errors = (problem.transformed[pairs] - guess.held_out[pairs]) / spreads
+        uneven = uneven_noise(even, inputs, errors, problem.held_out.samples[pairs])
+        if not uneven or (trial := weighed(uneven)).loss >= best.loss:
+            break
+        best, dropped = trial, len(trial.scored) < len(best.scored)
+        if not dropped:
+            break
     # An average is wider than its parts.
     plain, own = best, stretch(best.noise)
     for factors in (_SHARPER, _WIDER) if "sharpening" in steps else ():
