@@ -15,6 +15,7 @@ from fewpair.training.prepare.rough import numbers_of, standardised
 _LEAST_SAMPLES = 10
 # Replicates are at least this many times nearer to each other than any two samples are.
 _NEARER = 3.0
+_CROWDED = 0.5  # other rows that are the same as a row, or a step from it
 _MAX_LINKED, _MAX_COLUMNS = 3000, 50
 
 
@@ -38,7 +39,9 @@ def without_copies(data: Data) -> Data:
     at_an_end = ((values == values.min(axis=0)) | (values == values.max(axis=0))).any(axis=1)
     # Such as the rows of zeros of a machine at rest.
     piled = at_an_end & (wanted > 3 * np.median(wanted))
-    for key, other in ((x[first], y[first]), (y[first], x[first])):
+    for side, key, other in ((data.x, x[first], y[first]), (data.y, y[first], x[first])):
+        if _is_crowded(side.cells[first]):
+            continue
         if _are_copies(key[~piled], other[~piled], wanted[~piled]):
             shared = piled | (np.bincount(key)[key] > 1)
             in_proportion = np.maximum(1, np.rint(wanted / np.median(wanted)).astype(int))
@@ -54,6 +57,17 @@ def without_copies(data: Data) -> Data:
 def _row_numbers(cells: Floats) -> Integers:
     """[row]: the same for rows that are the same."""
     return np.unique(np.nan_to_num(cells, nan=np.inf), axis=0, return_inverse=True)[1]
+
+
+def _is_crowded(rows: Floats) -> bool:
+    """Whether these rows fill the grid that they were rounded to, so that chance repeats them."""
+    rivals = float(len(rows))
+    for column in rows.T:
+        values, counts = np.unique(np.nan_to_num(column, nan=-1e300), return_counts=True)
+        steps = np.diff(values)
+        beside = (counts[1:] * counts[:-1])[steps < 1.5 * steps.min(initial=np.inf)].sum()
+        rivals *= max(counts @ (counts - 1), beside) / len(rows) ** 2
+    return rivals > _CROWDED
 
 
 def _are_copies(key: Integers, other: Integers, counts: Integers) -> bool:

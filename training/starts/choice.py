@@ -124,6 +124,6 @@ def _carried_on(best: Start, ridge: Start, rows: Floats, problem: Problem) -> St
     clean = np.exp(
         -2 * np.maximum(left_by_line / left - 1.1, 0) - left / (0.15 * u.var(axis=0) + 1e-20)
     )
-    beyond = 1 - np.exp(-((problem.encoder.from_pairs(rows)[0] / 0.3) ** 2))
+    beyond = 1 - np.exp(-((problem.encoder.from_pairs(rows)[0] / 0.1) ** 2))
     shift = beyond[:, None] * clean * (ridge.predicted - best.predicted)
     return replace(best, predicted=best.predicted + shift)

@@ -92,3 +92,10 @@ def test_separate_rows_are_not_replicates(columns):
         y = (x[0] + rng.normal(size=100)).round(seed % 3)
         data = data_of({f"x{at}": cells for at, cells in enumerate(x)} | {"y": y})
         assert len(set(samples_of(data))) >= 95, seed
+
+
+def test_rounded_readings_that_give_away_their_site_are_not_copies():
+    rng = np.random.default_rng(0)
+    site = rng.integers(2, size=2000)
+    y = (10 * site + rng.normal(size=2000)).round(2)
+    assert without_copies(data_of({"x_site": np.array(["a", "b"])[site], "y": y})).copies == 0
