@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from scipy.linalg import sqrtm
 from torch import nn
 
 import fewpair
+from benchmarks.trials import cpu_seconds
 from fewpair.model.model import Model
 
 VALIDATION = 1000
@@ -102,7 +102,7 @@ def command_line(description: str | None) -> argparse.ArgumentParser:
 
 def timed_fit(x: np.ndarray, y: np.ndarray, pairs: int, **options: Any) -> tuple[Model, float]:
     """The model, and its CPU seconds. The first `pairs` rows of x and y are the pairs."""
-    start = time.process_time()
+    start = cpu_seconds()
     model = fewpair.fit(
         paired_x=x[:pairs],
         paired_y=y[:pairs],
@@ -110,7 +110,7 @@ def timed_fit(x: np.ndarray, y: np.ndarray, pairs: int, **options: Any) -> tuple
         unpaired_y=y[pairs:],
         **options,
     )
-    return model, time.process_time() - start
+    return model, cpu_seconds() - start
 
 
 def draw(model: Model, x: np.ndarray, n: int = 1) -> np.ndarray:

@@ -28,7 +28,7 @@ def draw(rows: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
 
 
 def measure(pairs: int, unpaired: int, folder: Path) -> tuple[float, float, float]:
-    """CPU seconds and peak gigabytes of the command, and its model's test NLL."""
+    """The command's CPU seconds, its largest process's peak gigabytes, and the test NLL."""
     rng = np.random.default_rng(1)
     command = [sys.executable, "-c", _TRAIN, "train", "--out", str(folder / "model.fewpair")]
     arrays = [*draw(pairs, rng), draw(unpaired, rng)[0], draw(unpaired, rng)[1]]

@@ -2,8 +2,8 @@
 
 import argparse
 import json
+import os
 import sys
-import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,18 +65,23 @@ def energy(draws: Floats, y: Floats) -> float:
     return float(np.linalg.norm(errors, axis=2).mean() - spread / 2)
 
 
+def cpu_seconds() -> float:
+    """Of this process and its finished children, in which a fit does most of its work."""
+    return sum(os.times()[:4])
+
+
 def trial(
     method: Method, split: Split, more: Callable[[Fitted], Result] = lambda fitted: {}
 ) -> Result:
-    """Fit on one core, and score on the test pairs."""
+    """Fit with one thread a process, and score on the test pairs."""
     with threadpool_limits(1):
-        start = time.process_time()
+        start = cpu_seconds()
         try:
             fitted = method(split.training)
         except InputError as error:  # the published loss may diverge
             print(f"no result: {error}", file=sys.stderr)
             return {"error": str(error)}
-        seconds = time.process_time() - start
+        seconds = cpu_seconds() - start
         x, y = split.test_x, split.test_y
         draws = fitted.sample(x, DRAWS, np.random.default_rng(0))
         low, high = np.quantile(draws, [0.05, 0.95], axis=1, method="weibull")
