@@ -134,6 +134,11 @@ def test_the_page(server, page, tmp_path):
     page.get_by_role("button", name="Train").click()
     expect(page.locator("#stage")).to_have_text("succeeded")
     expect(page.locator("#plot")).to_contain_text("<b>true</b>")
+    verdict = server.get("/v1/models/sensor")["report"]["verdict"]
+    assert verdict.startswith("x tells about y")
+    expect(page.locator("#scores")).to_be_visible()
+    expect(page.locator("#scores")).to_have_text(verdict)
+    expect(page.frame_locator("#report").locator("body")).to_contain_text(verdict)
     expect(page.frame_locator("#report").locator("body")).to_contain_text("<b>true</b>")
     page.locator("#inputs input").fill("1e6")
     page.get_by_role("button", name="Draw samples").click()
