@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from typing import NoReturn
 
 
 @contextlib.contextmanager
@@ -24,10 +26,23 @@ def child(module: str, message: str, *, answers: bool = True) -> Iterator[subpro
                 process.stdin.write(message.encode() + b"\n")
             yield process
         finally:
-            process.kill()
+            _kill_group(process.pid)
 
 
-def receive(orphaned: Callable[[], object] = lambda: os._exit(1)) -> bytes:
+def _kill_group(leader: int) -> None:
+    """A child, and the processes that it forked."""
+    # macOS refuses a group that has only zombies.
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def die() -> NoReturn:
+    """For a child: end at once, as if killed, and with its forks."""
+    _kill_group(os.getpid())
+    os._exit(1)
+
+
+def receive(orphaned: Callable[[], object] = die) -> bytes:
     """The parent's message. `orphaned` is called when the parent is gone, however it went."""
     message = sys.stdin.buffer.readline()
     if not message.endswith(b"\n"):

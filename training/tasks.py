@@ -16,10 +16,15 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from typing import Any, Generic, TypeVar
 
+from fewpair.model.errors import FewpairError
 from fewpair.training.monitor import Monitor, Progress
 from fewpair.training.stages import Stage
 
 T = TypeVar("T")
+
+
+class KilledError(FewpairError):
+    """A task's process ended without a word."""
 
 
 @dataclass(frozen=True)
@@ -109,8 +114,9 @@ def _in_forks(
                 assert isinstance(pipe, Connection)
                 try:
                     kind, content = pickle.loads(pipe.recv_bytes())
-                except EOFError:
-                    raise MemoryError("a process of the fit was killed") from None
+                except (EOFError, OSError):
+                    cause = "a process of the fit was killed, most often for lack of memory"
+                    raise KilledError(f"{cause}: use less data, or add memory") from None
                 handle(running[pipe][0], kind, content)
                 if kind == "result":
                     _end(pipe, running.pop(pipe)[1])

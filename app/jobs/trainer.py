@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, BinaryIO
 
 from fewpair.app import VERSION
-from fewpair.app.children import receive, yield_cpu
+from fewpair.app.children import die, receive, yield_cpu
 from fewpair.app.errors import DiskFullError, is_disk_full
 from fewpair.app.jobs.messages import CHECKPOINTS, MODEL, PAGE, Order, Result, Update
 from fewpair.app.logs import describe as describe_error
@@ -19,6 +19,7 @@ from fewpair.app.store.jobs import Fault
 from fewpair.model.errors import FewpairError
 from fewpair.model.file.archive import replacing
 from fewpair.training.monitor import Monitor, Progress
+from fewpair.training.tasks import KilledError
 
 _UPDATE_SECONDS = 0.2
 
@@ -92,6 +93,9 @@ def main() -> None:
     reporter.send()
     try:
         reporter.send(result=_train(order, reporter))
+    except KilledError:
+        # So that the worker starts again from the checkpoints, whichever process was hit.
+        die()
     except Exception as error:
         reporter.send(fault=_fault(error))
 

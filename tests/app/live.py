@@ -71,6 +71,19 @@ class Process:
                         found.append(process)
         return found
 
+    def trainers(self):
+        """Without their tasks, which are forks and so have the same command line."""
+        found = []
+        for process in self.descendants("fewpair.app.jobs.trainer"):
+            with suppress(ProcessLookupError):
+                if os.getpgid(process.pid) == process.pid:
+                    found.append(process)
+        return found
+
+    def tasks(self):
+        every = self.descendants("fewpair.app.jobs.trainer")
+        return list(set(every) - set(self.trainers()))
+
     def kill(self):
         self.process.kill()
         self.process.wait()

@@ -40,7 +40,7 @@ def test_a_dead_worker_shows_and_sigterm_hands_the_job_back(tmp_path):
         wait_for(lambda: "no training worker" in server.http.get("/health/ready").text)
         wait_for(lambda: server.http.get("/health/ready").is_success)
         job_id = server.submit("line", server.upload(), ENDLESS)
-        [trainer] = wait_for(lambda: server.descendants("fewpair.app.jobs.trainer"))
+        [trainer] = wait_for(server.trainers)
         wait_for(lambda: trainer.nice() == 19)
         children = server.descendants()
         with server.http.stream("GET", f"/v1/jobs/{job_id}/events") as stream:

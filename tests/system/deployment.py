@@ -2,8 +2,10 @@
 
 import shutil
 import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 from tests.app.live import Process, Server, wait_for
 from tests.system.backends import S3, Postgres
@@ -74,7 +76,9 @@ class Deployment(ExitStack):
         else:
             found = [p for each in owners for p in each.descendants(f"app.jobs.{part}")]
             for process in found:
-                process.kill()
+                # A task may end with its trainer.
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
             return bool(found)
         victim.kill()
         victim.start()

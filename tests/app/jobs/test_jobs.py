@@ -2,12 +2,16 @@
 
 import io
 import json
+from contextlib import suppress
 
 import numpy as np
 import psutil
 import pytest
 
+from fewpair.training.tasks import cores
 from tests.app.live import ENDLESS, QUICK, is_gone, line_csv, wait_for
+
+forking = pytest.mark.skipif(cores() == 1, reason="a fit forks only on several cores")
 
 
 @pytest.fixture(scope="module")
@@ -109,7 +113,7 @@ def test_idempotency_and_cancelling(server, dataset):
     assert first == again
     assert server.http.post("/v1/jobs", json=request(dataset), headers=headers).status_code == 409
     waiting = server.submit("m", dataset)
-    [trainer] = wait_for(lambda: server.descendants("fewpair.app.jobs.trainer"))
+    [trainer] = wait_for(server.trainers)
     assert [job["id"] for job in server.get("/v1/jobs?state=queued")["jobs"]] == [waiting]
     assert server.http.delete(f"/v1/datasets/{dataset}").status_code == 409
     for job_id in (waiting, first):
@@ -128,10 +132,27 @@ def test_a_job_that_keeps_dying_fails_with_the_reason(server, dataset):
     job_id = server.submit("m", dataset, ENDLESS)
 
     def kill_and_look():
-        for trainer in server.descendants("fewpair.app.jobs.trainer"):
+        for trainer in server.trainers():
             trainer.kill()
         return server.job(job_id)["finished_at"]
 
     wait_for(kill_and_look)
     job = server.job(job_id)
     assert (job["state"], job["attempts"]) == ("failed", 5) and "memory" in job["failure"]["error"]
+
+
+@forking
+def test_a_job_whose_task_is_killed_is_tried_again_and_cancelling_ends_its_tasks(server, dataset):
+    job_id = server.submit("m", dataset, {"steps": 200_000})
+
+    def kill_and_look():
+        for task in server.tasks():
+            with suppress(psutil.NoSuchProcess):
+                task.kill()
+        job = server.job(job_id)
+        return (job["finished_at"] or job["attempts"] > 1) and job
+
+    assert wait_for(kill_and_look)["failure"] is None
+    processes = wait_for(server.tasks) + server.trainers()
+    assert server.post(f"/v1/jobs/{job_id}/cancel")["state"] == "cancelled"
+    wait_for(lambda: all(map(is_gone, processes)))
