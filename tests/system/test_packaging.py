@@ -44,7 +44,9 @@ def what_to_install(source, folder):
 
 
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git", "editable"])
-def test_installed_it_trains_and_serves_beside_a_users_own_modules(tmp_path, source):
+def test_installed_it_trains_and_serves_beside_a_users_own_modules(tmp_path, monkeypatch, source):
+    # It could name the checkout, which would then stand in for what was installed.
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     venv = tmp_path / "venv"
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     pip, fewpair = [venv / "bin/pip", "--quiet"], venv / "bin/fewpair"
@@ -59,7 +61,9 @@ def test_installed_it_trains_and_serves_beside_a_users_own_modules(tmp_path, sou
     train = "train t.csv --x x_a --y y_b --out m.fewpair --preset quick --steps 30"
     subprocess.run([fewpair, *train.split()], cwd=tmp_path, check=True)
     code = "import fewpair; fewpair.fit('t.csv', x='x_a', y='y_b', preset='quick', steps=1)"
-    subprocess.run([venv / "bin/python", "-c", code], cwd=tmp_path, check=True)
+    code += "; print(fewpair.__file__)"
+    used = subprocess.check_output([venv / "bin/python", "-c", code], cwd=tmp_path, text=True)
+    assert Path(used.strip()).parents[1] == (ROOT if source == "editable" else packages)
     with Server(tmp_path / "data", command=fewpair) as server:
         server.post("/v1/models/m/versions", content=(tmp_path / "m.fewpair").read_bytes())
         assert server.ended(server.submit("m", server.upload()))["version"] == 2
