@@ -23,6 +23,10 @@ from fewpair.training.stages import Stage
 T = TypeVar("T")
 
 
+class KilledError(FewpairError):
+    """A task's process ended without a word."""
+
+
 @dataclass(frozen=True)
 class Task(Generic[T]):
     name: str  # also that of its checkpoint
@@ -111,11 +115,9 @@ def _in_forks(
                 assert isinstance(pipe, Connection)
                 try:
                     kind, content = pickle.loads(pipe.recv_bytes())
-                except (EOFError, OSError):  # the second if it died in the middle of a message
-                    raise FewpairError(
-                        "a process of the fit was killed, as happens when memory runs out: use "
-                        "fewer rows or columns, or add memory"
-                    ) from None
+                except (EOFError, OSError):
+                    cause = "a process of the fit was killed, most often for lack of memory"
+                    raise KilledError(f"{cause}: use less data, or add memory") from None
                 handle(running[pipe][0], kind, content)
                 if kind == "result":
                     _end(pipe, running.pop(pipe)[1])
