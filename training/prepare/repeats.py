@@ -66,7 +66,7 @@ def _is_crowded(rows: Floats) -> bool:
         values, counts = np.unique(np.nan_to_num(column, nan=-1e300), return_counts=True)
         steps = np.diff(values)
         beside = (counts[1:] * counts[:-1])[steps < 1.5 * steps.min(initial=np.inf)].sum()
-        rivals *= max(counts @ (counts - 1), beside) / len(rows) ** 2
+        rivals *= int(max(counts @ (counts - 1), beside)) / len(rows) ** 2
     return rivals > _CROWDED
 
 
