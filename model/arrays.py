@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
 
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
@@ -54,3 +55,23 @@ def choose(logits: Floats, uniform: Floats) -> Integers:
             row += before
     below = totals[:-1] < (uniform * totals[-1]).astype(np.float32)
     return below.view(np.uint8).sum(axis=0, dtype=np.uint32).astype(np.intp)
+
+
+def patterns_of(gaps: Flags) -> tuple[Flags, Integers]:
+    """The distinct rows of `gaps`, and which of them each row is."""
+    packed = np.ascontiguousarray(np.packbits(gaps, axis=1))
+    keys = packed.view(f"V{packed.shape[1]}")[:, 0]
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return gaps[first], inverse
+
+
+def truncated_normal(
+    mean: Floats | float, deviation: float, lower: Floats, upper: Floats, uniform: Floats
+) -> Floats:
+    """Draws from a normal, each held within its own interval."""
+    low, high = (lower - mean) / deviation, (upper - mean) / deviation
+    # ndtr keeps its digits only in the left tail, so intervals on the right are mirrored.
+    sign = np.where(low > 0, -1.0, 1.0)
+    start, end = ndtr(sign * low), ndtr(sign * high)
+    scores = sign * ndtri((start + uniform * (end - start)).clip(1e-300, 1 - 1e-16))
+    return (mean + deviation * scores).clip(lower, upper)

@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fewpair.model.arrays import Flags, Floats, Integers
-from fewpair.model.cells import RowReader, Rows
+from fewpair.model.cells import Rows
 from fewpair.model.distribution import Gaussians, Summary
 from fewpair.model.encoding import Encoded
-from fewpair.model.errors import InputError
+from fewpair.model.errors import InputError, nearest
 from fewpair.model.gaps import OverFillings
+from fewpair.model.known import GivenKnown
+from fewpair.model.mixture.labels import spans
+from fewpair.model.y_reader import YReader
 
 _unseeded = np.random.default_rng()
 
@@ -20,8 +24,9 @@ class Conditional:
     """y given each of some rows of x. Everything is in the user's units, unless it says not."""
 
     encoded: Encoded
-    distribution: OverFillings
-    y_reader: RowReader
+    distribution: OverFillings | GivenKnown
+    y_reader: YReader
+    categories: dict[str, list[str]]
 
     def __len__(self) -> int:
         return len(self.encoded.given)
@@ -51,11 +56,22 @@ class Conditional:
         return self.distribution.sample(self.encoded.given, n, rng)
 
     def log_prob(self, y: Rows) -> Floats:
-        """The log-density [row] of y [row, y]."""
-        values = self.y_reader(y)
-        if len(values) != len(self):
-            raise InputError(f"y has {len(values)} rows, but x has {len(self)}", field="y")
+        """The log-density [row] of the filled cells of y [row, y], but for any that are known."""
+        values = self.y_reader(y, len(self), partial=isinstance(self.distribution, GivenKnown))
         return self.distribution.log_prob(self.encoded.given, values)
+
+    def probabilities(self, column: str) -> Floats:
+        """[row, category], in the order of `y_categories`."""
+        if column not in self.categories:
+            hint = nearest(column, self.categories) if self.categories else "y has only numbers"
+            raise InputError(f"y has no category {column[:80]!r}; {hint}", field="column")
+        return self._probabilities[column].copy()
+
+    @cached_property
+    def _probabilities(self) -> dict[str, Floats]:
+        found = self.distribution.probabilities(self.encoded.given)
+        own = spans(tuple(map(len, self.categories.values())))
+        return {name: found[:, span] for name, span in zip(self.categories, own, strict=True)}
 
     def summary(self, quantiles: Sequence[float] = ()) -> Summary:
         """Mean, standard deviation and quantiles together, for the cost of one."""

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from fewpair.model.arrays import Floats
+from fewpair.model.arrays import Floats, Integers
 from fewpair.model.encoding import Given
 from fewpair.model.timing import Rate
 
@@ -16,6 +16,19 @@ class Summary:
     mean: Floats  # [row, y]
     std: Floats  # [row, y]
     quantiles: Floats  # [row, level, y]
+
+    @staticmethod
+    def empty(rows: int, levels: int, columns: int) -> "Summary":
+        """One to fill in."""
+        mean, std = np.empty((2, rows, columns))
+        return Summary(mean, std, np.empty((rows, levels, columns)))
+
+    def put(self, rows: Integers | slice, part: "Summary") -> None:
+        self.mean[rows], self.std[rows], self.quantiles[rows] = part.mean, part.std, part.quantiles
+
+    def take_columns(self, other: "Summary", columns: list[int]) -> None:
+        for own, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
+            own[..., columns] = theirs[..., columns]
 
 
 @dataclass(frozen=True)
@@ -44,7 +57,10 @@ class Distribution(Protocol):
         """[row, draw, y]"""
 
     def log_prob(self, given: Given, y: Floats) -> Floats:
-        """[row]"""
+        """[row], of the cells that are filled."""
+
+    def probabilities(self, given: Given, pooled: int = 1) -> Floats:
+        """[row, label], with the labels of all y's categories side by side."""
 
     def summary(self, given: Given, levels: Sequence[float], pooled: int = 1) -> Summary:
         """One answer for each `pooled` rows in turn, of their equal mixture."""

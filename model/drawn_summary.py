@@ -4,21 +4,26 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fewpair.model.arrays import Floats
 from fewpair.model.distribution import Distribution, Summary
 from fewpair.model.encoding import Given
+
+
+def summary_of(draws: Floats, levels: Sequence[float]) -> Summary:
+    """Of draws [row, draw, y]."""
+    offsets = draws - draws[:, :1]
+    quantiles = np.quantile(draws, levels, axis=1, method="median_unbiased").swapaxes(0, 1)
+    return Summary(draws[:, 0] + offsets.mean(axis=1), offsets.std(axis=1, ddof=1), quantiles)
 
 
 def drawn_summary(
     distribution: Distribution, given: Given, levels: Sequence[float], pooled: int, count: int
 ) -> Summary:
     """As `Distribution.summary`, from about `count` draws for each answer."""
-    means, deviations, quantiles = [], [], []
+    found = []
     for start in range(0, len(given), pooled):
         # Every row has the same noise, so that its answer doesn't depend on the others.
         rng, rows = np.random.default_rng(0), given.take(slice(start, start + pooled))
         draws = np.concatenate(distribution.sample(rows, -(-count // pooled), rng))
-        offsets = draws - draws[0]
-        means.append(draws[0] + offsets.mean(axis=0))
-        deviations.append(offsets.std(axis=0, ddof=1))
-        quantiles.append(np.quantile(draws, levels, axis=0, method="median_unbiased"))
-    return Summary(np.array(means), np.array(deviations), np.array(quantiles))
+        found.append(vars(summary_of(draws[None], levels)).values())
+    return Summary(*map(np.concatenate, zip(*found, strict=True)))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewpair.model.arrays import Flags, Floats, Integers
+from fewpair.model.arrays import Flags, Floats, Integers, patterns_of
 from fewpair.model.cells import UNSEEN
 from fewpair.model.columns import Layout
 from fewpair.model.file.manifest import Familiar
@@ -102,7 +102,7 @@ class Encoder:
 
         Gaps are spread about their means, given the known features.
         """
-        patterns, pattern = _patterns(gaps)
+        patterns, pattern = patterns_of(gaps)
         noise, unknown = patterns[:, None] * self.scatter, patterns[..., None] * self.factors
         # The noise times (I − U Uᵀ)^−½, by way of the small matrix Uᵀ U.
         values, axes = np.linalg.eigh(unknown.mT @ unknown)
@@ -140,16 +140,8 @@ class Encoder:
         step = max(1, _CHUNK_NUMBERS // max(1, self.factors.size))
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
-            patterns, pattern = _patterns(gaps[some])
+            patterns, pattern = patterns_of(gaps[some])
             unknown = patterns[..., None] * self.factors
             gains = np.linalg.inv(identity - unknown.mT @ unknown)
             latent = np.vecdot(gains[pattern], (features[some] @ self.factors)[:, None])
             features[some] += gaps[some] * (latent @ self.factors.T)
-
-
-def _patterns(gaps: Flags) -> tuple[Flags, Integers]:
-    """The distinct rows of `gaps`, and which of them each row is."""
-    packed = np.ascontiguousarray(np.packbits(gaps, axis=1))
-    keys = packed.view(f"V{packed.shape[1]}")[:, 0]
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    return gaps[first], inverse

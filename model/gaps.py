@@ -27,7 +27,7 @@ class OverFillings:
             return np.ones(len(given), int)
         return np.where(given.gaps.any(axis=1), self._count, 1)
 
-    def _filled(self, given: Given, rows: Integers, chosen: Integers | None = None) -> Given:
+    def filled(self, given: Given, rows: Integers, chosen: Integers | None = None) -> Given:
         """Each of these rows' `chosen` [row, pick] fillings in turn; by default, all of them."""
         assert given.gaps is not None
         chosen = np.tile(np.arange(self._count), (len(rows), 1)) if chosen is None else chosen
@@ -46,7 +46,7 @@ class OverFillings:
         if len(whole := np.flatnonzero(~gapped)):
             yield whole, given.take(whole), 1
         for rows in self._chunks(np.flatnonzero(gapped)):
-            yield rows, self._filled(given, rows), self._count
+            yield rows, self.filled(given, rows), self._count
 
     def sample(self, given: Given, n: int, rng: np.random.Generator) -> Floats:
         if given.gaps is None:
@@ -56,7 +56,7 @@ class OverFillings:
             draws[~gapped] = self.inner.sample(given.take(np.flatnonzero(~gapped)), n, rng)
         flat = (np.flatnonzero(gapped)[:, None] * n + np.arange(n)).ravel()
         for some in self._chunks(flat):
-            filled = self._filled(given, some // n, rng.integers(self._count, size=(len(some), 1)))
+            filled = self.filled(given, some // n, rng.integers(self._count, size=(len(some), 1)))
             draws.reshape(-1, self._columns)[some] = self.inner.sample(filled, 1, rng)[:, 0]
         return draws
 
@@ -72,12 +72,15 @@ class OverFillings:
     def summary(self, given: Given, levels: Sequence[float]) -> Summary:
         if given.gaps is None:
             return self.inner.summary(given, levels)
-        mean, std = np.empty((2, len(given), self._columns))
-        quantiles = np.empty((len(given), len(levels), self._columns))
+        found = Summary.empty(len(given), len(levels), self._columns)
         for rows, part, count in self._parts(given):
-            found = self.inner.summary(part, levels, count)
-            mean[rows], std[rows], quantiles[rows] = found.mean, found.std, found.quantiles
-        return Summary(mean, std, quantiles)
+            found.put(rows, self.inner.summary(part, levels, count))
+        return found
+
+    def probabilities(self, given: Given) -> Floats:
+        parts = [(rows, self.inner.probabilities(own, n)) for rows, own, n in self._parts(given)]
+        rows, found = map(np.concatenate, zip(*parts, strict=True))
+        return found[rows.argsort()]
 
     def gaussians(self, given: Given) -> list[Gaussians]:
         if self.fillings(given).max() == 1:
@@ -90,5 +93,5 @@ class OverFillings:
                 variances=np.tile(each.variances, (self._count, 1)),
                 rotation=each.rotation,
             )
-            for each in self.inner.gaussians(self._filled(given, np.arange(len(given))))
+            for each in self.inner.gaussians(self.filled(given, np.arange(len(given))))
         ]

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from fewpair.model.cells import RowReader
-from fewpair.model.columns import Layout
+from fewpair.model.columns import LabelColumn, Layout, Outcomes
 from fewpair.model.conditional import Conditional
 from fewpair.model.distribution import Distribution
 from fewpair.model.encoding import Encoder
@@ -19,10 +19,12 @@ from fewpair.model.file.manifest import NeuralSpec
 from fewpair.model.file.network import Device
 from fewpair.model.file.reading import unpack
 from fewpair.model.gaps import OverFillings
+from fewpair.model.known import GivenKnown
 from fewpair.model.mixture.distribution import MixtureDistribution
 from fewpair.model.neural.distribution import NeuralDistribution, no_density
 from fewpair.model.reach import Reach
 from fewpair.model.timing import CELL, PRODUCT
+from fewpair.model.y_reader import YReader
 
 FACTORS, SCATTER = "factors.npy", "scatter.npy"
 
@@ -34,15 +36,20 @@ class Model:
         self.archive = archive
         self.manifest = manifest = archive.manifest
         self._x_reader = RowReader(manifest.x_columns, "x", manifest.missing)
-        self._y_reader = RowReader(manifest.y_columns, "y", manifest.missing)
+        self._y_reader = YReader(manifest.y_columns, "y", manifest.missing)
+        self._known_reader = YReader(manifest.y_columns, "known", manifest.missing)
         self.x_columns, self.y_columns = self._x_reader.names, self._y_reader.names
+        self.y_categories = {
+            each.name: each.categories for each in manifest.y_columns if isinstance(each, LabelColumn)
+        }
+        self.outcomes = Outcomes(manifest.y_columns, manifest.shares)
         self.x_shape, self.y_shape = manifest.x_shape, manifest.y_shape
         self.method = manifest.distribution.method
         # The networks are small, and each call to a GPU is a round trip, so auto means the CPU.
         self.device: Device = "cuda" if device == "cuda" else "cpu"
         self._encoder = _encoder(archive)
         spec, features = manifest.distribution, self._encoder.layout.width
-        sides = features, Layout(manifest.y_columns, manifest.shares)
+        sides = features, self.outcomes
         self.distribution: Distribution = (
             NeuralDistribution(archive, spec, *sides, self.device)
             if isinstance(spec, NeuralSpec)
@@ -68,14 +75,20 @@ class Model:
             raise no_density(operation)
         return self.distribution.rates[operation].seconds(rows, n) + rows * self._row_seconds
 
-    def conditional(self, x: Any, columns: Sequence[str] | None = None) -> Conditional:
+    def conditional(self, x: Any, columns: Sequence[str] | None = None, *, known: Any = None) -> Conditional:
         """The distribution of y for each row of x: a list of rows, an array or a DataFrame.
 
         `columns` names the cells of a row; by default they are in the order of `x_columns`.
         A DataFrame's columns are found by name, and its other columns are left alone.
+        `known` has a row of y for each row. The answer is then of the rest, given its filled cells.
         """
         encoded = self._encoder(self._x_reader(x, columns))
-        return Conditional(encoded, self._over_fillings, self._y_reader)
+        answers: OverFillings | GivenKnown = self._over_fillings
+        if known is not None:
+            cells = self._known_reader(known, len(encoded.given), partial=True)
+            self._known_reader.require_seen(cells)
+            answers = GivenKnown(self._over_fillings, cells)
+        return Conditional(encoded, answers, self._y_reader, self.y_categories)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file. A reader sees the old file or the new one, never a part."""

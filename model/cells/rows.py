@@ -32,7 +32,7 @@ class Column(Protocol):
 
 
 class RowReader:
-    """Rows → [row, column] float64, with NaN where empty. Only x may have empty cells."""
+    """Rows → [row, column] float64, with NaN where empty."""
 
     def __init__(
         self, columns: Sequence[Column], field: str, missing_markers: Sequence[float | str] = ()
@@ -57,7 +57,7 @@ class RowReader:
             table = self._from_frame(rows)
         if not len(table):
             raise InputError(f"{self._field} has no rows", field=self._field)
-        faults = np.isinf(table) if self._field == "x" else ~np.isfinite(table)
+        faults = np.isinf(table)
         if np.count_nonzero(faults):
             row, column = np.argwhere(faults)[0].tolist()
             raise self._fault("must be a finite number", row, column)

@@ -10,10 +10,13 @@ from pydantic import Field
 
 from fewpair.model.columns.category import CategoryColumn
 from fewpair.model.columns.ignored import IgnoredColumn
+from fewpair.model.columns.label import LabelColumn
 from fewpair.model.columns.layout import Layout
 from fewpair.model.columns.number import NumberColumn
+from fewpair.model.columns.outcomes import Outcomes
 from fewpair.model.columns.transforms import Transform
 
 AnyColumn = Annotated[NumberColumn | CategoryColumn | IgnoredColumn, Field(discriminator="kind")]
+YColumn = Annotated[NumberColumn | LabelColumn, Field(discriminator="kind")]
 
-__all__ = ["AnyColumn", "CategoryColumn", "IgnoredColumn", "Layout", "NumberColumn", "Transform"]
+__all__ = ["AnyColumn", "CategoryColumn", "IgnoredColumn", "LabelColumn", "Layout", "NumberColumn", "Outcomes", "Transform", "YColumn"]

@@ -37,10 +37,6 @@ class Coder(ABC):
     def encode(self, values: Floats) -> Floats:
         """[row, column] → [row, coordinate], with NaN where a coordinate is unknown."""
 
-    def decode(self, coordinates: Floats) -> Floats | None:
-        """[..., coordinate] → [..., column], or None if they don't hold the columns' values."""
-        return None
-
     def possible(self, coordinates: Floats, expected: Floats, ranks: Floats) -> Floats:
         """Guessed coordinates [row, coordinate], moved to where real cells could have put them.
 

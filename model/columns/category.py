@@ -59,15 +59,6 @@ class Categories(Coder):
         codes = values.T.take(self._owners, axis=0).T
         return np.where(codes >= 0, (codes == self._codes) - self.shares, np.nan)
 
-    def decode(self, coordinates: Floats) -> Floats:
-        indicators = coordinates + self.shares
-        codes = np.zeros((*coordinates.shape[:-1], len(self.at)))
-        for column, block in enumerate(self._blocks):
-            own = indicators[..., block]
-            rest = 1 - own.sum(axis=-1, keepdims=True)
-            codes[..., column] = np.concatenate([own, rest], axis=-1).argmax(axis=-1)
-        return codes
-
     def possible(self, coordinates: Floats, expected: Floats, ranks: Floats) -> Floats:
         chances = (expected + self.shares).clip(min=0)
         codes = np.zeros((len(coordinates), len(self.at)))

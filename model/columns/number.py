@@ -93,8 +93,23 @@ class Numbers(Coder):
         slack = 1e-6 * self.transforms.scale
         faults = ((values < low - slack) | (values > high + slack)).sum(axis=1)
         for index, levels in self._levels.items():
-            faults += ~np.isclose(values[:, index, None], levels, 1e-6, slack[index]).any(axis=1)
+            on_a_level = np.isclose(values[:, index, None], levels, 1e-6, slack[index]).any(axis=1)
+            faults += ~on_a_level & ~np.isnan(values[:, index])
         return faults > 0
+
+    def intervals(self, values: Floats) -> tuple[Floats, Floats]:
+        """The least and the greatest coordinate [row, column] that decode to each value."""
+        lower, upper = values.copy(), values.copy()
+        lower[:, self._whole] -= 0.5
+        upper[:, self._whole] += 0.5
+        low, high = self._bounds
+        lower[values <= low], upper[values >= high] = -np.inf, np.inf
+        for index, levels in self._levels.items():
+            edges = np.r_[-np.inf, (levels[1:] + levels[:-1]) / 2, np.inf]
+            filled = ~np.isnan(values[:, index])
+            level = edges[1:-1].searchsorted(values[filled, index])
+            lower[filled, index], upper[filled, index] = edges[level], edges[level + 1]
+        return self.encode(lower), self.encode(upper)
 
     def possible(self, coordinates: Floats, expected: Floats, ranks: Floats) -> Floats:
         return coordinates.clip(*self._ends)

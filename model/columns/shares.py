@@ -16,8 +16,12 @@ class Shares(Record):
     columns: list[NonNegativeInt] = Field(min_length=2)
     total: PositiveFloat
 
-    def closed(self, values: Floats) -> Floats:
-        """[..., own column], summing to the total."""
+    def closed(self, values: Floats, known: Floats | None = None) -> Floats:
+        """[..., own column], summing to the total. The rest share what `known` cells leave."""
+        free, left = np.ones(values.shape[-1], bool), self.total
+        if known is not None:
+            free, left = np.isnan(known), (left - np.nansum(known, -1, keepdims=True)).clip(min=0)
+        values = values * free
         # Where every part is 0, they share it equally.
-        parts = values + np.all(values == 0, axis=-1, keepdims=True)
-        return parts / parts.sum(axis=-1, keepdims=True) * self.total
+        parts = values + free * np.all(values == 0, axis=-1, keepdims=True)
+        return parts / np.maximum(parts.sum(axis=-1, keepdims=True), 1e-300) * left

@@ -57,6 +57,6 @@ class Transforms:
         return scaled
 
     def log_jacobian(self, values: Floats) -> Floats:
-        """Σ over columns of log du/dvalue."""
-        bend = np.log(np.hypot(1.0, self._scaled(values)[..., self.bent])).sum(axis=-1)
-        return -np.log(self.scale * self.unit).sum() - bend
+        """Σ over the filled columns of log du/dvalue."""
+        bends = np.log(np.hypot(1.0, self._scaled(values)[..., self.bent]))
+        return (values == values) @ -np.log(self.scale * self.unit) - np.nansum(bends, axis=-1)

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from fewpair.model.columns import AnyColumn, NumberColumn
+from fewpair.model.columns import AnyColumn, NumberColumn, YColumn
 from fewpair.model.columns.shares import Shares
 from fewpair.model.mixture.potential import PLAIN, Spread
 from fewpair.model.record import Record
@@ -79,7 +79,7 @@ class Familiar(Record):
 class Manifest(Record):
     format: int = FORMAT
     x_columns: list[AnyColumn] = Field(min_length=1)
-    y_columns: list[NumberColumn] = Field(min_length=1)
+    y_columns: list[YColumn] = Field(min_length=1)
     # Set where a side's columns are an image's pixels, in C order.
     x_shape: ImageShape | None = None
     y_shape: ImageShape | None = None
@@ -101,9 +101,12 @@ class Manifest(Record):
                 raise ValueError("two columns have one name")
         if any(column.kind == "number" and not column.span for column in self.x_columns):
             raise ValueError("a number column of x has no span")
-        if any(column.had_empty for column in self.y_columns):
+        numbers = {at: c for at, c in enumerate(self.y_columns) if isinstance(c, NumberColumn)}
+        if len(numbers) < len(self.y_columns) and self.distribution.method == "neural":
+            raise ValueError("a neural model has no categories in y")
+        if any(column.had_empty for column in numbers.values()):
             raise ValueError("only x has marks for empty cells")
         parts = [at for each in self.shares for at in each.columns]
-        if any(at >= len(self.y_columns) or self.y_columns[at].bounds[0] < 0 for at in parts):
+        if any(at not in numbers or numbers[at].bounds[0] < 0 for at in parts):
             raise ValueError("a share is not a y column that is bounded by 0")
         return self

@@ -9,6 +9,7 @@ from fewpair.model.errors import ModelFileError
 from fewpair.model.file.archive import Archive, array_bytes
 from fewpair.model.file.manifest import MixtureSpec, PotentialSpec
 from fewpair.model.mixture.covariances import Covariances, Diagonal, Full
+from fewpair.model.mixture.labels import Labels
 from fewpair.model.mixture.potential import Potential
 
 NETWORK = "network.onnx"
@@ -35,6 +36,7 @@ def mixture_entries(
             "means": each.means,
             "covariances": each.covariances.values / epsilon,
         }
+        arrays |= {"log_odds": each.labels.log_odds} if each.labels else {}
         entries |= {f"{folder}/{name}.npy": array_bytes(array) for name, array in arrays.items()}
         spec = PotentialSpec(
             gates=gates,
@@ -47,14 +49,16 @@ def mixture_entries(
     return MixtureSpec(epsilon=epsilon, potentials=own, marginal=last, stretched=stretched), entries
 
 
-def read_potentials(archive: Archive, spec: MixtureSpec, width: int) -> list[Potential]:
-    """The last is the marginal."""
+def read_potentials(
+    archive: Archive, spec: MixtureSpec, width: int, sizes: tuple[int, ...] = ()
+) -> list[Potential]:
+    """The last is the marginal. `sizes` are the numbers of labels in y's categories."""
     specs = zip(_folders(len(spec.potentials)), [*spec.potentials, spec.marginal], strict=True)
-    return [_potential(archive, folder, each, width, spec.epsilon) for folder, each in specs]
+    return [_potential(archive, folder, each, width, sizes, spec.epsilon) for folder, each in specs]
 
 
 def _potential(
-    archive: Archive, folder: str, spec: PotentialSpec, width: int, epsilon: float
+    archive: Archive, folder: str, spec: PotentialSpec, width: int, sizes: tuple[int, ...], epsilon: float
 ) -> Potential:
     log_weights = archive.array(f"{folder}/log_weights.npy", (None, spec.components))
     if len(log_weights) not in (1, spec.gates):
@@ -62,6 +66,10 @@ def _potential(
     shape, diagonal = (*log_weights.shape, width), spec.covariance == "diagonal"
     values = archive.array(f"{folder}/covariances.npy", shape if diagonal else (*shape, width))
     covariances: Covariances = Diagonal(epsilon * values) if diagonal else Full(epsilon * values)
+    labels = None
+    if sizes:
+        log_odds = archive.array(f"{folder}/log_odds.npy", (spec.components, sum(sizes)))
+        labels = Labels(log_odds, sizes)
     potential = Potential(
         archive.array(f"{folder}/centre.npy", (width,)),
         archive.array(f"{folder}/rotation.npy", (width, width)),
@@ -69,6 +77,7 @@ def _potential(
         archive.array(f"{folder}/means.npy", shape),
         covariances,
         tuple(spec.spreads),
+        labels,
     )
     least = values.min() if diagonal else np.linalg.eigvalsh(values).min()
     symmetric = diagonal or np.allclose(values, values.mT)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fewpair.model.arrays import Floats, log_softmax
-from fewpair.model.columns import Layout
+from fewpair.model.columns import Outcomes
 from fewpair.model.distribution import Gaussians, Summary
 from fewpair.model.drawn_summary import drawn_summary
 from fewpair.model.encoding import Given
@@ -13,6 +13,8 @@ from fewpair.model.file.archive import Archive
 from fewpair.model.file.manifest import MixtureSpec
 from fewpair.model.file.network import Device, Network, Shapes
 from fewpair.model.file.potentials import NETWORK, read_potentials
+from fewpair.model.mixture.conditioned import Conditioned, log_density
+from fewpair.model.mixture.labels import spans
 from fewpair.model.mixture.listing import by_rotation
 from fewpair.model.mixture.mixture import Mixture, Part, Stretch
 from fewpair.model.mixture.moments import Moments
@@ -23,7 +25,7 @@ _CACHED_NUMBERS, _CHUNK_NUMBERS = 2**17, 2**18
 _COLUMNS_AT_ONCE, _FEW_GAUSSIANS = 16, 3
 _NEVER = 1e-300
 # Taken from the log-density of a y that no draw can give. It is finite, so that JSON can carry it.
-_IMPOSSIBLE = 25.0
+IMPOSSIBLE = 25.0
 _SHARE_DRAWS = 2000
 
 
@@ -31,14 +33,15 @@ class MixtureDistribution:
     """Built from an archive, which it checks as untrusted."""
 
     def __init__(
-        self, archive: Archive, spec: MixtureSpec, features: int, y: Layout, device: Device
+        self, archive: Archive, spec: MixtureSpec, features: int, y: Outcomes, device: Device
     ) -> None:
-        self._y, self._epsilon = y, spec.epsilon
-        *self.potentials, self._marginal = read_potentials(archive, spec, y.width)
+        self.y, self._epsilon = y, spec.epsilon
+        *self.potentials, self._marginal = read_potentials(archive, spec, y.width, y.sizes)
         ends = np.cumsum([0, *(each.gates for each in spec.potentials)]).tolist()
         self._gates = list(map(slice, ends, ends[1:]))
         inputs: Shapes = {"features": (None, features)}
-        outputs: Shapes = {"gates": (None, ends[-1]), "slopes": (None, ends[-1], y.width)}
+        slopes = y.width + sum(y.sizes)
+        outputs: Shapes = {"gates": (None, ends[-1]), "slopes": (None, ends[-1], slopes)}
         self._stretched = spec.stretched
         if spec.stretched:
             inputs = {**inputs, "remoteness": (None, 1)}
@@ -46,23 +49,24 @@ class MixtureDistribution:
         self.network = Network(archive.entry(NETWORK), inputs, outputs, device)
         blocks = [slice(at, at + _COLUMNS_AT_ONCE) for at in range(0, y.width, _COLUMNS_AT_ONCE)]
         self._moments = [(block, Moments(y.numbers.columns[block])) for block in blocks]
-        self._usual_size = sum(each.size for each in spec.potentials)
+        self.usual_size = sum(each.size for each in spec.potentials)
         self._faded_size = spec.marginal.size
         terms = sum(
             s.gates * p.terms for s, p in zip(spec.potentials, self.potentials, strict=True)
         )
+        terms += self.usual_size * len(y.sizes)
         self._density_rows = max(1, _CHUNK_NUMBERS // terms)
-        self._draw_rows = max(1, _CHUNK_NUMBERS // (ends[-1] * y.width))
+        self._draw_rows = max(1, _CHUNK_NUMBERS // (ends[-1] * slopes))
         self.rates = self._rates(terms)
 
     def _rates(self, terms: int) -> dict[str, Rate]:
         call, row = self.network.seconds
-        width, parts = self._y.width, len(self.potentials)
+        width, parts = self.y.width, len(self.potentials)
         y_row = width * (CELL + width * PRODUCT)
-        every = row + y_row + terms * TERM + 2 * self._usual_size * width * PRODUCT
-        by_column = self._usual_size * width * (CDF + width * PRODUCT)
-        draw = y_row + self.potentials[0].terms * TERM
-        by_column += bool(self._y.shares) * (call + 3e-4 + _SHARE_DRAWS * draw)
+        every = row + y_row + terms * TERM + 2 * self.usual_size * width * PRODUCT
+        by_column = self.usual_size * width * (CDF + width * PRODUCT)
+        draw = y_row + (self.potentials[0].terms + 4 * sum(self.y.sizes)) * TERM
+        by_column += bool(self.y.shares) * (call + 3e-4 + _SHARE_DRAWS * draw)
         return {
             "sample": Rate(call + 1e-4, row, draw),
             "predict": Rate(call + 2e-4 * parts + 1e-3 * len(self._moments), every + by_column),
@@ -71,7 +75,7 @@ class MixtureDistribution:
         }
 
     def listed(self, rows: int) -> int:
-        return self._usual_size * (rows if self._stretched else 1) + self._faded_size
+        return self.usual_size * (rows if self._stretched else 1) + self._faded_size
 
     def at(self, given: Given) -> Mixture:
         """The mixture over u. Far rows fade into the marginal of y."""
@@ -99,47 +103,76 @@ class MixtureDistribution:
             yield rows, self.at(given.take(rows))
 
     def sample(self, given: Given, n: int, rng: np.random.Generator) -> Floats:
-        draws = np.empty((len(given), n, len(self._y.columns)))
+        draws = np.empty((len(given), n, len(self.y.columns)))
         for rows, mixture in self._chunks(given, self._draw_rows):
-            draws[rows] = self._y.decode(mixture.sample(n, rng))
+            draws[rows] = self.y.decode(mixture.sample(n, rng))
         return draws
 
     def log_prob(self, given: Given, y: Floats) -> Floats:
-        u, chunks = self._y.encode(y), self._chunks(given, self._density_rows)
-        log_prob = np.concatenate([mixture.log_prob(u[rows]) for rows, mixture in chunks])
-        log_prob -= _IMPOSSIBLE * self._y.impossible(y)
-        return log_prob + self._y.numbers.transforms.log_jacobian(y)
+        points, found = self.y.encode(y), np.empty(len(y))
+        for rows, mixture in self._chunks(given, self._density_rows):
+            found[rows] = log_density(mixture, points[rows])
+        return found + self.y.log_jacobian(y) - IMPOSSIBLE * self.y.impossible(y)
+
+    def probabilities(self, given: Given, pooled: int = 1) -> Floats:
+        chunks = self._chunks(given, max(1, self._density_rows // pooled) * pooled)
+        return np.concatenate([self.pooled_probabilities(each, pooled) for _, each in chunks])
+
+    def pooled_probabilities(self, mixture: Mixture | Conditioned, pooled: int) -> Floats:
+        """[row, label]"""
+        found = mixture.probabilities().T.reshape(-1, pooled, sum(self.y.sizes)).sum(axis=1)
+        for own in spans(self.y.sizes):
+            found[:, own] /= found[:, own].sum(axis=1, keepdims=True)
+        return found
 
     def summary(self, given: Given, levels: Sequence[float], pooled: int = 1) -> Summary:
-        count, width = len(given) // pooled, self._y.width
-        mean, std = np.empty((2, count, width))
-        quantiles = np.empty((count, len(levels), width))
-        numbers = self._usual_size * min(width, _COLUMNS_AT_ONCE) * pooled
-        for sources, mixture in self._chunks(
-            given, max(1, _CACHED_NUMBERS * min(pooled, 4) // numbers) * pooled
-        ):
+        found = Summary.empty(len(given) // pooled, len(levels), len(self.y.columns))
+        numbers = self.usual_size * min(self.y.width, _COLUMNS_AT_ONCE) * pooled
+        size = max(1, _CACHED_NUMBERS * min(pooled, 4) // numbers) * pooled
+        for sources, mixture in self._chunks(given, size):
             rows = slice(sources.start // pooled, sources.stop // pooled)
-            for columns, moments in self._moments:
-                marginals = mixture.marginals(columns)
-                exact = marginals.pooled(pooled)
-                mean[rows, columns], std[rows, columns] = moments(exact)
-                # Merging is close but not exact, and a stack's stored answers must not move.
-                merge = self._stretched and pooled > 1 and len(marginals.means) > _FEW_GAUSSIANS
-                if levels:
-                    found = (marginals.merged(pooled) if merge else exact).quantiles(levels)
-                    quantiles[rows, :, columns] = found.transpose(2, 0, 1)
-        quantiles[:] = self._y.numbers.decode(quantiles)
-        if shares := [at for each in self._y.shares for at in each.columns]:
+            found.put(rows, self.summarised(mixture, len(mixture) // pooled, levels, pooled))
+        if shares := [at for each in self.y.shares for at in each.columns]:
             # A share depends on the other parts of its whole, and so has no formula.
-            drawn = drawn_summary(self, given, levels, pooled, _SHARE_DRAWS)
-            for answer, own in zip((mean, std, quantiles), vars(drawn).values(), strict=True):
-                answer[..., shares] = own[..., shares]
-        return Summary(mean, std, quantiles)
+            found.take_columns(drawn_summary(self, given, levels, pooled, _SHARE_DRAWS), shares)
+        return found
+
+    def summarised(
+        self, mixture: Mixture | Conditioned, rows: int, levels: Sequence[float], pooled: int
+    ) -> Summary:
+        """Each column by itself. A category's figures are those of its index."""
+        found = Summary.empty(rows, len(levels), self.y.width)
+        for columns, moments in () if self.y.has_spare else self._moments:
+            marginals = mixture.marginals(columns)
+            exact = marginals.pooled(pooled)
+            found.mean[:, columns], found.std[:, columns] = moments(exact)
+            # Merging is close but not exact, and a stack's stored answers must not move.
+            merge = self._stretched and pooled > 1 and len(marginals.means) > _FEW_GAUSSIANS
+            if levels:
+                quantiles = (marginals.merged(pooled) if merge else exact).quantiles(levels)
+                found.quantiles[..., columns] = quantiles.transpose(2, 0, 1)
+        if not self.y.has_spare:
+            found.quantiles[:] = self.y.numbers.decode(found.quantiles)
+        if not self.y.sizes:
+            return found
+        labels = _of_indices(self.pooled_probabilities(mixture, pooled), self.y.sizes, levels)
+        return Summary(*map(self.y.joined, vars(found).values(), vars(labels).values()))
 
     def gaussians(self, given: Given) -> list[Gaussians]:
         return [each for part in self.at(given).parts for each in by_rotation(part)]
 
     def probe(self, features: Floats) -> list[Floats]:
         mixture = self.at(Given(features, np.full(len(features), 0.5), np.ones(len(features))))
-        u = np.zeros((len(features), self._y.width))
-        return [self._y.decode(u), *(part.log_densities(u) for part in mixture.parts)]
+        u = np.zeros((len(features), self.y.width + len(self.y.sizes)))
+        return [self.y.decode(u), *(part.log_densities(u) for part in mixture.parts)]
+
+
+def _of_indices(probabilities: Floats, sizes: tuple[int, ...], levels: Sequence[float]) -> Summary:
+    found = Summary.empty(len(probabilities), len(levels), len(sizes))
+    for at, own in enumerate(spans(sizes)):
+        chances, indices = probabilities[:, own], np.arange(sizes[at])
+        found.mean[:, at] = chances @ indices
+        found.std[:, at] = np.sqrt(np.vecdot(chances, (indices - found.mean[:, at, None]) ** 2))
+        below = chances[:, None, :-1].cumsum(axis=2)
+        found.quantiles[..., at] = (below < np.array(levels)[:, None]).sum(axis=2)
+    return found

@@ -1,12 +1,12 @@
-"""A Gaussian mixture over the transformed y, u, for each of some rows of x, as a value."""
+"""A mixture over the transformed y, u, and its labels, for each of some rows of x, as a value."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fewpair.model.arrays import Flags, Floats, Integers, choose, log_softmax, log_sum_exp, softmax
-from fewpair.model.mixture.covariances import Full
+from fewpair.model.arrays import Floats, Integers, choose, log_softmax, log_sum_exp, softmax
 from fewpair.model.mixture.marginals import Marginals
 from fewpair.model.mixture.potential import PLAIN, Potential
 
@@ -34,63 +34,88 @@ class Part:
 
     potential: Potential
     gates: Floats  # [gate, row]: the log of each one's share of the whole mixture
-    slopes: Floats  # a_m [gate, y, row]
+    all_slopes: Floats  # [gate, y + label, row]: a_m, and then the labels' α_m
     stretch: Stretch | None = None
 
     def take(self, rows: Integers | slice) -> "Part":
         stretch = self.stretch and self.stretch[rows]
-        return Part(self.potential, self.gates[:, rows], self.slopes[..., rows], stretch)
+        return Part(self.potential, self.gates[:, rows], self.all_slopes[..., rows], stretch)
+
+    @property
+    def slopes(self) -> Floats:
+        return self.all_slopes[:, : len(self.potential.centre)]
+
+    @property
+    def tilts(self) -> Floats:
+        return self.all_slopes[:, len(self.potential.centre) :]
+
+    @cached_property
+    def _logits(self) -> Floats:
+        return self.potential.logits(self.slopes)
+
+    def _tilted(self, codes: Floats | None = None) -> Floats:
+        labels = self.potential.labels
+        return self._logits + labels.log_masses(self.tilts, codes) if labels else self._logits
 
     def weights(self) -> Floats:
         """[gate, component, row]"""
-        return softmax(self.potential.logits(self.slopes), 1) * np.exp(self.gates)[:, None]
+        return softmax(self._tilted(), 1) * np.exp(self.gates)[:, None]
 
-    def log_densities(self, u: Floats) -> Floats:
-        """[spread, row]"""
-        if self.stretch is None:
-            return self.potential.log_densities(self.gates, self.slopes, u)
-        gates = self.gates - np.log(self.stretch.scales).sum(axis=1)
-        return self.potential.log_densities(gates, self.slopes, self.stretch.undo(u))
+    def log_weights(self, codes: Floats) -> Floats:
+        """The same as logs, each with the probability of the filled `codes` [row, label column]."""
+        return self._tilted(codes) + (self.gates - log_sum_exp(self._tilted(), 1))[:, None]
+
+    def log_densities(self, points: Floats) -> Floats:
+        """[spread, row]. Labels may be empty, but numbers may not."""
+        u, codes = np.split(points, [len(self.potential.centre)], axis=1)
+        own = self.stretch.undo(u) if self.stretch else u
+        found = self.potential.log_densities(self.log_weights(codes), self._logits, self.slopes, own)
+        return found - np.log(self.stretch.scales).sum(axis=1) if self.stretch else found
+
+    def probabilities(self, weights: Floats, codes: Floats | None = None) -> Floats:
+        """[label, row]"""
+        assert self.potential.labels
+        return self.potential.labels.probabilities(weights, self.tilts, codes)
 
     def draw(self, gates: Integers, rows: Integers, rng: np.random.Generator) -> Floats:
-        _, width, count = self.slopes.shape
-        places = gates * width * count + rows + count * np.arange(width)[:, None]
-        u = self.potential.draw(gates, self.slopes.take(places), rng)
+        (_, size, count), labels = self.all_slopes.shape, self.potential.labels
+        places = gates * size * count + rows + count * np.arange(size)[:, None]
+        slopes, tilts = np.split(self.all_slopes.take(places), [len(self.potential.centre)])
+        u, components = self.potential.draw(gates, slopes, labels and labels.log_masses(tilts), rng)
+        return self.finish(u, gates, components, rows, rng)
+
+    def finish(
+        self,
+        u: Floats,
+        gates: Integers,
+        components: Integers,
+        rows: Integers,
+        rng: np.random.Generator,
+    ) -> Floats:
+        """Draws of the unstretched u → whole points."""
         if self.stretch:
             u *= self.stretch.scales.take(rows, axis=0)
             u += self.stretch.offsets.take(rows, axis=0)
+        if labels := self.potential.labels:
+            return np.hstack([u, labels.draw(components, self.tilts[gates, :, rows].T, rng)])
         return u
 
     def marginals(self, columns: slice) -> Marginals:
-        potential, weights = self.potential, self.weights()
-        means, variances = potential.moments(self.slopes, columns)
-        # No draw will reach these, but far out in a bent column they would swamp the moments.
-        weights *= weights > _NEGLIGIBLE
-        gate, component = np.nonzero(weights.any(axis=2))
-        deviations = np.sqrt(variances[gate % len(variances), component, :, None])
-        weights = weights[gate, component, None]
-        runs = tuple(np.unique(gate, return_index=True)[1].tolist()) or (0,)
-        every = len(gate) == means.shape[0] * means.shape[1]
-        means = means.reshape(-1, *means.shape[2:]) if every else means[gate, component]
-        if self.stretch:
-            scales = self.stretch.scales.T[columns]
-            means, deviations = (
-                means * scales + self.stretch.offsets.T[columns],
-                deviations * scales,
-            )
+        potential, stretch = self.potential, self.stretch and self.stretch[:, columns]
+        plain = marginals_of(self.weights(), *potential.moments(self.slopes, columns), stretch)
         if potential.spreads == PLAIN:
-            return Marginals(weights, means, deviations, runs)
+            return plain
         return Marginals.joined(
             [
-                Marginals(weights * share, means, deviations * np.sqrt(factor), runs)
-                for factor, share in zip(potential.factors, potential.spread_shares, strict=True)
+                replace(plain, weights=plain.weights * share, deviations=plain.deviations * root)
+                for root, share in zip(potential.factors**0.5, potential.spread_shares, strict=True)
             ]
         )
 
     def listed(self) -> tuple[Floats, Floats, Floats]:
         """Unstretched: each Gaussian's log weight [c, row], mean [c, y, row] and covariance."""
         potential, (gates, width, rows) = self.potential, self.slopes.shape
-        logits = log_softmax(potential.logits(self.slopes), 1) + self.gates[:, None]
+        logits = log_softmax(self._tilted(), 1) + self.gates[:, None]
         means, _ = potential.moments(self.slopes)
         matrices = potential.unrotation.T @ potential.covariances.matrices @ potential.unrotation
         matrices = np.broadcast_to(matrices, (gates, *matrices.shape[1:]))
@@ -100,16 +125,22 @@ class Part:
             np.multiply.outer(potential.factors, matrices).reshape(-1, width, width),
         )
 
-    def over(
-        self, columns: Flags, log_weights: Floats, means: Floats, covariances: Floats
-    ) -> "Part":
-        """Listed Gaussians over some columns. Each is a gate with one component and b = 0."""
-        count, width, _ = means.shape
-        zeros = np.zeros((count, 1, width))
-        matrices = Full(covariances[:, None])
-        potential = Potential(np.zeros(width), np.eye(width), zeros[..., 0], zeros, matrices)
-        stretch = self.stretch and self.stretch[:, columns]
-        return Part(potential, log_weights, np.linalg.inv(covariances) @ means, stretch)
+
+def marginals_of(
+    weights: Floats, means: Floats, variances: Floats, stretch: Stretch | None
+) -> Marginals:
+    """From arrays that start with [gate, component], as `Potential.moments` gives them."""
+    # No draw will reach these, but far out in a bent column they would swamp the moments.
+    weights = weights * (weights > _NEGLIGIBLE)
+    gate, component = np.nonzero(weights.any(axis=2))
+    deviations = np.sqrt(variances[gate % len(variances), component, :, None])
+    runs = tuple(np.unique(gate, return_index=True)[1].tolist()) or (0,)
+    every = len(gate) == means.shape[0] * means.shape[1]
+    means = means.reshape(-1, *means.shape[2:]) if every else means[gate, component]
+    if stretch:
+        scales = stretch.scales.T
+        means, deviations = means * scales + stretch.offsets.T, deviations * scales
+    return Marginals(weights[gate, component, None], means, deviations, runs)
 
 
 @dataclass(frozen=True)
@@ -125,17 +156,18 @@ class Mixture:
     def width(self) -> int:
         return self.parts[0].slopes.shape[1]
 
-    def log_prob(self, u: Floats) -> Floats:
-        """[row, y] → [row]"""
+    def log_prob(self, points: Floats) -> Floats:
+        """[row, point] → [row]"""
         terms = [
-            part.log_densities(u) + np.log(part.potential.spread_shares)[:, None]
+            part.log_densities(points) + np.log(part.potential.spread_shares)[:, None]
             for part in self.parts
         ]
         return log_sum_exp(np.concatenate(terms), 0)
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
-        """[row, draw, y]: first a gate, then one of its components. Nothing else is evaluated."""
-        draws = np.empty((len(self) * n, self.width))
+        """[row, draw, point]: first a gate, then one of its components. Nothing else is evaluated."""
+        labels = self.parts[0].potential.labels
+        draws = np.empty((len(self) * n, self.width + len(labels.sizes if labels else ())))
         shares = np.concatenate([part.gates for part in self.parts])
         step = max(16, _CACHED_NUMBERS // (len(shares) + self.parts[0].potential.terms))
         for start in range(0, len(draws), step):
@@ -155,29 +187,6 @@ class Mixture:
         """Each of these columns by itself."""
         return Marginals.joined([part.marginals(columns) for part in self.parts])
 
-    def marginal(self, kept: Flags) -> "Mixture":
-        """The columns that are `kept` [y], together."""
-        parts = []
-        for part in self.parts:
-            log_weights, means, covariances = part.listed()
-            among = covariances[:, kept][..., kept]
-            parts.append(part.over(kept, log_weights, means[:, kept], among))
-        return Mixture(tuple(parts))
-
-    def condition(self, known: Flags, values: Floats) -> "Mixture":
-        """The other columns, given the `values` [row, known column] of those `known` [y]."""
-        parts = []
-        for part in self.parts:
-            (log_weights, means, covariances), own = part.listed(), values
-            if part.stretch:
-                own = part.stretch[:, known].undo(values)
-                log_weights -= np.log(part.stretch.scales[:, known]).sum(axis=1)
-            among, across = covariances[:, known][..., known], covariances[:, ~known][..., known]
-            errors, precisions = own.T - means[:, known], np.linalg.inv(among)
-            pulls = precisions @ errors
-            misfits = (errors * pulls).sum(axis=1) + np.linalg.slogdet(among).logabsdet[:, None]
-            moved = means[:, ~known] + across @ pulls
-            left = covariances[:, ~known][..., ~known] - across @ precisions @ across.mT
-            parts.append(part.over(~known, log_weights - misfits / 2, moved, left))
-        total = log_sum_exp(np.concatenate([part.gates for part in parts]), 0)
-        return Mixture(tuple(replace(part, gates=part.gates - total) for part in parts))
+    def probabilities(self) -> Floats:
+        """[label, row]"""
+        return np.sum([part.probabilities(part.weights()) for part in self.parts], axis=0)

@@ -16,8 +16,10 @@ from functools import cached_property
 import numpy as np
 from pydantic import Field
 
-from fewpair.model.arrays import MAX_MAGNITUDE, Floats, Integers, choose, log_sum_exp
+from fewpair.model.arrays import MAX_MAGNITUDE, Flags, Floats, Integers, choose, log_sum_exp
 from fewpair.model.mixture.covariances import Covariances
+from fewpair.model.mixture.labels import Labels
+from fewpair.model.mixture.split import Split
 from fewpair.model.record import Record
 
 
@@ -28,6 +30,7 @@ class Spread(Record):
     weight: float = Field(gt=0, le=MAX_MAGNITUDE)
 
 
+_CACHED_SPLITS, _CACHED_NUMBERS = 256, 2**22
 PLAIN = (Spread(factor=1.0, weight=1.0),)
 
 
@@ -39,6 +42,11 @@ class Potential:
     means: Floats  # b_n [gate, component, y]
     covariances: Covariances  # B_n
     spreads: tuple[Spread, ...] = PLAIN
+    labels: Labels | None = None  # if y has categories
+
+    @property
+    def components(self) -> int:
+        return self.log_weights.shape[1]
 
     @cached_property
     def unrotation(self) -> Floats:
@@ -84,15 +92,17 @@ class Potential:
         in_z = self.covariances.log_determinants() + len(self.centre) * math.log(2 * math.pi)
         return in_z[..., None] / 2 - np.linalg.slogdet(self.rotation).logabsdet
 
-    def log_densities(self, gates: Floats, slopes: Floats, u: Floats) -> Floats:
-        """log Σ over gates of share · density at u [row, y], under each spread: [spread, row]."""
-        z, logits = self.rotation.T @ (u - self.centre).T, self.logits(slopes)
+    def log_densities(self, weights: Floats, logits: Floats, slopes: Floats, u: Floats) -> Floats:
+        """log Σ weight · density at u [row, y], under each spread: [spread, row].
+
+        `weights` are logs [gate, component, row], and `logits` are those of the slopes.
+        """
+        z = self.rotation.T @ (u - self.centre).T
         # ½ |z − b_n − B_n a|² in units of B_n, with no [gate, component, y, row] array.
         halves = self._distancing @ self._powers(z) + logits
         halves -= (slopes * z).sum(axis=1, keepdims=True)
-        logits += (gates - log_sum_exp(logits, 1))[:, None]
-        logits -= self._log_volumes
-        sums = [log_sum_exp(logits - halves / factor, (0, 1)) for factor in self.factors]
+        weights = weights - self._log_volumes
+        sums = [log_sum_exp(weights - halves / factor, (0, 1)) for factor in self.factors]
         return np.array(sums) - len(z) * np.log(self.factors)[:, None] / 2
 
     @cached_property
@@ -100,30 +110,58 @@ class Potential:
         offsets = self.means + self.centre @ self.rotation
         return np.ascontiguousarray(offsets.reshape(-1, len(self.centre)).T)
 
-    def draw(self, gates: Integers, slopes: Floats, rng: np.random.Generator) -> Floats:
-        """A draw of u [draw, y] for each of `gates` [draw] and its slope [y, draw]."""
+    def draw(
+        self, gates: Integers, slopes: Floats, masses: Floats | None, rng: np.random.Generator
+    ) -> tuple[Floats, Integers]:
+        """A draw of u [draw, y], and its component, for each of `gates` and its slope [y, draw].
+
+        `masses` [component, draw] are the labels' own terms of the logits.
+        """
         tables, components = self.log_weights.shape
-        chosen = gates * components if tables > 1 else np.zeros_like(gates)
+        first = gates * components if tables > 1 else np.zeros_like(gates)
+        chosen = np.zeros_like(gates)
         if components > 1:
             logits = self._tilting.reshape(tables * components, -1) @ self._powers(slopes)
             if tables > 1:
-                first = chosen * len(gates) + np.arange(len(gates))
-                logits = logits.take(first + len(gates) * np.arange(components)[:, None])
-            chosen += choose(logits, rng.random(len(gates)))
+                places = first * len(gates) + np.arange(len(gates))
+                logits = logits.take(places + len(gates) * np.arange(components)[:, None])
+            chosen = choose(logits if masses is None else logits + masses, rng.random(len(gates)))
         noise = rng.standard_normal(slopes.shape)
         if self.spreads != PLAIN:
             spreads = self.spread_shares[:-1].cumsum().searchsorted(rng.random(len(gates)))
             noise *= np.sqrt(self.factors).take(spreads)
+        return self.points(first + chosen, slopes, noise), chosen
+
+    def points(self, chosen: Integers, slopes: Floats, noise: Floats) -> Floats:
+        """u [draw, y] under the Gaussians `chosen` by their flat index, from noise [y, draw]."""
         z = self.covariances.draw(chosen, slopes, noise)
         z += self._offsets.take(chosen, axis=1)
         return z.T @ self.unrotation
 
-    def moments(self, slopes: Floats, columns: slice = slice(None)) -> tuple[Floats, Floats]:
+    @cached_property
+    def _splits(self) -> dict[bytes, Split]:
+        return {}
+
+    @cached_property
+    def _in_u(self) -> tuple[Floats, Floats, Floats]:
+        pulls = self.covariances.along(self.unrotation.T)
+        return self.means @ self.unrotation + self.centre, pulls, pulls @ self.unrotation
+
+    def split(self, known: Flags) -> Split:
+        """Kept, since requests repeat a few patterns."""
+        if (found := self._splits.get(known.tobytes())) is None:
+            found = Split.of(known, *self._in_u)
+            if len(self._splits) >= min(_CACHED_SPLITS, _CACHED_NUMBERS // (found.errors.size + 1)):
+                self._splits.clear()
+            self._splits[known.tobytes()] = found
+        return found
+
+    def moments(self, slopes: Floats, columns: slice | Flags = slice(None)) -> tuple[Floats, Floats]:
         """Each Gaussian's means [gate, component, column, row] and variances in columns of u."""
         directions = self.unrotation.T[columns]
         gains = self.covariances.along(directions)
         offsets = self.means @ directions.T + self.centre[columns]
         moved = gains.reshape(len(gains), -1, len(self.centre)) @ slopes
-        means = moved.reshape(len(slopes), *offsets.shape[1:], -1)
+        means = moved.reshape(len(slopes), *offsets.shape[1:], slopes.shape[2])
         means += offsets[..., None]
         return means, np.vecdot(gains, directions)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fewpair.model.arrays import Floats, Integers
-from fewpair.model.columns import Layout
+from fewpair.model.columns import Outcomes
 from fewpair.model.distribution import Gaussians, Summary
 from fewpair.model.drawn_summary import drawn_summary
 from fewpair.model.encoding import Given
@@ -28,7 +28,7 @@ def no_density(operation: str) -> UnsupportedError:
 
 class NeuralDistribution:
     def __init__(
-        self, archive: Archive, spec: NeuralSpec, features: int, y: Layout, device: Device
+        self, archive: Archive, spec: NeuralSpec, features: int, y: Outcomes, device: Device
     ) -> None:
         self.langevin, self._y = Langevin(archive, spec, features, y.width, device), y
         # The draws behind each row's mean, deviation and quantiles.
@@ -70,6 +70,9 @@ class NeuralDistribution:
             draws[done : done + len(chunk)] = chunk
             done += len(chunk)
         return draws.reshape(len(given), n, -1)
+
+    def probabilities(self, given: Given, pooled: int = 1) -> Floats:
+        return np.empty((len(given) // pooled, 0))
 
     def summary(self, given: Given, levels: Sequence[float], pooled: int = 1) -> Summary:
         return drawn_summary(self, given, levels, pooled, self._summary_draws)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from fewpair.model.arrays import Floats, Integers
+from fewpair.model.arrays import Floats, Integers, truncated_normal
 from fewpair.model.columns import NumberColumn, Transform
 from fewpair.training.prepare.shapes import MAX_LEVELS, fit_transform, forward
 
@@ -150,15 +150,3 @@ def tie_means(shaped: Shaped, rows: int) -> Floats:
     uniform = (np.arange(16)[:, None] + 0.5) / 16
     ends = shaped.lower[:rows], shaped.upper[:rows]
     return truncated_normal(shaped.mean, shaped.deviation, *ends, uniform).mean(axis=0)
-
-
-def truncated_normal(
-    mean: Floats | float, deviation: float, lower: Floats, upper: Floats, uniform: Floats
-) -> Floats:
-    """Draws from a normal, each held within its own interval."""
-    low, high = (lower - mean) / deviation, (upper - mean) / deviation
-    # ndtr keeps its digits only in the left tail, so intervals on the right are mirrored.
-    sign = np.where(low > 0, -1.0, 1.0)
-    start, end = ndtr(sign * low), ndtr(sign * high)
-    scores = sign * ndtri((start + uniform * (end - start)).clip(1e-300, 1 - 1e-16))
-    return (mean + deviation * scores).clip(lower, upper)

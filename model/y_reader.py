@@ -1,0 +1,98 @@
+"""Rows of y from outside, in which a category may come as its label or as its index."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewpair.model.arrays import Floats
+from fewpair.model.cells import UNSEEN, Cells, Missing, RowReader, Rows
+from fewpair.model.cells.numbers import is_typed_number
+from fewpair.model.cells.text import CellError, listed, quoted, respell, spell
+from fewpair.model.columns import LabelColumn, NumberColumn
+from fewpair.model.errors import InputError, nearest
+
+
+@dataclass(frozen=True)
+class _Either:
+    """In an array a number is an index. In a list it is whichever of the two it can be."""
+
+    column: LabelColumn
+    in_array: bool
+    numeric = False
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    def parse(self, cells: Cells, missing: Missing) -> Floats:
+        count = len(self.column.categories)
+        if self.in_array:
+            indices = np.asarray(cells, float)
+            for row in np.flatnonzero(~np.isin(indices, range(count)) & ~np.isnan(indices))[:1]:
+                raise CellError(int(row), f"must be a label's index, from 0 to {count - 1}")
+            return indices
+        codes = self.column.parse(cells, missing)
+        for row, cell in enumerate(listed(cells)):
+            if is_typed_number(cell) and cell in range(count):
+                if codes[row] not in (UNSEEN, cell):
+                    problem = f"could be a label or an index: give the label as text, {quoted(spell(cell))}"
+                    raise CellError(row, problem)
+                codes[row] = cell
+        return codes
+
+
+class YReader:
+    """Rows → [row, y], with NaN for an empty cell, and UNSEEN for a label that the model lacks."""
+
+    def __init__(
+        self,
+        columns: Sequence[NumberColumn | LabelColumn],
+        field: str,
+        missing: Sequence[float | str],
+    ) -> None:
+        self.names = [column.name for column in columns]
+        self._columns, self._field, self._missing = columns, field, missing
+        self._frames = RowReader(columns, field, missing)
+        self._lists, self._arrays = (
+            RowReader(
+                [_Either(c, in_array) if isinstance(c, LabelColumn) else c for c in columns],
+                field,
+                missing,
+            )
+            for in_array in (False, True)
+        )
+
+    def __call__(self, rows: Rows, count: int, *, partial: bool = False) -> Floats:
+        """There must be `count` rows. With `partial`, a frame may lack some columns."""
+        if isinstance(rows, np.ndarray | list | tuple):
+            numeric = isinstance(rows, np.ndarray) and rows.dtype.kind in "iuf"
+            values = (self._arrays if numeric else self._lists)(rows)
+        else:
+            values = self._some_of(rows) if partial else self._frames(rows)
+        if len(values) != count:
+            message = f"{self._field} has {len(values)} rows, but x has {count}"
+            raise InputError(message, field=self._field)
+        return values
+
+    def _some_of(self, rows: Rows) -> Floats:
+        # Only here, so that a server, which is sent lists, never imports narwhals.
+        from fewpair.model.cells.frames import as_frame
+
+        frame = as_frame(rows, self._field)
+        given = set(respell(frame.names, self.names)) if frame is not None else set()
+        present = [at for at, name in enumerate(self.names) if name in given]
+        if frame is None or len(present) in (0, len(self.names)):
+            return self._frames(rows)
+        values = np.full((len(frame), len(self.names)), np.nan)
+        reader = RowReader([self._columns[at] for at in present], self._field, self._missing)
+        values[:, present] = reader(rows)
+        return values
+
+    def require_seen(self, values: Floats) -> None:
+        """Nothing follows from a label that has no probability."""
+        for at, column in enumerate(self._columns):
+            if isinstance(column, LabelColumn) and (unseen := values[:, at] == UNSEEN).any():
+                row, hint = int(unseen.argmax()), nearest("", column.categories)
+                message = f"{self._field} row {row}, column {column.name!r} has a new label; {hint}"
+                raise InputError(message, field=self._field, row=row, column=column.name)
