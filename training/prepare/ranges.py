@@ -18,6 +18,7 @@ Bounds = tuple[float | None, float | None]
 _CROSSINGS, _CROSSINGS_OF_COUNTS = 3.0, 0.3
 # Levels were set by design if x tells them apart by this many of its own deviations.
 _DESIGNED = 7.0
+_FOLLOWS = 0.5  # the noise, over y's deviation
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,10 @@ def shape_y(
     few = len(distinct) <= MAX_LEVELS and rows >= 8 * len(distinct)
     counting = whole and np.median(np.diff(distinct, prepend=distinct[0] - 1)) == 1
     # A rare value shows that there are others still to see.
-    if len(distinct) == 1 or (few and counts.min() >= (0.02 * rows if counting else 2)):
+    recur = few and counts.min() >= (0.02 * rows if counting else 2)
+    if few and _is_reading(values, errors, distinct):
+        few = recur = False
+    if len(distinct) == 1 or recur:
         column = NumberColumn(name=name, transform=transform, levels=distinct.tolist())
         edges = np.r_[-np.inf, (distinct[1:] + distinct[:-1]) / 2, np.inf]
         lower, upper = edges[:-1], edges[1:]
@@ -89,6 +93,19 @@ def shape_y(
     lower, upper = (_forward_edges(transform, each) for each in (lower, upper))
     mean, deviation = _latent_normal(upper[:-1], counts.cumsum()[:-1] / rows, counts[:-1])
     return Shaped(column, lower[inverse], upper[inverse], mean, deviation)
+
+
+def _is_reading(values: Floats, errors: Floats, distinct: Floats) -> bool:
+    """Whether it follows x in even steps, and seems to end only where the pairs' x does."""
+    steps, noise = np.diff(distinct), float(np.sqrt(np.mean(errors**2))) + 1e-300
+    if len(steps) < 3 or np.ptp(steps) > 1e-6 * steps[0] or noise > _FOLLOWS * values.std():
+        return False
+    # Scales count from 0 or 1, or out from 0 both ways.
+    if distinct[0] in (0, steps[0], -distinct[-1]):
+        return False
+    predicted = values[: len(errors)] - errors
+    beyond = np.array([distinct[0] - predicted, predicted - distinct[-1]]) - steps[0] / 2
+    return bool(ndtr(beyond / noise).sum(axis=1).max() < _CROSSINGS)
 
 
 def _forward_edges(transform: Transform, edges: Floats) -> Floats:

@@ -8,17 +8,21 @@ from fewpair.model.columns import CategoryColumn
 from fewpair.training.data import Data
 from fewpair.training.prepare.problem import Problem
 
-_MAX_NAMED = 5
+_MAX_NAMED, _MAX_COLUMNS = 5, 20
 
 
 def doubts(data: Data, problem: Problem) -> Iterator[str]:
     for index, column in enumerate(problem.x.columns):
         if isinstance(column, CategoryColumn):
             yield from _category_doubts(column, data.x.labels[index])
+    by_values: dict[str, list[str]] = {}
     for side in (data.x, data.y):
-        for index, values in list(side.sentinels.items())[:_MAX_NAMED]:
+        for index, values in side.sentinels.items():
             shown = ", ".join(f"{value:g}" for value in values)
-            yield f"In {quoted(side.names[index])}, {shown} is read as empty, also in new rows."
+            by_values.setdefault(shown, []).append(quoted(side.names[index]))
+    for shown, names in list(by_values.items())[:_MAX_NAMED]:
+        more = f" and {len(names) - _MAX_COLUMNS} more" * (len(names) > _MAX_COLUMNS)
+        yield f"In {', '.join(names[:_MAX_COLUMNS])}{more}, {shown} is read as empty, also in new rows."
 
 
 def _category_doubts(column: CategoryColumn, labels: list[str]) -> Iterator[str]:

@@ -14,7 +14,7 @@ from fewpair.model.file.archive import replacing
 _BATCH_CELLS = 100_000
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_SIGNED_NUMBER = re.compile(r"[-+](\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_SIGNED_NUMBER = re.compile(r"[-+][.,]?\d[\d.,]*([eE][-+]?\d+)? ?%?", re.ASCII)
 
 
 def refuse_overwrite(out: Path, inputs: Iterable[Path], option: str) -> None:

@@ -156,3 +156,19 @@ def test_columns_whose_sum_is_only_near_a_total_are_not_shares():
     assert sets_of(rng.normal(0.5, 0.003, (200, 2))) == []
     assert sets_of(rng.dirichlet([5, 5, 5, 1], 200)[:, :3]) == []
     assert sets_of(rng.random((200, 6))) == []
+
+
+@pytest.mark.parametrize(("step", "start"), [(0.5, 20), (1, -300), (10, 1e4)])
+def test_a_rounded_reading_does_not_end_where_the_pairs_do(step, start):
+    rng = np.random.default_rng(0)
+    x = start + step * rng.uniform(0, 6, 80)
+    y = step * np.rint(x / step + rng.normal(0, 0.3, 80))
+    [column] = problem_of({"x": x, "y": y}).y.columns
+    assert (column.levels, column.low, column.high) == (None, None, None)
+
+
+def test_scores_that_pile_on_their_ends_keep_their_levels():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=100)
+    y = np.rint(3 + 1.5 * x + rng.normal(0, 0.3, 100)).clip(1, 5)
+    assert problem_of({"x": x, "y": y}).y.columns[0].levels == [1, 2, 3, 4, 5]

@@ -35,3 +35,14 @@ def test_a_failure_keeps_the_old_file_and_leaves_nothing(tmp_path):
         write_csv(path, ["y"], chunks())
     assert list(tmp_path.iterdir()) == [path]
     assert path.read_text() == "old"
+
+
+def test_a_negative_number_is_no_formula_however_it_is_spelled(tmp_path):
+    write_csv(tmp_path / "out.csv", ["t"], [[np.array(["-0,1", "-1.200,5", "-3%", "-1-2"])]])
+    assert (tmp_path / "out.csv").read_text().split() == [
+        "t",
+        '"-0,1"',
+        '"-1.200,5"',
+        "-3%",
+        "'-1-2",
+    ]
