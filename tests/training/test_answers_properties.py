@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from tests.training.examples import fitted
 
-DRAWS, LEVELS = 4000, np.array([0.05, 0.5, 0.9])
+DRAWS, LEVELS = 40_000, np.array([0.05, 0.5, 0.9])
 X_KINDS = [
     lambda rng, cause: cause * 10.0 ** rng.integers(-6, 6),
     lambda rng, cause: np.exp(cause),
