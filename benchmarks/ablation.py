@@ -22,6 +22,7 @@ from fewpair.training.mixture.settings import settings_for
 from fewpair.training.mixture.stacking import STEPS, Stack, ranges_of, stack
 from fewpair.training.monitor import Monitor
 from fewpair.training.options import Options
+from fewpair.training.prepare.completion import completed
 from fewpair.training.prepare.outliers import set_aside_wild
 from fewpair.training.prepare.problem import prepare
 from fewpair.training.prepare.repeats import without_copies
@@ -48,7 +49,7 @@ def variants(folder: Path) -> Iterator[tuple[str, list[float]]]:
     # The regressions are only asked about the test rows' x.
     rows = np.r_[lesson_rows(problem, 0), given.features]
     starts = fit_starts(problem, rows, FLEXIBLE, 0, stage)
-    problem = problem.without_needless_spread(starts.blend.held_out)
+    problem = completed(problem, starts.blend.held_out, starts.chances.held_out, 0)
     school = School(problem, starts, options, torch.device("cpu"))
     asked = np.arange(len(rows) - len(y), len(rows))
 
@@ -72,7 +73,9 @@ def variants(folder: Path) -> Iterator[tuple[str, list[float]]]:
         yield f"step: {step}", scores(stack(candidates, school.guess, problem, STEPS - {step}))
     for name in starts.curves:
         curves = {key: each for key, each in starts.curves.items() if key != name}
-        other = replace(school, starts=blended(problem, rows, starts.view, starts.lines, curves))
+        other = replace(
+            school, starts=blended(problem, rows, starts.view, starts.lines, curves, starts.chances)
+        )
         again = [
             other.candidate(each.setting, stage) if each.setting.start == "blend" else each
             for each in candidates

@@ -40,7 +40,9 @@ class Model:
         self._known_reader = YReader(manifest.y_columns, "known", manifest.missing)
         self.x_columns, self.y_columns = self._x_reader.names, self._y_reader.names
         self.y_categories = {
-            each.name: each.categories for each in manifest.y_columns if isinstance(each, LabelColumn)
+            each.name: each.categories
+            for each in manifest.y_columns
+            if isinstance(each, LabelColumn)
         }
         self.outcomes = Outcomes(manifest.y_columns, manifest.shares)
         self.x_shape, self.y_shape = manifest.x_shape, manifest.y_shape
@@ -75,7 +77,9 @@ class Model:
             raise no_density(operation)
         return self.distribution.rates[operation].seconds(rows, n) + rows * self._row_seconds
 
-    def conditional(self, x: Any, columns: Sequence[str] | None = None, *, known: Any = None) -> Conditional:
+    def conditional(
+        self, x: Any, columns: Sequence[str] | None = None, *, known: Any = None
+    ) -> Conditional:
         """The distribution of y for each row of x: a list of rows, an array or a DataFrame.
 
         `columns` names the cells of a row; by default they are in the order of `x_columns`.

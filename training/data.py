@@ -8,9 +8,11 @@ import numpy as np
 
 from fewpair.model.arrays import Flags, Floats, Integers
 from fewpair.model.cells import Spelling
+from fewpair.model.cells.text import quoted
+from fewpair.model.errors import InputError
 from fewpair.training.gathering import Gathered
 from fewpair.training.keys import pair_groups, pair_times
-from fewpair.training.limits import bounds_of, check, require_pairs
+from fewpair.training.limits import bounds_of, check, check_labels, require_pairs
 from fewpair.training.options import Options
 from fewpair.training.selection import Selection, match
 from fewpair.training.tables import Table
@@ -54,6 +56,7 @@ class Data:
     time_is_date: bool = False
     bounds: dict[int, tuple[float | None, float | None]] = field(default_factory=dict)  # by y
     copies: int = 0  # rows that only repeated a pair, and were left out
+    whole_y: bool = False  # whether a y with an empty cell counts as no y
 
     def take(self, pairs: Integers, unpaired_x: Integers, unpaired_y: Integers) -> Self:
         """These pairs, and these rows of each side as its unpaired ones."""
@@ -70,24 +73,29 @@ class Data:
 def read_data(selection: Selection, options: Options) -> Data:
     check(selection, options)
     blocks = selection.blocks
-    forced = match(options.categories, selection.x_names, "categories")
+    forced = match(options.categories, [*selection.x_names, *selection.y_names], "categories")
     x = Gathered(selection.x_names, [block.x for block in blocks], forced)
-    y = Gathered(selection.y_names, [block.y for block in blocks], None)
+    y = Gathered(selection.y_names, [block.y for block in blocks], forced)
+    y.sort_labels()
+    check_labels(y.names, y.labels, options)
     bounds = bounds_of(options, selection.y_names)
     _check_range(x, {})
     _check_range(y, bounds)
 
+    # The neural method can't leave a cell out.
+    least = len(y.names) if options.method == "neural" else 1
     paired, only_x, only_y, empty_rows, partial_y_rows = [], [], [], 0, 0
     for block, x_cells, y_cells in zip(blocks, x.cells, y.cells, strict=True):
         x_filled, y_filled = (_filled(cells, block.rows) for cells in (x_cells, y_cells))
-        has_x, some_y, has_y = x_filled > 0, y_filled > 0, y_filled == len(y.names)
+        has_x, some_y, has_y = x_filled > 0, y_filled > 0, y_filled >= least
         paired.append(has_x & has_y)
         only_x.append(has_x & ~has_y)
         only_y.append(has_y & ~has_x)
         empty_rows += int((~has_x & ~some_y).sum())
-        partial_y_rows += int((some_y & ~has_y).sum())
+        partial_y_rows += int((some_y & (y_filled < len(y.names))).sum())
     pairs = sum(int(rows.sum()) for rows in paired)
-    require_pairs(pairs, partial_y_rows)
+    require_pairs(pairs, partial_y_rows if least > 1 else 0)
+    _require_filled(y)
 
     pair_rows = [(b, np.flatnonzero(f)) for b, f in zip(blocks, paired, strict=True) if f.any()]
     groups = pair_groups(pair_rows, options.group) if options.group else None
@@ -101,12 +109,20 @@ def read_data(selection: Selection, options: Options) -> Data:
         groups,
         empty_rows,
         partial_y_rows,
-        notes + x.notes,
+        notes + x.notes + y.notes,
         times,
         time_name,
         time_is_date,
         bounds,
+        whole_y=options.method == "neural",
     )
+
+
+def _require_filled(y: Gathered) -> None:
+    filled = [np.isfinite(cells).any(axis=0) for cells in y.cells if cells is not None]
+    for at in np.flatnonzero(~np.any(filled, axis=0))[:1]:
+        message = f"column {quoted(y.names[at])} of y is empty in every row: leave it out"
+        raise InputError(message, field="y", column=y.names[at])
 
 
 def _filled(cells: Floats | None, rows: int) -> Integers:

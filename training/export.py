@@ -20,6 +20,7 @@ class HeldOut:
     pairs: Integers
     draws: Floats  # [pair, draw, y]
     log_prob: Floats | None  # [pair]
+    chances: Floats | None = None  # [pair, label]
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from fewpair.training.limits import image_shape
 from fewpair.training.mixture.settings import settings_for
 from fewpair.training.monitor import Monitor, Progress
 from fewpair.training.options import Options
+from fewpair.training.prepare.completion import completed
 from fewpair.training.prepare.outliers import set_aside_wild
 from fewpair.training.prepare.problem import Problem, prepare
 from fewpair.training.prepare.repeats import without_copies
@@ -124,7 +125,7 @@ def _stacked(data: Data, options: Options, monitor: Monitor) -> _Solved:
     starts = fit_starts(
         problem, rows, flexible, options.seed, stage, lambda: import_module("torch")
     )
-    problem = problem.without_needless_spread(starts.blend.held_out)
+    problem = completed(problem, starts.blend.held_out, starts.chances.held_out, options.seed)
     from fewpair.training.mixture.default import School, fit_default
 
     with _torch_on(options.device) as device:
@@ -137,6 +138,10 @@ def _published(data: Data, options: Options, monitor: Monitor) -> _Solved:
     from fewpair.training.mixture.published import fit_published
 
     problem = prepare(data, np.random.default_rng(options.seed), plain=True)
+    if np.isnan(problem.observed).any():
+        rows, stage = problem.features.astype(float), Stage(monitor, "regressions", 0.0, 0.0)
+        starts = fit_starts(problem, rows, (), options.seed, stage)
+        problem = completed(problem, starts.blend.held_out, starts.chances.held_out, options.seed)
     with _torch_on(options.device) as device:
         solution = fit_published(problem, options, device, monitor)
     return data, problem, solution, build_report(data, problem, solution, [])

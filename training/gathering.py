@@ -18,15 +18,13 @@ _HEAD_ROWS = 50_000
 
 
 class Gathered:
-    """`forced` names the columns that are categories as written; None allows no category."""
+    """`forced` names the columns that are categories as written."""
 
-    def __init__(self, names: list[str], tables: list[Table | None], forced: list[str] | None):
+    def __init__(self, names: list[str], tables: list[Table | None], forced: list[str]):
         self.names, self.tables = names, tables
         present = [table for table in tables if table]
         self._codes: dict[str, dict[str, int]] = {
-            name: {}
-            for name in (names if forced is not None else ())
-            if name in (forced or ()) or _is_text(name, present)
+            name: {} for name in names if name in forced or _is_text(name, present)
         }
         self.cells = [self._read(table) if table else None for table in tables]
         self.notes: list[str] = []
@@ -35,10 +33,20 @@ class Gathered:
         for at, name in enumerate(names):
             if name not in self._codes:
                 self.spellings[at] = self._spelling(at)
-            elif name in (forced or ()):
+            elif name in forced:
                 self.labels[at] = list(self._codes[name])
             else:
                 self.labels[at] = self._merged(at, list(self._codes[name]))
+
+    def sort_labels(self) -> None:
+        """Numbers by size and then text by the alphabet, so that false is 0 and true is 1."""
+        for at, labels in self.labels.items():
+            self.labels[at] = sorted(labels, key=_place)
+            recoded = np.array(
+                [*map({each: i for i, each in enumerate(self.labels[at])}.get, labels), np.nan]
+            )
+            for cells in (each for each in self.cells if each is not None):
+                cells[:, at] = recoded[np.nan_to_num(cells[:, at], nan=-1).astype(int)]
 
     def _read(self, table: Table) -> Floats:
         cells = np.empty((table.rows, len(self.names)))
@@ -99,6 +107,10 @@ class Gathered:
         if (decimal, spelling.unit) == (spelling.decimal, spelling.unit):
             return spelling
         return Spelling(decimal=decimal, unit=spelling.unit)
+
+
+def _place(label: str) -> tuple[float, str, str]:
+    return np.inf if (value := value_of(label)) is None else value, fold(label), label
 
 
 def _is_text(name: str, tables: Sequence[Table]) -> bool:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from fewpair.model.cells.text import quoted
+from fewpair.model.columns.label import MAX_LABELS
 from fewpair.model.errors import InputError, TooLargeError
 from fewpair.training.keys import locate
 from fewpair.training.options import Options
@@ -46,7 +48,7 @@ def check(selection: Selection, options: Options) -> None:
             f"{MAX_FULL_COLUMNS}: choose fewer, or leave covariance at auto",
             field="covariance",
         )
-    match(options.categories, selection.x_names, "categories")
+    match(options.categories, [*selection.x_names, *selection.y_names], "categories")
     bounds_of(options, selection.y_names)
     paired = [block for block in selection.blocks if block.x and block.y]
     for field, name in (("group", options.group), ("time", options.time)):
@@ -55,12 +57,27 @@ def check(selection: Selection, options: Options) -> None:
     require_pairs(sum(block.rows for block in paired))
 
 
+def check_labels(names: list[str], labels: dict[int, list[str]], options: Options) -> None:
+    """Of the categories in y."""
+    bounded = bounds_of(options, names)
+    for at, own in labels.items():
+        start = f"column {quoted(names[at])} of y"
+        if len(own) > MAX_LABELS:
+            message = f"{start} has {len(own):,} labels, and the limit is {MAX_LABELS}"
+            raise TooLargeError(f"{message}: merge some, or leave it out", field="y")
+        if options.method == "neural":
+            message = f"{start} holds labels, and the neural method takes only numbers"
+            raise InputError(f"{message}: use the mixture method", field="y", column=names[at])
+        if at in bounded:
+            raise InputError(f"{start} holds labels, so it has no bounds", field="bounds")
+
+
 def require_pairs(pairs: int, partial_y_rows: int = 0) -> None:
     if pairs < MIN_PAIRS:
         partial = f"; rows with only part of y: {partial_y_rows}" if partial_y_rows else ""
         raise InputError(
             f"there are {pairs or 'no'} pairs, and at least {MIN_PAIRS} are needed: a pair is a "
-            f"row with some x cell and every y cell filled{partial}",
+            f"row with some x cell and {'every' if partial else 'some'} y cell filled{partial}",
             field="y",
         )
 

@@ -37,7 +37,7 @@ class Options(BaseModel):
         [], max_length=100, description="Cell values that mean empty."
     )
     categories: list[Name] = Field(
-        [], max_length=2000, description="x columns to read as categories though they hold numbers."
+        [], max_length=2000, description="Columns to read as categories though they hold numbers."
     )
     covariance: Covariance = Field("auto", description="The form of each component's covariance.")
     gates: int | None = Field(None, ge=1, le=64, description="M, the number of terms in the cost.")

@@ -60,7 +60,7 @@ def run_tasks(
         done[index] = max(done[index], content * tasks[index].share)
         stage.report(sum(done) / sum(task.share for task in tasks))
 
-    if workers == 1 or len(tasks) == 1:
+    if workers == 1 or len(tasks) <= 1:
         for index, task in enumerate(tasks):
             _work(task, stage.monitor, lambda *message, at=index: handle(at, *message))
         meanwhile()

@@ -19,4 +19,14 @@ from fewpair.model.columns.transforms import Transform
 AnyColumn = Annotated[NumberColumn | CategoryColumn | IgnoredColumn, Field(discriminator="kind")]
 YColumn = Annotated[NumberColumn | LabelColumn, Field(discriminator="kind")]
 
-__all__ = ["AnyColumn", "CategoryColumn", "IgnoredColumn", "LabelColumn", "Layout", "NumberColumn", "Outcomes", "Transform", "YColumn"]
+__all__ = [
+    "AnyColumn",
+    "CategoryColumn",
+    "IgnoredColumn",
+    "LabelColumn",
+    "Layout",
+    "NumberColumn",
+    "Outcomes",
+    "Transform",
+    "YColumn",
+]

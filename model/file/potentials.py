@@ -58,7 +58,12 @@ def read_potentials(
 
 
 def _potential(
-    archive: Archive, folder: str, spec: PotentialSpec, width: int, sizes: tuple[int, ...], epsilon: float
+    archive: Archive,
+    folder: str,
+    spec: PotentialSpec,
+    width: int,
+    sizes: tuple[int, ...],
+    epsilon: float,
 ) -> Potential:
     log_weights = archive.array(f"{folder}/log_weights.npy", (None, spec.components))
     if len(log_weights) not in (1, spec.gates):

@@ -56,7 +56,9 @@ class _Told:
         potential, slopes = self.part.potential, self.part.slopes
         split = potential.split(self.known)
         means, _ = potential.moments(slopes, columns)
-        means += split.gains[:, :, columns] @ (self.values - potential.moments(slopes, self.known)[0])
+        means += split.gains[:, :, columns] @ (
+            self.values - potential.moments(slopes, self.known)[0]
+        )
         variances, stretch = split.variances[..., columns], self.part.stretch
         return [
             marginals_of(own, means, factor * variances, stretch and stretch[:, columns])

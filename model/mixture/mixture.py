@@ -69,7 +69,9 @@ class Part:
         """[spread, row]. Labels may be empty, but numbers may not."""
         u, codes = np.split(points, [len(self.potential.centre)], axis=1)
         own = self.stretch.undo(u) if self.stretch else u
-        found = self.potential.log_densities(self.log_weights(codes), self._logits, self.slopes, own)
+        found = self.potential.log_densities(
+            self.log_weights(codes), self._logits, self.slopes, own
+        )
         return found - np.log(self.stretch.scales).sum(axis=1) if self.stretch else found
 
     def probabilities(self, weights: Floats, codes: Floats | None = None) -> Floats:

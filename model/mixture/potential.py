@@ -156,7 +156,9 @@ class Potential:
             self._splits[known.tobytes()] = found
         return found
 
-    def moments(self, slopes: Floats, columns: slice | Flags = slice(None)) -> tuple[Floats, Floats]:
+    def moments(
+        self, slopes: Floats, columns: slice | Flags = slice(None)
+    ) -> tuple[Floats, Floats]:
         """Each Gaussian's means [gate, component, column, row] and variances in columns of u."""
         directions = self.unrotation.T[columns]
         gains = self.covariances.along(directions)

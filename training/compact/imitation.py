@@ -63,12 +63,38 @@ def imitate(starts: Starts, problem: Problem, growth: Floats, seed: int) -> Mean
     noise = np.maximum(1.5 * np.median(abs(errors), axis=0), 0.3 * errors.std(axis=0)) + 1e-7
     care = 1 / np.sqrt(1 + growth.mean() * problem.encoder.from_pairs(x)[0][:, None] ** 2)
     target = _Target(x, starts.blend.predicted[order], care, noise)
+    return _fitted(
+        target, [None, starts.view] if starts.view.differs else [None], starts, problem, rng
+    )
+
+
+def imitate_odds(starts: Starts, problem: Problem, seed: int) -> Mean | None:
+    """The same for the classifiers' odds, if y has categories."""
+    if not problem.y.sizes:
+        return None
+    rng = np.random.default_rng([seed, 6])
+    order = rng.permutation(len(starts.rows))[:_MAX_ROWS]
+    # An error in a label's log odds costs its square, times about the label's variance.
+    noise = 1 / np.sqrt(starts.shares * len(starts.shares) / len(problem.y.sizes) / 2)
+    target = _Target(
+        starts.rows[order], starts.odds.predicted[order], np.ones((len(order), 1)), noise
+    )
+    return _fitted(target, [None], starts, problem, rng)
+
+
+def _fitted(
+    target: _Target,
+    views: list[StraightView | None],
+    starts: Starts,
+    problem: Problem,
+    rng: np.random.Generator,
+) -> Mean:
     # Centres go where the pairs reach, but take no notice of which rows those are.
     real = problem.features[: problem.pairs + UNPAIRED_ROWS].astype(float)
     remoteness = problem.encoder.from_pairs(real)[0]
     real = real[remoteness <= max(0.5, float(np.quantile(remoteness, min(1, 100 / len(real)))))]
     precisions = starts.blend.precisions
-    precisions = np.ones((1, x.shape[1])) if precisions is None else precisions
+    precisions = np.ones((1, real.shape[1])) if precisions is None else precisions
 
     def bumps(view: StraightView | None, count: int) -> Bumps:
         return _bumps(view.x.undo(real) if view else real, precisions, count, rng)
@@ -77,7 +103,6 @@ def imitate(starts: Starts, problem: Problem, growth: Floats, seed: int) -> Mean
         form = Mean(view, _varied(bumps(view, count), rng), False)
         return min(_greedy(form, target), key=target.cost)
 
-    views = [None, starts.view] if starts.view.differs else [None]
     best = min((picked(view, _FEW_CANDIDATES) for view in views), key=target.cost)
     if best.bumps:
         best = min(best, picked(best.view, _CANDIDATES), key=target.cost)
@@ -142,7 +167,7 @@ def _greedy(form: Mean, target: _Target) -> Iterator[Mean]:
                 form.view, form.bumps[kept[linear:] - linear] if size else None, False, weights
             )
         if size < min(_SIZES[-1], len(rest)):
-            best = int(((unexplained**2).sum(axis=1) / norms).argmax())
+            best = int((((unexplained**2).sum(axis=1) + 1e-30) / norms).argmax())
             factors[size] = (rest[best] - factors[:size, best] @ factors[:size]) / np.sqrt(
                 norms[best]
             )

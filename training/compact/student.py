@@ -15,7 +15,7 @@ from fewpair.model.arrays import Floats
 from fewpair.model.mixture import potential as served
 from fewpair.training.mixture.candidates import Candidate
 from fewpair.training.mixture.closed_form import Potential
-from fewpair.training.mixture.members import MAX_LOG_CURVATURE, windowed
+from fewpair.training.mixture.members import LABEL_UNIT, MAX_LOG_CURVATURE, windowed
 
 _MAX_TURNED = 128  # columns: the turn's determinant costs their cube
 _TAIL_SHARE, _TAIL_FACTOR = 0.04, 4.0
@@ -25,9 +25,10 @@ _TAIL_SHARE, _TAIL_FACTOR = 0.04, 4.0
 class Inputs:
     terms: Tensor  # [row, term]: white, with a 1 first
     start: Tensor  # [row, y]: the mean's prediction of u
+    odds: Tensor  # [row, label]
 
     def __getitem__(self, rows: Tensor | slice) -> "Inputs":
-        return Inputs(self.terms[rows], self.start[rows])
+        return Inputs(self.terms[rows], self.start[rows], self.odds[rows])
 
 
 class Student(nn.Module):
@@ -63,19 +64,24 @@ class Student(nn.Module):
         self.logits = nn.Parameter(members.logits[0, 0].clone())
         self.means = nn.Parameter(members.means[0, 0].clone())
         self.log_variances = nn.Parameter(members.log_variances[0, 0].clone())
+        self.sizes = members.sizes
+        self.label_logits = nn.Parameter(members.label_logits[0, 0].clone())
+        self.label_gain = nn.Parameter(members.label_gains()[:1].repeat(self.gates, 1, 1))
         # With full covariances: how each cluster's axes lean, as a strictly lower triangle.
         self.leans: nn.Parameter | None = None
 
         rows = torch.tensor(teacher_inputs).expand(len(members.centres), -1, -1)
         log_shares, slopes = (each[0] for each in members.shares_and_slopes(rows))
-        shares, aims = log_shares.exp(), slopes / members.curvature()[0]
+        shares, aims = log_shares.exp(), slopes.clone()
+        aims[..., :width] /= members.curvature()[0]
         aims = torch.cat(
             [aims.expand(self.gates - 1, -1, -1), (shares[..., None] * aims).sum(0)[None]]
         )
         logits = (log_shares - log_shares.mean(dim=0)).expand(self.gates - 1, -1)
         tail = math.log(_TAIL_SHARE) + logits.logsumexp(dim=0)[None]
-        corrections = (aims - members.rotate(inputs.start)[0] * self.first_gain) / self.units
-        outputs = torch.cat([torch.cat([logits, tail])[..., None], corrections], dim=2)
+        moves = (aims[..., :width] - members.rotate(inputs.start)[0] * self.first_gain) / self.units
+        tilts = (aims[..., width:] - inputs.odds * self.label_gain.detach()) / LABEL_UNIT
+        outputs = torch.cat([torch.cat([logits, tail])[..., None], moves, tilts], dim=2)
         self.head = nn.Parameter(
             inputs.terms.T @ outputs / len(inputs.terms)
         )  # [gate, term, 1 + y]
@@ -83,9 +89,8 @@ class Student(nn.Module):
     def grown(self, components: int, full: bool, generator: torch.Generator) -> "Student":
         """A copy with its heaviest clusters split in two until there are enough."""
         grown = copy.deepcopy(self)
-        logits, means, logs = (
-            p.detach().clone() for p in (self.logits, self.means, self.log_variances)
-        )
+        own = self.logits, self.means, self.log_variances, self.label_logits
+        logits, means, logs, odds = (each.detach().clone() for each in own)
         while len(logits) < components:
             split = logits.argsort(descending=True)[: components - len(logits)]
             steps = torch.randn(means[split].shape, generator=generator).to(means)
@@ -94,6 +99,9 @@ class Student(nn.Module):
             means[split] -= steps
             means = torch.cat([means, means[split] + 2 * steps])
             logits, logs = torch.cat([logits, logits[split]]), torch.cat([logs, logs[split]])
+            moves = torch.randn(odds[split].shape, generator=generator).to(odds)
+            odds = torch.cat([odds, odds[split] + 0.3 * moves])
+        grown.label_logits = nn.Parameter(odds)
         grown.logits, grown.means, grown.log_variances = map(nn.Parameter, (logits, means, logs))
         if full or self.leans is not None:
             grown.leans = nn.Parameter(means.new_zeros(*means.shape, means.shape[1]))
@@ -121,21 +129,30 @@ class Student(nn.Module):
             roots = roots * precisions.sqrt()[..., None]
             precisions = roots @ roots.mT
         clusters = self.logits.log_softmax(dim=0)[None, None], self.means[None, None]
-        return windowed(*clusters, precisions[None], self.curvature()[None])
+        own = windowed(*clusters, precisions[None], self.curvature()[None])
+        return own.labelled(self.label_logits[None, None], self.sizes)
 
     def shares_and_slopes(self, inputs: Inputs, rotation: Tensor) -> tuple[Tensor, Tensor]:
         """Log shares [gate, row] and slopes [gate, row, y]."""
         outputs, start = inputs.terms @ self.head, (inputs.start - self.centre) @ rotation
-        aims = start * self.gains() + outputs[..., 1:] * self.units
-        return outputs[..., 0].log_softmax(dim=0), aims * self.curvature()[:, None]
+        logits, moves, tilts = outputs.split([1, start.shape[1], sum(self.sizes)], dim=2)
+        slopes = (start * self.gains() + moves * self.units) * self.curvature()[:, None]
+        tilts = inputs.odds * self.label_gain + LABEL_UNIT * tilts
+        return logits[..., 0].log_softmax(dim=0), torch.cat([slopes, tilts], dim=2)
 
-    def log_prob(self, inputs: Inputs, u: Tensor) -> Tensor:
-        """[row, draw, y] → [row, draw]"""
-        potential, rotation = self.potential(), self.rotation()
+    def log_prob(self, inputs: Inputs, y: Tensor) -> Tensor:
+        """[row, draw, y + label] → [row, draw]"""
+        return self.assess(inputs, y)[0]
+
+    def assess(self, inputs: Inputs, y: Tensor) -> tuple[Tensor, Tensor]:
+        """`log_prob`, and the labels' chances [row, label]."""
+        potential, rotation, width = self.potential(), self.rotation(), len(self.turn)
         cost = potential.normalised(*(e[None] for e in self.shares_and_slopes(inputs, rotation)))
-        turned = len(self.turn) <= _MAX_TURNED
+        turned = width <= _MAX_TURNED
         volume = torch.linalg.slogdet(rotation).logabsdet if turned else self._first_volume
-        return potential.exponent(cost, ((u - self.centre) @ rotation)[None])[0] + volume
+        z = torch.cat([(y[..., :width] - self.centre) @ rotation, y[..., width:]], dim=2)
+        chances = potential.label_probabilities(cost)[0] if self.sizes else inputs.odds
+        return potential.exponent(cost, z[None])[0] + volume, chances
 
     @torch.no_grad()
     def served(self) -> served.Potential:

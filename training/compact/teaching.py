@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from fewpair.model.arrays import Floats
+from fewpair.model.arrays import Floats, Integers
 from fewpair.model.mixture.mixture import Mixture, Part
 from fewpair.training.adam import Adam
 from fewpair.training.compact.mean import Mean
@@ -15,7 +15,7 @@ from fewpair.training.compact.student import Inputs, Student
 from fewpair.training.compact.terms import Terms
 from fewpair.training.mixture.stacking import Stack, inputs_at, ranges_of
 from fewpair.training.options import Options
-from fewpair.training.prepare.problem import Problem
+from fewpair.training.prepare.problem import Problem, indicated
 from fewpair.training.report.contents import Compact
 from fewpair.training.scores import column_scale, covered, energy_by_row
 from fewpair.training.stages import Stage
@@ -26,6 +26,7 @@ _CHECKED_ROWS, _CHECKED_DRAWS = 400, 4
 _BATCH_ROWS, _BATCH_DRAWS = 160, 3
 _STEPS, _MORE_STEPS, _CHECK_EVERY = 100, 150, 25
 _RATE = 0.04
+_LABEL_WEIGHT = 3.0
 # In nats: the loss that is let pass. A larger model is kept if it gains a share of that.
 _CLOSE, _CLOSE_BY_COLUMN, _WORTH = 0.02, 0.012, 0.4
 _MAX_FULL_COLUMNS = 16
@@ -43,13 +44,20 @@ class Taught:
 @dataclass(frozen=True)
 class _Lessons:
     inputs: Inputs
-    draws: torch.Tensor  # [row, draw, y]
+    draws: torch.Tensor  # [row, draw, y + label]
+    chances: torch.Tensor  # [row, label]
+
+    def fit(self, student: Student) -> torch.Tensor:
+        """The draws' log-density, less how far the labels' chances are from what they should be."""
+        log_prob, chances = student.assess(self.inputs, self.draws)
+        misses = self.chances * ((self.chances + 1e-9) / (chances + 1e-9)).log()
+        return log_prob.mean() - _LABEL_WEIGHT * misses.sum(dim=1).mean()
 
 
 def teach(
     stack: Stack,
     starts: Starts,
-    mean: Mean,
+    means: tuple[Mean, Mean | None],
     problem: Problem,
     options: Options,
     device: torch.device,
@@ -60,21 +68,29 @@ def teach(
     order = rng.permutation(len(starts.rows))[: min(_MAX_ROWS, _NUMBERS // (2 * width))]
     checked, taught = np.split(order, [min(_CHECKED_ROWS, len(order) // 5)])
 
-    best = stack.scored[int(stack.weights.argmax())].candidate
-    terms = Terms.of(mean, best.trained.members.network, starts.rows[taught], problem)
+    # One component alone would leave the labels unrelated to the rest of y.
+    relates = [each.candidate.components > 1 and bool(problem.y.sizes) for each in stack.scored]
+    best = stack.scored[int((stack.weights + relates).argmax())].candidate
+    terms = Terms.of(*means, best.trained.members.network, starts.rows[taught], problem)
     inputs = terms.inputs(starts.rows[taught])
     student = Student(best, inputs_at(starts, best, taught, problem), inputs).to(device)
-    count = int(np.clip(_NUMBERS // (len(taught) * width), 2, _DRAWS))
-    chunks = np.array_split(taught, 1 + len(taught) * width // 100_000)
-    draws = np.concatenate(
-        [_draws(stack.at(starts, rows, problem), count, problem, rng) for rows in chunks]
-    )
-    lessons = _Lessons(
-        terms.inputs(starts.rows[taught], device), torch.tensor(draws, device=device)
-    )
-    truth = stack.at(starts, checked, problem)
-    fresh = _draws(truth, _CHECKED_DRAWS, problem, rng)
-    exam = _Lessons(terms.inputs(starts.rows[checked], device), torch.tensor(fresh, device=device))
+    count = int(np.clip(_NUMBERS // (len(taught) * (width + sum(problem.y.sizes))), 2, _DRAWS))
+    chunks = np.array_split(taught, 1 + len(taught) * (width + sum(problem.y.sizes)) // 100_000)
+
+    def lesson(rows: Integers, count: int) -> tuple[Floats, Floats]:
+        mixture, chances = stack.at(starts, rows, problem), starts.chances.predicted[rows]
+        if problem.y.sizes:
+            chances = chances + stack.trust * (mixture.probabilities().T - chances)
+        return _draws(mixture, count, problem, rng), chances
+
+    def prepared(rows: Integers, draws: Floats, chances: Floats) -> _Lessons:
+        own = (torch.tensor(each, device=device) for each in (indicated(draws, problem.y), chances))
+        return _Lessons(terms.inputs(starts.rows[rows], device), *own)
+
+    parts = zip(*(lesson(rows, count) for rows in chunks), strict=True)
+    lessons = prepared(taught, *map(np.concatenate, parts))
+    truth, (fresh, chances) = stack.at(starts, checked, problem), lesson(checked, _CHECKED_DRAWS)
+    exam = prepared(checked, fresh, chances)
     ideal = float(np.mean([truth.log_prob(fresh[:, draw]) for draw in range(_CHECKED_DRAWS)]))
 
     def trained(student: Student, steps: int, done: float) -> tuple[float, Student]:
@@ -95,7 +111,9 @@ def teach(
         if found < lost - (0 if free else _WORTH * close):
             lost, student = found, bigger
     student = student.cpu().requires_grad_(False)
-    report = _compared(student, terms.inputs(starts.rows[checked]), truth, fresh, lost, problem)
+    inputs = terms.inputs(starts.rows[checked])
+    lost = ideal - float(student.log_prob(inputs, exam.draws.cpu()).mean())
+    report = _compared(student, inputs, truth, fresh, lost, problem)
     return Taught(student, terms, report)
 
 
@@ -109,14 +127,14 @@ def _draws(mixture: Mixture, count: int, problem: Problem, rng: np.random.Genera
 
 @torch.no_grad()
 def _score(student: Student, exam: _Lessons) -> float:
-    return float(student.log_prob(exam.inputs, exam.draws).mean())
+    return float(exam.fit(student))
 
 
 def _descend(
     student: Student, lessons: _Lessons, exam: _Lessons, steps: int, generator: torch.Generator
 ) -> Iterator[float]:
     """Leaves the student at its best, and yields the fraction done."""
-    rows, count, width = lessons.draws.shape
+    (rows, count, _), width = lessons.draws.shape, len(student.turn)
     # Each output sums many weights, which must not all move at once by the full rate.
     slower = {"head": student.head.shape[1] ** -0.5, "turn": 0.3 / math.sqrt(width), "leans": 0.5}
     adam = Adam(
@@ -129,7 +147,7 @@ def _descend(
         some = torch.randint(rows, (_BATCH_ROWS,), generator=generator)
         drawn = torch.randint(count, (_BATCH_ROWS, _BATCH_DRAWS), generator=generator)
         draws = lessons.draws[some[:, None], drawn]
-        adam.descend(-student.log_prob(lessons.inputs[some], draws).mean())
+        adam.descend(-_Lessons(lessons.inputs[some], draws, lessons.chances[some]).fit(student))
         if step % _CHECK_EVERY == 0 or step == steps:
             with adam.averaged():
                 if (score := _score(student, exam)) > best:
@@ -147,10 +165,12 @@ def _compared(
     ours = Mixture((Part(potential, gates.numpy(), slopes.mT.contiguous().numpy()),))
     count = int(np.clip(300_000 // fresh[:, 0].size, 20, 64))
     y, scores = problem.y.decode(fresh), []
+    scale = column_scale(y[:, 0], problem.y.is_label)
     for mixture in (ours, truth):
         draws = problem.y.decode(_draws(mixture, count, problem, rng))
-        energies = [energy_by_row(draws, each, column_scale(y[:, 0])) for each in y.swapaxes(0, 1)]
-        scores.append((np.mean(energies) + 1e-300, np.mean(covered(draws, y.swapaxes(0, 1)))))
+        energies = [energy_by_row(draws, each, scale) for each in y.swapaxes(0, 1)]
+        inside = covered(draws, y.swapaxes(0, 1))[..., ~problem.y.is_label]
+        scores.append((np.mean(energies) + 1e-300, inside.mean() if inside.size else 0.0))
     return Compact(
         gates=student.gates,
         components=len(student.logits),

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from fewpair.model.arrays import Floats, Integers, log_sum_exp
+from fewpair.model.mixture.conditioned import log_density
 from fewpair.model.mixture.mixture import Mixture, Part, Stretch
 from fewpair.model.mixture.potential import PLAIN, Spread
 from fewpair.training.mixture.coordinates import Coordinates
@@ -31,7 +32,7 @@ _DRAW_NUMBERS = 500_000
 class Candidate:
     trained: Trained
     coordinates: Coordinates
-    inputs: Floats  # [scored pair, feature + y]: with the start's held-out predictions
+    inputs: Floats  # [scored pair, feature + y + label]: with the start's held-out predictions
     spreads: tuple[Spread, ...] = PLAIN
 
     @property
@@ -68,7 +69,7 @@ class Scored:
 
     candidate: Candidate
     log_prob: Floats  # [scored pair], in the user's units
-    draws: Floats  # [scored pair, draw, y], in the transformed space
+    draws: Floats  # [scored pair, draw, point]
 
 
 def scored_pairs(problem: Problem) -> Integers:
@@ -98,7 +99,8 @@ def calibrated(candidate: Candidate, stretch: Stretch, problem: Problem) -> Cand
 
 def _farthest_step(candidate: Candidate, problem: Problem) -> int:
     """Once unbent, a far wider tail of a noisy column would be most of its mean."""
-    errors = problem.transformed[scored_pairs(problem)] - candidate.inputs[:, -problem.y.width :]
+    predicted = candidate.inputs[:, problem.x.width :][:, : problem.y.width]
+    errors = problem.transformed[scored_pairs(problem)] - predicted
     transforms = problem.y.numbers.transforms
     variance = (errors.var(axis=0) * transforms.unit**2)[transforms.bent].max(initial=1e-9)
     return round(2 * np.log2(1 + _BENT_TAIL / variance))
@@ -111,10 +113,25 @@ def scored(candidate: Candidate, stretch: Stretch, problem: Problem) -> Scored:
     # Every candidate draws the same random numbers, so that their differences are not noise.
     rng = np.random.default_rng(0)
     count = int(np.clip(_DRAW_NUMBERS // y.size, 24, 200))
-    draws = np.empty((len(y), count, problem.y.width))
+    draws = np.empty((len(y), count, problem.y.width + len(problem.y.sizes)))
     for own, part in held_out:
         draws[own] = Mixture((part,)).sample(count, rng)
-    return Scored(candidate, log_prob + problem.y.numbers.transforms.log_jacobian(y), draws)
+    return Scored(candidate, log_prob + problem.y.log_jacobian(y), draws)
+
+
+def exactly_scored(
+    candidate: Candidate, stretch: Stretch, problem: Problem
+) -> tuple[Floats, Floats]:
+    """The log-density [scored pair] of the cells that were really filled, and their labels' chances."""
+    pairs = scored_pairs(problem)
+    y = problem.observed[pairs]
+    points = np.where(np.isnan(problem.y.encode(y)), np.nan, problem.points[pairs])
+    log_prob, chances = problem.y.log_jacobian(y), np.empty((len(y), sum(problem.y.sizes)))
+    for own, part in _held_out(candidate, stretch, problem):
+        log_prob[own] += log_density(Mixture((part,)), points[own])
+        if problem.y.sizes:
+            chances[own] = Mixture((part,)).probabilities().T
+    return log_prob, chances
 
 
 def _held_out(
@@ -131,7 +148,7 @@ def _held_out(
 
 def _log_probs(held_out: list[tuple[Integers, Part]], problem: Problem) -> Floats:
     """[scored pair, spread]. Ties are spread out as in training, or a spike on one would pay."""
-    u = problem.transformed[scored_pairs(problem)]
+    u = problem.points[scored_pairs(problem)]
     result = np.empty((len(u), len(held_out[0][1].potential.spreads)))
     for own, part in held_out:
         result[own] = part.log_densities(u[own]).T

@@ -2,12 +2,15 @@
 
     c(x,y) = −ε log Σ_m v_m(x) exp(⟨a_m(x), y⟩ / ε)        f(y) = ε log Σ_n w_n N(y | b_n, ε B_n)
 
+With categories, y ends with its labels' indicators, a_m with their tilts α_m, and each of the
+potential's terms has the factor Π_j p_nj(k_j).
+
 Here ε is 1: any other is the same model with slopes a_m / ε and covariances ε B_n. Every tensor's
 first axis is the member. A potential's second is the gate, of size 1 where all gates share it.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +21,7 @@ from torch import Tensor
 from fewpair.model.arrays import Floats
 from fewpair.model.mixture import potential as served
 from fewpair.model.mixture.covariances import Diagonal, Full
+from fewpair.model.mixture.labels import Labels
 
 
 @dataclass(frozen=True)
@@ -33,14 +37,16 @@ class Potential:
     log_weights: Tensor  # log w_n [member, gate, component]
     means: Tensor  # b_n [member, gate, component, y]
     covariances: Tensor  # B_n [member, gate, component, y, y], or its diagonal
+    log_odds: Tensor | None = None  # log p_nj(k), normalised [member, 1, component, label]
+    sizes: tuple[int, ...] = ()  # how many labels each category has
 
     @property
     def _full(self) -> bool:
         return self.covariances.dim() > self.means.dim()
 
     def _powers(self, vectors: Tensor) -> Tensor:
-        full = self._full
-        squares = (vectors[..., None] * vectors[..., None, :]).flatten(-2) if full else vectors**2
+        u = vectors[..., : self.means.shape[3]] if self.sizes else vectors
+        squares = (u[..., None] * u[..., None, :]).flatten(-2) if self._full else u**2
         return torch.cat([squares, vectors, torch.ones_like(vectors[..., :1])], dim=-1)
 
     @cached_property
@@ -55,7 +61,8 @@ class Potential:
             pulls, log_determinants = precisions * self.means, self.covariances.log().sum(dim=-1)
         volumes = log_determinants + self.means.shape[-1] * math.log(2 * math.pi)
         constants = self.log_weights - ((pulls * self.means).sum(dim=-1) + volumes) / 2
-        return torch.cat([precisions.flatten(3) / -2, pulls, constants[..., None]], dim=-1)
+        odds = [] if self.log_odds is None else [self.log_odds.expand(*pulls.shape[:3], -1)]
+        return torch.cat([precisions.flatten(3) / -2, pulls, *odds, constants[..., None]], dim=-1)
 
     @cached_property
     def _tilts(self) -> Tensor:
@@ -73,7 +80,34 @@ class Potential:
 
     def log_masses(self, slopes: Tensor) -> Tensor:
         """log ∫ exp(f(y) + ⟨a_m, y⟩) dy [member, gate, row]"""
-        return _LogSumExpOfProducts.apply(self._powers(slopes), self._tilts)
+        if not self.sizes:
+            return _LogSumExpOfProducts.apply(self._powers(slopes), self._tilts)
+        return self._log_terms(slopes)[0].logsumexp(dim=3)
+
+    def _log_terms(self, slopes: Tensor) -> tuple[Tensor, list[tuple[Tensor, Tensor, Tensor]]]:
+        """log z_mn / v_m [member, gate, row, component], and each category's p, exp α and mass."""
+        assert self.log_odds is not None
+        numbers, *tilts = slopes.split([self.means.shape[3], *self.sizes], dim=3)
+        terms, columns = self._powers(numbers) @ self._tilts.mT, []
+        peaks = [each.detach().amax(dim=3, keepdim=True) for each in tilts]
+        for table, tilt, peak in zip(
+            self.log_odds.split(list(self.sizes), 3), tilts, peaks, strict=True
+        ):
+            odds, factors = table.exp(), (tilt - peak).exp()
+            masses = (factors.flatten(1, 2) @ odds[:, 0].mT + 1e-30).view(terms.shape)
+            terms = terms + masses.log()
+            columns.append((odds, factors, masses))
+        return terms + sum(peaks), columns
+
+    def label_probabilities(self, cost: Cost) -> Tensor:
+        """[member, row, label]"""
+        terms, columns = self._log_terms(cost.slopes)
+        terms = terms + cost.log_v[..., None]
+        weights = (terms - terms.logsumexp(dim=(1, 3), keepdim=True)).exp()
+        found = [
+            (weights / masses @ odds * factors).sum(dim=1) for odds, factors, masses in columns
+        ]
+        return torch.cat(found, dim=2)
 
     def log_partition(self, cost: Cost) -> Tensor:
         """log Z(x) [member, row]"""
@@ -106,7 +140,17 @@ class Potential:
             for each in (self.log_weights, self.means, self.covariances)
         )
         form = Full((covariances + covariances.mT) / 2) if self._full else Diagonal(covariances)
-        return served.Potential(centre, rotation, log_weights, means, form)
+        labels = None
+        if self.log_odds is not None:
+            labels = Labels(self.log_odds[member, 0].detach().cpu().double().numpy(), self.sizes)
+        return served.Potential(centre, rotation, log_weights, means, form, labels=labels)
+
+    def labelled(self, logits: Tensor, sizes: tuple[int, ...]) -> "Potential":
+        """With tables from `logits` [member, 1, component, label], if there are any."""
+        if not sizes:
+            return self
+        tables = [each.log_softmax(dim=3) for each in logits.split(list(sizes), dim=3)]
+        return replace(self, log_odds=torch.cat(tables, dim=3), sizes=sizes)
 
 
 def cost_of(cost: Cost, y: Tensor) -> Tensor:

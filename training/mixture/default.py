@@ -10,7 +10,7 @@ import torch
 
 from fewpair.model.arrays import Floats
 from fewpair.model.mixture.mixture import Stretch
-from fewpair.training.compact.imitation import imitate
+from fewpair.training.compact.imitation import imitate, imitate_odds
 from fewpair.training.compact.teaching import Taught, teach
 from fewpair.training.export import HeldOut, Solution
 from fewpair.training.mixture.candidates import Candidate, scored_pairs
@@ -45,25 +45,33 @@ class School:
 
     @property
     def guess(self) -> Guess:
-        return Guess(self.starts.blend.held_out, self.starts.ridge.held_out)
+        return Guess(
+            self.starts.blend.held_out, self.starts.ridge.held_out, self.starts.chances.held_out
+        )
 
     @cached_property
     def plain_nll(self) -> float:
-        """Of one Gaussian about the blend, held out."""
+        """Of one Gaussian about the blend, and of labels by themselves, held out."""
         u, folds = self.problem.transformed[: self.problem.pairs], self.problem.folds
         errors = u - self.starts.blend.held_out
-        return fit_coordinates(u, errors, self.problem.held_out).gaussian_nll(errors, folds)
+        indicators = self.problem.indicated[: len(u), u.shape[1] :]
+        labels = -(indicators * np.log(self.starts.chances.held_out)).sum() / len(u)
+        return labels + fit_coordinates(u, errors, self.problem.held_out).gaussian_nll(
+            errors, folds
+        )
 
     def candidate(self, setting: Setting, stage: Stage) -> Candidate:
         problem, start = self.problem, self.starts[setting.start]
         rows = min(len(problem.features), problem.pairs + UNPAIRED_ROWS)
-        predicted = np.r_[start.held_out, start.predicted[problem.pairs : rows]]
-        inputs = np.c_[problem.features[:rows], predicted]
+        both = start, self.starts.odds
+        predicted = [np.r_[each.held_out, each.predicted[problem.pairs : rows]] for each in both]
+        inputs = np.hstack([problem.features[:rows], *predicted])
         u = problem.transformed[: None if setting.uses_unpaired else problem.pairs]
         errors = u[: problem.pairs] - start.held_out
         coordinates = fit_coordinates(u, errors, problem.held_out)
         # Work grows with the columns, while each step tells more.
-        affordable = setting.steps * min(1, _FULL_STEPS_UP_TO / (u.shape[1] * setting.gates))
+        columns = u.shape[1] + 2 * len(problem.y.sizes)
+        affordable = setting.steps * min(1, _FULL_STEPS_UP_TO / (columns * setting.gates))
         setting = setting if self.options.steps else replace(setting, steps=int(affordable))
         rival = (
             self.plain_nll
@@ -96,11 +104,14 @@ def fit_default(school: School, settings: list[Setting], monitor: Monitor, done:
     # A process that has used an accelerator can't fork.
     workers = 1 if torch.accelerator.is_available() else cores()
     growth = even_noise(guess, problem).growth
-    tasks = [Task("mean", 700, lambda _: imitate(starts, problem, growth, options.seed))]
+    tasks: list[Task[Any]] = [
+        Task("mean", 700, lambda _: imitate(starts, problem, growth, options.seed))
+    ]
+    tasks.append(Task("odds", 300, lambda _: imitate_odds(starts, problem, options.seed)))
     stage = Stage(monitor, "settings", done, _COMPACT_FROM)
-    mean, *candidates = run_tasks([*tasks, *map(school.task, settings)], stage, workers)
+    mean, odds, *candidates = run_tasks([*tasks, *map(school.task, settings)], stage, workers)
     stacked = stack(candidates, guess, problem)
-    lessons = partial(teach, stacked, starts, mean, problem, options, school.device)
+    lessons = partial(teach, stacked, starts, (mean, odds), problem, options, school.device)
     last: list[Task[Any]] = [
         Task("compact model", 3, lessons),
         Task("pairs alone", 1, partial(_pairs_alone, school, candidates, stacked)),
@@ -139,12 +150,12 @@ def _export(
     student, terms = taught.student, taught.terms
     noise = stacked.noise.tamed(student.served(), problem)
 
-    def log_prob(features: Floats, u: Floats) -> Floats:
-        rows = features.astype(float)
+    def log_prob(features: Floats, indicated: Floats) -> Floats:
+        rows, (u, indicators) = features.astype(float), np.split(indicated, [problem.y.width], 1)
         inputs, mean = terms.inputs(rows), terms.mean(rows)
         scales = noise.scales(np.c_[rows, mean], np.zeros(len(rows)))
         unstretched = Stretch(mean - scales * inputs.start.numpy(), scales).undo(u)
-        own = student.log_prob(inputs, torch.tensor(unstretched[:, None]))[:, 0]
+        own = student.log_prob(inputs, torch.tensor(np.c_[unstretched, indicators][:, None]))[:, 0]
         return own.numpy() - np.log(scales).sum(axis=1)
 
     network = terms.network(student, noise, problem.x.width, epsilon)
@@ -154,7 +165,7 @@ def _export(
 
 def _describe(candidate: Candidate, weight: float, problem: Problem) -> SettingReport:
     # The curve is of the transformed y.
-    offset = -problem.y.numbers.transforms.log_jacobian(problem.observed[: problem.pairs]).mean()
+    offset = -problem.y.log_jacobian(problem.observed[: problem.pairs]).mean()
     curve = [(step, nll + offset) for step, nll in candidate.trained.curve]
     best_step, nll = min(curve, key=lambda point: point[1], default=(0, None))
     return SettingReport(

@@ -71,28 +71,28 @@ def train_setting(
     `rival` is a held-out NLL that another setting is sure to reach.
     """
     generator = torch.Generator().manual_seed(seed)
-    folds, pairs = torch.tensor(problem.folds), problem.pairs
+    folds, pairs, width = torch.tensor(problem.folds), problem.pairs, problem.y.width
     # float32 is twice as fast, but a sharp window's terms cancel beyond its digits.
     sharp = coordinates.residual_variances.min() < _SHARP
     kind = torch.float64 if sharp else torch.float32
     rows = slice(None if setting.uses_unpaired else pairs)
     x = Rows(torch.tensor(inputs[rows], dtype=kind, device=device), folds, generator)
-    u = torch.tensor(problem.transformed[rows], dtype=kind, device=device)
+    u = torch.tensor(problem.indicated[rows], dtype=kind, device=device)
     y = Rows(u, folds, generator)
     paired = Rows(u[:pairs], folds, generator)
 
     def blurred(count: int) -> Tensor:
         chosen = y.values[y.pick(count)]
         noise = torch.randn(chosen.shape, generator=generator).to(device)
+        noise[..., width:] = 0
         return chosen + math.sqrt(coordinates.floor) * noise
 
     points = blurred(_CLUSTER_ROWS).cpu().double()
     points = points[:, torch.randperm(points.shape[1], generator=generator)]
-    points = (points - torch.tensor(coordinates.centres)[:, None]) @ torch.tensor(
-        coordinates.rotations
-    )
+    centres, rotations = torch.tensor(coordinates.centres), torch.tensor(coordinates.rotations)
+    points[..., :width] = (points[..., :width] - centres[:, None]) @ rotations
     components = max(1, min(setting.components, points.shape[1] // _ROWS_PER_COMPONENT))
-    clusters = fit_clusters(points.float().to(device), components)
+    clusters = fit_clusters(points.float().to(device), components, problem.y.sizes)
     members = Members(setting, problem.features.shape[1], coordinates, clusters, generator)
     members.to(device, kind)
     # Unpaired rows never count for more than they would in the plain likelihood of all rows.

@@ -16,6 +16,7 @@ from fewpair.training.mixture.networks import StackedNetwork
 from fewpair.training.mixture.settings import Setting
 
 MAX_LOG_CURVATURE = 23.0
+_LABEL_GAIN, LABEL_UNIT = 0.7, 0.5
 
 
 def windowed(
@@ -38,7 +39,7 @@ def windowed(
 
 
 class Members(nn.Module):
-    """Inputs are [member, row, feature + y]: the features, then the start's prediction of u.
+    """Inputs are [member, row, feature + y + label]: the features, then the start's u and odds.
 
     All is in float64, because the potential's terms nearly cancel.
     """
@@ -71,11 +72,25 @@ class Members(nn.Module):
         self.logits = nn.Parameter(clusters.log_weights.double().cpu().clone())
         self.means = nn.Parameter(clusters.means.double().cpu().clone())
         self.log_variances = nn.Parameter(clusters.covariances.double().cpu().log())
-        sizes = [features, *setting.hidden, setting.gates * (self.width + 1)]
+        self.sizes, self.labels = clusters.sizes, sum(clusters.sizes)
+        odds = self.means[..., :0] if clusters.log_odds is None else clusters.log_odds
+        self.label_logits = nn.Parameter(odds.detach().double().cpu().clone())
+        # Through the components, the other columns already tell part of what x does of a label.
+        first = 1.0 if self.logits.shape[2] == 1 else _LABEL_GAIN
+        self.label_gain = nn.Parameter(torch.full((members, 1, len(self.sizes)), first).double())
+        sizes = [features, *setting.hidden, setting.gates * (self.width + self.labels + 1)]
         self.network = StackedNetwork(members, sizes, setting.scatter, generator).double()
 
     def rotate(self, transformed: Tensor) -> Tensor:
-        return (transformed - self.centres) @ self.rotations
+        """Anything that follows u stays as it is."""
+        z = (transformed[..., : self.width] - self.centres) @ self.rotations
+        if transformed.shape[-1] == self.width:
+            return z
+        return torch.cat([z, transformed[..., self.width :].expand(*z.shape[:2], -1)], dim=2)
+
+    def label_gains(self) -> Tensor:
+        counts = torch.tensor(self.sizes, dtype=torch.long, device=self.label_gain.device)
+        return self.label_gain.repeat_interleave(counts, dim=2)
 
     def curvature(self) -> Tensor:
         return self.log_curvature.clamp(max=MAX_LOG_CURVATURE).exp()
@@ -95,17 +110,21 @@ class Members(nn.Module):
 
     def potential(self) -> Potential:
         precisions = 1 / self.log_variances.exp().clamp(min=MIN_VARIANCE)
-        return windowed(self.logits.log_softmax(dim=2), self.means, precisions, self.curvature())
+        own = windowed(self.logits.log_softmax(dim=2), self.means, precisions, self.curvature())
+        return own.labelled(self.label_logits, self.sizes)
 
     def cost(self, inputs: Tensor, potential: Potential) -> Cost:
         """The gates are v_m under `inverse-ot`. Otherwise they are shares, so that Z(x) is 1."""
         gates = self.setting.gates
         outputs = self.network(inputs[..., : self.features])
-        start = self.rotate(inputs[..., self.features :]) * self.gain()
-        corrections = outputs[..., gates:].unflatten(2, (gates, self.width)).transpose(1, 2)
-        aims = start[:, None] + corrections * self.units[:, None]
+        start = self.rotate(inputs[..., self.features : self.features + self.width]) * self.gain()
+        corrections = outputs[..., gates:].unflatten(2, (gates, -1)).transpose(1, 2)
+        aims = start[:, None] + corrections[..., : self.width] * self.units[:, None]
         log_gates = outputs[..., :gates].mT.log_softmax(dim=1)
         slopes = aims * self.curvature()[:, None]
+        if self.sizes:
+            odds = (inputs[..., -self.labels :] * self.label_gains())[:, None]
+            slopes = torch.cat([slopes, odds + LABEL_UNIT * corrections[..., self.width :]], dim=3)
         if self.setting.objective == "inverse-ot":
             return Cost(log_gates, slopes)
         return potential.normalised(log_gates, slopes)

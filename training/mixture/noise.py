@@ -88,12 +88,14 @@ class Guess:
 
     held_out: Floats
     straight: Floats
+    chances: Floats  # [pair, label]: the classifiers'
 
 
 def even_noise(guess: Guess, problem: Problem) -> Noise:
     """The same noise everywhere, and the growth with remoteness."""
     u = problem.transformed[: problem.pairs]
-    left, left_by_line = (((u - each) ** 2).mean(axis=0) + 1e-14 for each in vars(guess).values())
+    both = guess.held_out, guess.straight
+    left, left_by_line = (((u - each) ** 2).mean(axis=0) + 1e-14 for each in both)
     curved, explained = (np.maximum(each - left, 0) for each in (left_by_line, u.var(axis=0)))
     # Even a relation that looks straight may bend by about as much as the noise could hide.
     growth = _CURVED * curved / left + np.minimum(_EXPLAINED * explained / left, _HIDDEN)

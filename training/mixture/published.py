@@ -36,22 +36,26 @@ class Published(nn.Module):
         setting: Setting,
         features: int,
         y: Tensor,
+        labels: tuple[int, ...],
         options: Options,
         generator: torch.Generator,
     ) -> None:
         super().__init__()
         self.gates, self.epsilon = setting.gates, options.epsilon
-        sizes = [features, *setting.hidden]
+        sizes, self.labels = [features, *setting.hidden], labels
         self.v = StackedNetwork(1, [*sizes, setting.gates], 3**-0.5, generator)
         self.a = StackedNetwork(1, [*sizes, setting.gates * y.shape[1]], 0.01, generator)
         first = torch.randperm(max(len(y), setting.components), generator=generator) % len(y)
-        self.means = nn.Parameter(y[None, first[: setting.components]].clone())
+        means, indicators = y[None, first[: setting.components]].split(
+            [y.shape[1] - sum(labels), sum(labels)], 2
+        )
+        self.means, self.label_logits = nn.Parameter(means.clone()), nn.Parameter(2 * indicators)
         self.log_variances = nn.Parameter(torch.full_like(self.means, math.log(_FIRST_VARIANCE)))
         self.log_weights = nn.Parameter(torch.zeros(1, setting.components))
         # With full covariances: how each component's axes lean, as a strictly lower triangle.
         self.leans: nn.Parameter | None = None
         if options.covariance == "full":
-            self.leans = nn.Parameter(torch.zeros(*self.means.shape, y.shape[1]))
+            self.leans = nn.Parameter(torch.zeros(*self.means.shape, means.shape[2]))
 
     def cost(self, x: Tensor) -> Cost:
         slopes = self.a(x).unflatten(2, (self.gates, -1)).transpose(1, 2)
@@ -63,7 +67,8 @@ class Published(nn.Module):
             # L D Lᵀ, with L unit lower triangular, reaches every positive-definite matrix.
             lower = self.leans.tril(-1) + torch.eye(self.means.shape[2]).to(self.means)
             covariances = (lower * covariances[..., None, :]) @ lower.mT
-        return Potential(self.log_weights[None], self.means[None], covariances[None])
+        own = Potential(self.log_weights[None], self.means[None], covariances[None])
+        return own.labelled(self.label_logits[None], self.labels)
 
 
 def fit_published(
@@ -71,9 +76,9 @@ def fit_published(
 ) -> Solution:
     (setting,) = settings_for(options)
     generator, pairs = torch.Generator().manual_seed(options.seed), problem.pairs
-    x, y = torch.tensor(problem.features), torch.tensor(problem.transformed, dtype=torch.float32)
+    x, y = torch.tensor(problem.features), torch.tensor(problem.indicated, dtype=torch.float32)
     starts = y[pairs:] if len(y) > pairs else y
-    trained = Published(setting, x.shape[1], starts, options, generator)
+    trained = Published(setting, x.shape[1], starts, problem.y.sizes, options, generator)
     # A thin full covariance can't be inverted in float32.
     kind = torch.float32 if trained.leans is None else torch.float64
     trained, x, y = trained.to(device, kind), x.to(device, kind), y.to(device, kind)
@@ -126,7 +131,7 @@ def _export(trained: Published, problem: Problem) -> Solution:
     log_v, flat = (
         graph("Gather", each.emit(graph, features), 0) for each in (trained.v, trained.a)
     )
-    slopes = graph("Reshape", flat, [0, trained.gates, width])
+    slopes = graph("Reshape", flat, [0, trained.gates, width + sum(problem.y.sizes)])
     gates = log_masses(graph, log_v, slopes, potential, trained.epsilon)
 
     def log_prob(rows: Floats, u: Floats) -> Floats:

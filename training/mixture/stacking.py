@@ -5,17 +5,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewpair.model.arrays import Floats, Integers, log_sum_exp
+from fewpair.model.arrays import Floats, Integers, log_sum_exp, softmax
 from fewpair.model.mixture.mixture import Mixture, Part, Stretch
 from fewpair.training.export import HeldOut
-from fewpair.training.mixture.candidates import Candidate, Scored, calibrated, scored, scored_pairs
+from fewpair.training.mixture.candidates import (
+    Candidate,
+    Scored,
+    calibrated,
+    exactly_scored,
+    scored,
+    scored_pairs,
+)
 from fewpair.training.mixture.noise import Guess, Noise, even_noise, uneven_noise
-from fewpair.training.prepare.problem import Problem
-from fewpair.training.scores import column_scale, covered, energy_by_row
+from fewpair.training.prepare.problem import Problem, indicators_of
+from fewpair.training.scores import column_scale, covered, distances, energy_by_row
 from fewpair.training.starts.choice import Starts
 
 STEPS = frozenset({"spreads", "widening", "uneven noise", "sharpening"})
 _LATER = 1.2
+_TRUSTS = np.linspace(0, 1, 6)
 _LEAST_WEIGHT = 0.08
 _RESAMPLES = 24
 _ITERATIONS = 150
@@ -32,6 +40,7 @@ class Stack:
     held_out: HeldOut
     draws: Floats  # those of `held_out`, in the transformed space
     loss: float
+    trust: float = 1.0  # in its own chances of labels; the rest goes to the classifiers'
 
     def at(self, starts: Starts, lessons: Integers, problem: Problem) -> Mixture:
         """The unstretched mixture at some of the starts' rows."""
@@ -45,7 +54,9 @@ class Stack:
 def inputs_at(starts: Starts, candidate: Candidate, lessons: Integers, problem: Problem) -> Floats:
     """The start is held where y has been seen. Beyond that, the stretch carries the mixture on."""
     predicted = starts[candidate.setting.start].predicted[lessons]
-    return np.c_[starts.rows[lessons], predicted.clip(*ranges_of(problem))]
+    return np.c_[
+        starts.rows[lessons], predicted.clip(*ranges_of(problem)), starts.odds.predicted[lessons]
+    ]
 
 
 def ranges_of(problem: Problem) -> Floats:
@@ -82,7 +93,9 @@ def stack(
     even = best.noise
     # Twice: settings that stood in for uneven noise lose their weight, and leave more of it to fit.
     for _ in range(2 if "uneven noise" in steps else 0):
-        spreads = np.sqrt(((best.draws - guess.held_out[pairs, None]) ** 2).mean(axis=1))
+        spreads = np.sqrt(
+            ((best.draws[..., : problem.y.width] - guess.held_out[pairs, None]) ** 2).mean(axis=1)
+        )
         spreads *= stretch(even).scales / stretch(best.noise).scales
         errors = (problem.transformed[pairs] - guess.held_out[pairs]) / spreads
         uneven = uneven_noise(even, inputs, errors, problem.held_out.samples[pairs])
@@ -100,12 +113,26 @@ def stack(
             if not trial.loss < best.loss:
                 break
             best = trial
-    if not problem.held_out.in_a_row:
-        return best
-    # A held-out stretch has pairs on both sides of it, or close by. Later rows have neither.
-    later = replace(best.noise, bias=best.noise.bias + np.log(_LATER))
-    wider = [scored(each.candidate, stretch(later), problem) for each in best.scored]
-    return _mixed(wider, best.weights, later, problem)
+    if problem.held_out.in_a_row:
+        # A held-out stretch has pairs on both sides of it, or close by. Later rows have neither.
+        later = replace(best.noise, bias=best.noise.bias + np.log(_LATER))
+        wider = [scored(each.candidate, stretch(later), problem) for each in best.scored]
+        best = _mixed(wider, best.weights, later, problem)
+    return _exact(best, stretch(best.noise), guess.chances[pairs], problem)
+
+
+def _exact(stacked: Stack, stretch: Stretch, classified: Floats, problem: Problem) -> Stack:
+    """Scored on the cells that were there, and with its labels' chances blended."""
+    found = [exactly_scored(each.candidate, stretch, problem) for each in stacked.scored]
+    log_probs, chances = map(np.array, zip(*found, strict=True))
+    blends = classified + np.multiply.outer(
+        _TRUSTS, np.tensordot(stacked.weights, chances, 1) - classified
+    )
+    codes = problem.observed[stacked.held_out.pairs][:, problem.y.labels_at]
+    evidence = np.nansum(indicators_of(codes, problem.y.sizes) * np.log(blends + 1e-9), axis=(1, 2))
+    belief, log_prob = softmax(evidence, 0), log_sum_exp(log_probs.T + np.log(stacked.weights))
+    held_out = replace(stacked.held_out, log_prob=log_prob, chances=np.tensordot(belief, blends, 1))
+    return replace(stacked, held_out=held_out, trust=float(belief @ _TRUSTS))
 
 
 def _mixed(parts: list[Scored], weights: Floats, noise: Noise, problem: Problem) -> Stack:
@@ -116,10 +143,13 @@ def _mixed(parts: list[Scored], weights: Floats, noise: Noise, problem: Problem)
     source = np.random.default_rng(0).choice(len(every), every.shape[1:3], p=weights)
     transformed = np.take_along_axis(every, source[None, ..., None], axis=0)[0]
     draws = problem.y.decode(transformed)
-    energy = energy_by_row(draws, observed, column_scale(observed)).mean()
+    energy = energy_by_row(draws, observed, column_scale(observed, problem.y.is_label)).mean()
     # Before rounding: an interval between two counts rightly covers more than it claims.
-    miss = covered(transformed, problem.transformed[pairs]).mean() - _COVERAGE
-    trust = observed.size / (observed.size + 200)
+    miss = (
+        covered(transformed[..., : problem.y.width], problem.transformed[pairs]).mean() - _COVERAGE
+    )
+    cells = np.isfinite(problem.y.numbers_of(observed)).sum()
+    trust = cells / (cells + 200)
     loss = np.log(max(energy, 1e-12)) - log_prob.mean() / observed.shape[1]
     loss += trust * _COVERAGE_WEIGHT * miss**2
     return Stack(parts, weights, noise, HeldOut(pairs, draws, log_prob), transformed, float(loss))
@@ -135,19 +165,20 @@ def _weights(candidates: Sequence[Scored], problem: Problem) -> Floats:
     log_probs = np.stack([each.log_prob for each in candidates], axis=1)
     # A third of the draws tell the candidates apart well enough.
     decoded = [problem.y.decode(each.draws[:, :64]) for each in candidates]
-    errors = [(each - observed[:, None]) / column_scale(observed) for each in decoded]
-    pairs, _, width = errors[0].shape
-    to_truth = np.stack([np.linalg.norm(each, axis=2).mean(axis=1) for each in errors], axis=1)
-    rolled = [np.roll(each, 1, axis=1) for each in errors]
-    between = np.array(
-        [[np.linalg.norm(one - other, axis=2).mean(axis=1) for other in rolled] for one in errors]
-    )
+    (pairs, width), scale = observed.shape, column_scale(observed, problem.y.is_label)
+
+    def apart(one: Floats, other: Floats) -> Floats:
+        return distances(one, other, observed, scale).mean(axis=1)
+
+    to_truth = np.stack([apart(each, observed[:, None]) for each in decoded], axis=1)
+    rolled = [np.roll(each, 1, axis=1) for each in decoded]
+    between = np.array([[apart(one, other) for other in rolled] for one in decoded])
     between = (between + between.swapaxes(0, 1)) / 2  # [candidate, candidate, pair]
     densities = np.exp(log_probs - log_probs.max(axis=1, keepdims=True)) + 1e-300
 
     shares = np.random.default_rng(0).dirichlet(np.ones(pairs), _RESAMPLES)
     linear, quadratic = shares @ to_truth, np.moveaxis(between @ shares.T, 2, 0)
-    weights = np.full((_RESAMPLES, len(errors)), 1 / len(errors))
+    weights = np.full((_RESAMPLES, len(decoded)), 1 / len(decoded))
     for _ in range(_ITERATIONS):
         pull = (quadratic @ weights[..., None])[..., 0]
         energy = np.vecdot(weights, linear - pull / 2)[:, None] + 1e-12

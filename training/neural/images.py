@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fewpair.model.arrays import Floats
-from fewpair.model.columns import Layout, NumberColumn, Transform
+from fewpair.model.columns import Layout, NumberColumn, Outcomes, Transform
 from fewpair.model.encoding import Encoder
 from fewpair.model.errors import InputError
 from fewpair.model.file.manifest import Familiar
@@ -70,7 +70,7 @@ def prepare_images(data: Data, rng: np.random.Generator) -> Prepared:
         features = _scaled(data.x.cells)
         problem = replace(problem, encoder=_encoder(x, features, rng), features=features)
     if y_shape:
-        y = Layout(
+        y = Outcomes(
             [NumberColumn(name=name, transform=_PIXEL, low=0, high=1) for name in data.y.names]
         )
         problem = replace(problem, y=y, transformed=_scaled(data.y.cells), observed=data.y.cells)

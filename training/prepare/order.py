@@ -18,11 +18,12 @@ _MAX_KEYS, _KNOTS = 6, 8
 def order_matters(data: Data, groups: Integers) -> bool:
     """Whether a pair's error is like the next one's, for a reason that x does not give."""
     rows = np.sort(np.unique(groups, return_index=True)[1])[:_MAX_ROWS]
-    y = standardised(data.y.cells[rows])
-    if len(rows) < _LEAST_ROWS or any(_mostly_one_way(column, 1) for column in y.T):
+    y = standardised(rough_features(data.y, data.pairs)[rows])
+    numbers = numbers_of(data.y, data.pairs)[rows].T
+    if len(rows) < _LEAST_ROWS or any(_mostly_one_way(each[each == each], 1) for each in numbers):
         return False
     runs = _sorted_runs(data, rows)
-    if runs[-1] >= len(rows) / 2:
+    if runs[-1] >= len(rows) / 2 or not y.size:
         return False
     features = rough_features(data.x, data.pairs)[rows]
     errors = left_out_errors(np.hstack([features, *_curves(data, rows)]), y)
@@ -46,9 +47,13 @@ def _most_alike(features: Floats) -> Integers:
 def _sorted_runs(data: Data, rows: Integers) -> Integers:
     """[row]: its run of rows that agree in all the columns that the table is sorted by."""
     runs = np.zeros(len(rows), int)
-    columns = np.c_[data.x.cells[rows], data.y.cells[rows]].T
+    # An empty cell of y takes the value above it, so that it breaks no run.
+    y = data.y.cells[rows]
+    above = np.maximum.accumulate(np.where(y == y, np.arange(len(y))[:, None], (y == y).argmax(0)))
+    columns = np.c_[data.x.cells[rows], np.take_along_axis(y, above, 0)].T
+    labels = {*data.x.labels, *(len(data.x.names) + at for at in data.y.labels)}
     for _ in range(_MAX_KEYS):
-        keys = (at for at, each in enumerate(columns) if _is_key(each, runs, at in data.x.labels))
+        keys = (at for at, each in enumerate(columns) if _is_key(each, runs, at in labels))
         key = next(keys, None)
         if key is None or _counts_time(data, key):
             break

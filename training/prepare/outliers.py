@@ -125,7 +125,7 @@ def _on_the_line(causes: Floats, values: Floats, own: Flags, rest: Flags) -> boo
 def _without_emptied(data: Data, found: list[WildCell]) -> Data:
     """A pair that has lost one side keeps the other, as an unpaired row."""
     has_x = (~np.isnan(data.x.cells)).sum(axis=1) > 0
-    has_y = np.isnan(data.y.cells).sum(axis=1) == 0
+    has_y = (np.all if data.whole_y else np.any)(~np.isnan(data.y.cells), axis=1)
     if has_x.all() and has_y.all():
         return data
     kept = has_x[: data.pairs] & has_y[: data.pairs]

@@ -5,28 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fewpair.model.arrays import Flags, Floats, Integers
-from fewpair.model.cells import Spelling
-from fewpair.model.columns import Layout
-from fewpair.model.columns.shares import Shares
+from fewpair.model.columns import Layout, Outcomes
 from fewpair.model.encoding import Encoder
 from fewpair.model.errors import InputError
 from fewpair.training.data import MAX_MAGNITUDE, Data, Side
 from fewpair.training.prepare.encoder import fit_encoder
 from fewpair.training.prepare.folds import Folds, make_folds
 from fewpair.training.prepare.ranges import (
-    Shaped,
-    is_designed,
-    plain_y,
-    shape_y,
     spread_ties,
     tie_means,
 )
 from fewpair.training.prepare.repeats import samples_of
-from fewpair.training.prepare.rough import numbers_of, rough_features, standardised
-from fewpair.training.prepare.shares import find_shares
-from fewpair.training.prepare.straightness import choose_transforms
 from fewpair.training.prepare.x_columns import describe_x
-from fewpair.training.starts.ridge import left_out_errors
+from fewpair.training.prepare.y_columns import describe_y
 
 # More unpaired rows than a fit's minibatches could make use of.
 POOL_ROWS = 100_000
@@ -39,13 +30,14 @@ class Problem:
     """Each side's pairs come first. Its unpaired rows follow in random order, so that any run of
     them is a fair sample."""
 
-    y: Layout
+    y: Outcomes
     encoder: Encoder
     features: Floats  # [row, feature], float32
     transformed: Floats  # [row, y]: u, with ties spread out
-    observed: Floats  # [row, y]: the same rows as they were read
+    codes: Floats  # [row, label column]
+    observed: Floats  # [row, column]: the same rows as they were read
     pairs: int
-    expected: Floats  # [pair, y]: u, with each tie at its mean
+    expected: Floats  # [pair, y]: u, with each tie at its mean, and NaN until its gaps are drawn
     held_out: Folds
     remoteness: Floats  # [pair]: from the other folds
     outside: float | None  # the share of the unpaired x that is unlike the pairs
@@ -72,43 +64,68 @@ class Problem:
         has[:, block] = self.features[: self.pairs, block] + categories.shares > 0.99
         return has
 
-    def without_needless_spread(self, held_out: Floats) -> "Problem":
-        """A y that is predicted far more finely than its steps was not rounded to them."""
-        paired = self.transformed[: self.pairs]
-        errors, spreads = (np.median(abs(u - self.expected), axis=0) for u in (held_out, paired))
-        smooth = [not (each.whole or each.levels) for each in self.y.numbers.columns]
-        exact = np.where((errors < 0.6 * spreads) & smooth, self.expected, paired)
-        return replace(self, transformed=np.r_[exact, self.transformed[self.pairs :]])
+    @property
+    def points(self) -> Floats:
+        """[row, point]: as the served mixture has them."""
+        return np.c_[self.transformed, self.codes]
+
+    @property
+    def indicated(self) -> Floats:
+        """[row, y + label]: as torch has them."""
+        return indicated(self.points, self.y)
+
+    def squared_errors(self, held_out: Floats) -> Floats:
+        """[y]: the mean over the pairs' filled cells, and never 0."""
+        counts = np.maximum((~np.isnan(self.expected)).sum(axis=0), 1)
+        return np.nansum((held_out - self.expected) ** 2, axis=0) / counts + 1e-20
+
+
+def indicators_of(codes: Floats, sizes: tuple[int, ...]) -> Floats:
+    """[..., label column] → [..., label], with NaN for an empty cell."""
+    own = codes.repeat(sizes, axis=-1)
+    return np.where(np.isnan(own), np.nan, own == [code for size in sizes for code in range(size)])
+
+
+def indicated(points: Floats, y: Outcomes) -> Floats:
+    """[..., point] → [..., y + label]"""
+    labels = indicators_of(points[..., y.width :], y.sizes)
+    return np.concatenate([points[..., : y.width], labels], axis=-1)
 
 
 def prepare(data: Data, rng: np.random.Generator, *, plain: bool = False) -> Problem:
     """With `plain`, columns are only standardised."""
     pairs = data.pairs
     data = replace(data, x=_pool(data.x, pairs, rng), y=_pool(data.y, pairs, rng))
-    observed = data.y.cells
-    shaped, shares, designed, bend_x = _shape(data, plain)
+    observed, described = data.y.cells, describe_y(data, plain=plain)
+    y, shaped = described.outcomes, described.shaped
     transformed = np.column_stack([spread_ties(each, rng.random(len(observed))) for each in shaped])
-    folds = make_folds(data, samples_of(data), [observed[:pairs, at] for at in designed], rng)
-    x_columns, cells = describe_x(data.x, transformed[:pairs], bend=bend_x)
+    expected = np.column_stack([tie_means(each, pairs) for each in shaped])
+    empty, codes = np.isnan(y.numbers_of(observed[:pairs])), observed[:, y.labels_at]
+    expected[empty] = np.nan
+    designed = [observed[:pairs, at] for at in described.designed]
+    folds = make_folds(data, samples_of(data), [e for e in designed if np.isfinite(e).all()], rng)
+    paired = np.c_[
+        np.where(empty, np.nan, transformed[:pairs]), indicators_of(codes[:pairs], y.sizes)
+    ]
+    x_columns, cells = describe_x(data.x, paired[:, y.has_spare :], bend=described.bend_x)
     encoder, remoteness = fit_encoder(Layout(x_columns), cells, folds, rng)
     starts = range(0, len(cells), _ENCODED_AT_ONCE)
     encoded = [encoder(cells[start : start + _ENCODED_AT_ONCE]) for start in starts]
     features = np.concatenate([each.given.features for each in encoded])
     unfamiliar = np.concatenate([each.unfamiliar for each in encoded])[pairs:]
-    y_columns = [
-        each.column.model_copy(
-            update={
-                "spelling": data.y.spellings.get(at, Spelling()),
-                "sentinels": data.y.sentinels.get(at, []),
-            }
-        )
-        for at, each in enumerate(shaped)
-    ]
-    expected = np.column_stack([tie_means(each, pairs) for each in shaped])
     outside = float(unfamiliar.mean()) if len(unfamiliar) else None
-    y = Layout(y_columns, shares)
     return Problem(
-        y, encoder, features, transformed, observed, pairs, expected, folds, remoteness, outside
+        y,
+        encoder,
+        features,
+        transformed,
+        codes,
+        observed,
+        pairs,
+        expected,
+        folds,
+        remoteness,
+        outside,
     )
 
 
@@ -127,26 +144,3 @@ def _pool(side: Side, pairs: int, rng: np.random.Generator) -> Side:
                 column=name,
             )
     return pooled
-
-
-def _shape(data: Data, plain: bool) -> tuple[list[Shaped], list[Shares], list[int], bool]:
-    """The y columns, those that are shares, those set by design, and whether x may be bent."""
-    y, pairs, names = data.y.cells, data.pairs, data.y.names
-    bounds = {at: data.bounds.get(at, (None, None)) for at in range(len(names))}
-    if plain:
-        return [plain_y(names[at], y[:, at], bounds[at]) for at in bounds], [], [], False
-    shares = find_shares(y)
-    for each in shares:
-        bounds |= {at: (0.0, each.total) for at in each.columns if at not in data.bounds}
-    paired = standardised(y[:pairs])
-    errors = left_out_errors(rough_features(data.x, pairs), paired) * y[:pairs].std(axis=0)
-    by_numbers = paired - left_out_errors(standardised(numbers_of(data.x, pairs)), paired)
-    designed = [at for at in bounds if is_designed(y[:pairs, at], by_numbers[:, at])]
-    transforms, bend_x = choose_transforms(data, straight=designed)
-    shaped = [
-        plain_y(names[at], y[:, at], bounds[at])
-        if at in designed
-        else shape_y(names[at], y[:, at], transforms[at], errors[:, at], bounds[at])
-        for at in bounds
-    ]
-    return shaped, shares, designed, bend_x

@@ -36,7 +36,7 @@ def without_copies(data: Data) -> Data:
     # Copying a whole table changes no proportion in it.
     wanted = counts // (np.gcd.reduce(counts) if len(first) >= _LEAST_SAMPLES else 1)
     values = data.y.cells[first]
-    at_an_end = ((values == values.min(axis=0)) | (values == values.max(axis=0))).any(axis=1)
+    at_an_end = ((values == np.fmin.reduce(values)) | (values == np.fmax.reduce(values))).any(1)
     # Such as the rows of zeros of a machine at rest.
     piled = at_an_end & (wanted > 3 * np.median(wanted))
     for side, key, other in ((data.x, x[first], y[first]), (data.y, y[first], x[first])):
@@ -104,8 +104,8 @@ def _by_y(y: Floats, points: Floats) -> Integers | None:
     if len(counts) < _LEAST_SAMPLES or np.median(counts) < 2 or counts.max() > len(y) / 5:
         return None
     # Rounded values repeat by chance only once they fill their grid.
-    steps = [np.diff(np.unique(column)) for column in y.T if np.ptp(column)]
-    if not any(np.median(each) > 2.5 * each.min() for each in steps):
+    steps = [np.diff(np.unique(column[column == column])) for column in y.T]
+    if not any(np.median(each) > 2.5 * each.min() for each in steps if len(each)):
         return None
     means = np.array([np.bincount(samples, column) / counts for column in points.T]).T
     within = ((points - means[samples]) ** 2).sum() / (len(y) - len(counts))

@@ -12,6 +12,7 @@ from fewpair.model.arrays import Floats
 from fewpair.model.columns import Transform
 from fewpair.model.columns.transforms import Transforms
 from fewpair.training.data import Data
+from fewpair.training.limits import MIN_PAIRS
 from fewpair.training.prepare.rough import numbers_of, rough_features, standardised
 from fewpair.training.prepare.shapes import fit_transform, forward, logarithm
 from fewpair.training.starts.ridge import left_out_errors
@@ -21,22 +22,26 @@ _DECISIVE = 0.15
 _MAX_PAIRS, _MAX_COLUMNS = 2000, 60
 
 
-def choose_transforms(data: Data, straight: Collection[int]) -> tuple[list[Transform], bool]:
-    """Each y column's transform, and whether x may be bent. Those in `straight` stay so."""
+def choose_transforms(
+    data: Data, columns: list[int], straight: Collection[int]
+) -> tuple[list[Transform], bool]:
+    """The transform of these y columns, and whether x may be bent. Those in `straight` stay so."""
     y, pairs = data.y.cells, min(data.pairs, _MAX_PAIRS)
-    usual = [fit_transform(values, bend=at not in straight) for at, values in enumerate(y.T)]
+    values = {at: y[~np.isnan(y[:, at]), at] for at in columns}
+    usual = {at: fit_transform(values[at], bend=at not in straight) for at in columns}
     if max(len(data.x.names), len(usual)) > _MAX_COLUMNS:
-        return usual, True
-    choices = [
-        [usual[at]] if at in straight else [usual[at], *_others(values, pairs)]
-        for at, values in enumerate(y.T)
-    ]
+        return list(usual.values()), True
     toll = _DECISIVE + 1 / np.sqrt(pairs)
+
+    def best(at: int, features: Floats) -> tuple[Transform, float]:
+        own = np.flatnonzero(~np.isnan(y[:pairs, at]))
+        if len(own) < MIN_PAIRS:
+            return usual[at], 0.0
+        others = [] if at in straight else _others(values[at], len(own))
+        return _best([usual[at], *others], y[own, at], features[own], toll)
+
     bent, plain = (
-        [
-            _best(each, values[:pairs], features, toll)
-            for each, values in zip(choices, y.T, strict=True)
-        ]
+        [best(at, features) for at in columns]
         for features in (_bent_features(data, pairs), rough_features(data.x, pairs))
     )
     bend_x = np.mean([fit for _, fit in plain]) - np.mean([fit for _, fit in bent]) <= toll

@@ -14,7 +14,7 @@ class RowCounts(_Part):
     unpaired_x: int
     unpaired_y: int
     empty: int = Field(description="Rows with no x and no y, which are set aside.")
-    partial_y: int = Field(description="Rows with part of y: their x is used, their y set aside.")
+    partial_y: int = Field(description="Rows with only part of y.")
     copies: int = Field(0, description="Rows that only repeat a pair, which count once.")
 
 
@@ -28,7 +28,9 @@ class WildCell(_Part):
 class Scores(_Part):
     nll: float | None = Field(description="Mean negative log-density, in nats, in y's own units.")
     energy: float = Field(description="Energy score, with y columns divided by their deviation.")
-    coverage90: float = Field(description="Share of y cells inside their central 90% interval.")
+    coverage90: float | None = Field(
+        description="Share of y's numbers inside their central 90% interval; null if it has none."
+    )
 
 
 class Gain(_Part):
@@ -44,6 +46,24 @@ class ColumnReport(_Part):
     rmse: float = Field(description="Out-of-fold error of the predicted mean.")
     explained: float = Field(description="Share of the column's variance that the mean explains.")
     coverage90: float
+
+
+class CalibrationBin(_Part):
+    """Of all the labels of all the pairs, those that were given about one probability."""
+
+    predicted: float
+    observed: float = Field(description="The share of them that came true.")
+    count: int
+
+
+class CategoryReport(_Part):
+    name: str
+    labels: list[str]
+    log_loss: float = Field(description="Out of fold, in nats.")
+    blind_log_loss: float = Field(description="That of the labels' shares alone.")
+    accuracy: float = Field(description="How often the likeliest label was the true one.")
+    confusion: list[list[int]] = Field(description="[true label][likeliest label]: pairs.")
+    calibration: list[CalibrationBin]
 
 
 class Shift(_Part):
@@ -75,10 +95,11 @@ class Compact(_Part):
 
     def served(self, scores: Scores) -> Scores:
         """The stack's held-out scores, less what this model loses."""
+        covered = scores.coverage90
         return Scores(
             nll=None if scores.nll is None else scores.nll + self.nll_lost,
             energy=scores.energy * self.energy_ratio,
-            coverage90=min(max(scores.coverage90 + self.coverage_change, 0.0), 1.0),
+            coverage90=covered and min(max(covered + self.coverage_change, 0.0), 1.0),
         )
 
 
@@ -101,6 +122,7 @@ class Report(_Part):
     unpaired_gain: Gain | None = None
     compact: Compact | None = None
     columns: list[ColumnReport] = []
+    categories: list[CategoryReport] = []
     settings: list[SettingReport] = []
     wild_cells: list[WildCell] = []
     shifts: list[Shift] = []

@@ -6,11 +6,21 @@ import numpy as np
 from scipy.special import ndtri
 
 from fewpair.model.arrays import Floats, Integers
-from fewpair.model.columns import IgnoredColumn
+from fewpair.model.columns import IgnoredColumn, LabelColumn
+from fewpair.model.mixture.labels import spans
 from fewpair.training.data import Data, Side
 from fewpair.training.export import HeldOut, Solution
 from fewpair.training.prepare.problem import Problem
-from fewpair.training.report.contents import ColumnReport, Gain, Report, RowCounts, Shift, WildCell
+from fewpair.training.report.categories import category_report
+from fewpair.training.report.contents import (
+    CategoryReport,
+    ColumnReport,
+    Gain,
+    Report,
+    RowCounts,
+    Shift,
+    WildCell,
+)
 from fewpair.training.report.doubts import doubts
 from fewpair.training.report.verdict import skill_of, verdict
 from fewpair.training.scores import column_scale, covered, score
@@ -51,12 +61,15 @@ def build_report(
         return report
     y = problem.observed[held.pairs]
     served = solution.compact.served if solution.compact else lambda scores: scores
-    scores = served(score(held.draws, y, held.log_prob))
-    update: dict[str, object] = {"held_out": scores, "columns": _columns(data.y.names, held, y)}
+    scores = served(score(held.draws, y, held.log_prob, problem.y.is_label))
+    update: dict[str, object] = {"held_out": scores, "columns": _columns(problem, held, y)}
+    update["categories"] = _categories(problem, held, y)
     update["skill"] = skill = skill_of(problem, held)
     update["verdict"] = verdict(data, problem, skill, scores)
     if alone and alone.log_prob is not None and held.log_prob is not None:
-        update["pairs_alone"] = without = served(score(alone.draws, y, alone.log_prob))
+        update["pairs_alone"] = without = served(
+            score(alone.draws, y, alone.log_prob, problem.y.is_label)
+        )
         gains = held.log_prob - alone.log_prob
         if rows.unpaired_x or rows.unpaired_y:
             update["unpaired_gain"] = Gain(
@@ -67,14 +80,25 @@ def build_report(
     return report.model_copy(update=update)
 
 
-def _columns(names: Sequence[str], held: HeldOut, y: Floats) -> list[ColumnReport]:
-    errors = np.sqrt(((held.draws.mean(axis=1) - y) ** 2).mean(axis=0))
-    explained = 1 - (errors / column_scale(y)) ** 2
-    inside = covered(held.draws, y).mean(axis=0)
-    return [
-        ColumnReport(name=name, rmse=error, explained=share, coverage90=coverage)
-        for name, error, share, coverage in zip(names, errors, explained, inside, strict=True)
-    ]
+def _columns(problem: Problem, held: HeldOut, y: Floats) -> list[ColumnReport]:
+    """Of the numbers that some pair has."""
+    filled, squares = ~np.isnan(y), (held.draws.mean(axis=1) - y) ** 2
+    inside, scale, found = covered(held.draws, y), column_scale(y), []
+    for at in np.flatnonzero(filled.any(axis=0) & ~problem.y.is_label):
+        name, error = problem.y.columns[at].name, np.sqrt(squares[filled[:, at], at].mean())
+        explained, coverage = 1 - (error / scale[at]) ** 2, inside[filled[:, at], at].mean()
+        found.append(ColumnReport(name=name, rmse=error, explained=explained, coverage90=coverage))
+    return found
+
+
+def _categories(problem: Problem, held: HeldOut, y: Floats) -> list[CategoryReport]:
+    found = []
+    for at, own in zip(problem.y.labels_at, spans(problem.y.sizes), strict=True):
+        column = problem.y.columns[at]
+        assert isinstance(column, LabelColumn) and held.chances is not None
+        if not np.isnan(y[:, at]).all():
+            found.append(category_report(column, held.chances[:, own], y[:, at]))
+    return found
 
 
 def _shifts(data: Data) -> list[Shift]:
@@ -128,11 +152,11 @@ def _warnings(
         yield f"No unpaired {sides} rows: nothing checks that the pairs are typical of {sides}."
     if rows.copies:
         yield f"Rows that only repeat a pair, and count once: {rows.copies:,}."
-    if rows.partial_y:
+    if rows.partial_y and solution.distribution.method == "neural":
         yield f"Rows with only part of y: {rows.partial_y:,}. Their x is used, and not their y."
     if wild:
         cells = _some([f"{cell.place}, column {cell.column!r}" for cell in wild])
-        yield f"Outliers were read as empty; one in y sets its row's y aside: {cells}."
+        yield f"Outliers were read as empty: {cells}."
     if shifts:
         yield (
             f"The pairs differ from the unpaired rows in {_some([s.column for s in shifts])}. "

@@ -28,7 +28,10 @@ def skill_of(problem: Problem, held: HeldOut) -> Skill:
         own = folds[held.pairs] == fold
         others = rng.choice(np.flatnonzero(folds != fold), (own.sum(), blind.shape[1]))
         blind[own], pooled[own] = problem.observed[others], np.count_nonzero(folds != fold)
-    ours, theirs = (energy_by_row(draws, y, column_scale(y)) for draws in (held.draws, blind))
+    for values, own in zip(problem.observed.T, np.moveaxis(blind, 2, 0), strict=True):
+        own[np.isnan(own)] = rng.choice(values[~np.isnan(values)], np.isnan(own).sum())
+    scale = column_scale(y, problem.y.is_label)
+    ours, theirs = (energy_by_row(draws, y, scale) for draws in (held.draws, blind))
     # Draws from so few rows score worse by this much than draws from their population would.
     theirs /= 1 + 1 / pooled
     if theirs.mean() <= 0:
@@ -43,16 +46,18 @@ def skill_of(problem: Problem, held: HeldOut) -> Skill:
 def verdict(data: Data, problem: Problem, skill: Skill | None, scores: Scores | None) -> str:
     if skill is None or scores is None:
         return "No pairs were held out, so nothing here says how good the fit is."
-    covered = f"90% intervals cover {scores.coverage90:.0%} of them"
+    covered = (
+        "" if scores.coverage90 is None else f"90% intervals cover {scores.coverage90:.0%} of them"
+    )
     if skill.learned:
         opening = (
             f"x tells about y: on held-out pairs, the error is {min(skill.gain, 0.99):.0%} lower "
-            f"than with no knowledge of x, and {covered}."
+            f"than with no knowledge of x{covered and f', and {covered}'}."
         )
     else:
         opening = (
             "x tells nothing of y that these pairs can confirm: on held-out pairs, the model does "
-            f"no better than ignoring x, beyond chance ({covered})."
+            f"no better than ignoring x, beyond chance{covered and f' ({covered})'}."
         )
     return " ".join(filter(None, [opening, _period(data, problem), _ranges(data, problem)]))
 

@@ -16,7 +16,7 @@ def blend(starts: Sequence[Start], u: Floats) -> Start:
     """Weights by column suit the predictions, and by the errors' own axes the joint density."""
     if len(starts) == 1:
         return starts[0]
-    errors = np.stack([start.held_out - u for start in starts], axis=-1)  # [pair, y, start]
+    errors = np.nan_to_num(np.stack([each.held_out - u for each in starts], -1))  # [pair, y, start]
     pairs, width = u.shape
     bases: list[Floats] = [np.eye(width)]
     shares = [_shares(errors)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
@@ -10,9 +11,10 @@ from fewpair.model.arrays import Flags, Floats, Integers
 from fewpair.training.prepare.problem import Problem
 from fewpair.training.stages import Stage
 from fewpair.training.starts.blend import blend
+from fewpair.training.starts.classifier import classify, label_shares
 from fewpair.training.starts.forest import forest_start
 from fewpair.training.starts.process import MAX_OUTPUTS, process_start
-from fewpair.training.starts.ridge import fit_ridge
+from fewpair.training.starts.ridge import fit_ridge, with_gaps_filled
 from fewpair.training.starts.start import Examples, Start, cross_fit, principal_axes
 from fewpair.training.starts.straight import Bends, StraightView
 from fewpair.training.tasks import Task, cores, run_tasks
@@ -21,6 +23,8 @@ StartName = Literal["ridge", "blend"]
 FLEXIBLE = ("forest", "process", "straight process", "rotated process")
 
 _FEW_PAIRS = 600
+SURE = 7.0  # the greatest log odds
+_CLASSIFYING_TASKS = 4
 _HEDGE, _CLEARLY_WORSE = 0.5, 2.0  # the second in squared error
 
 
@@ -32,6 +36,15 @@ class Starts:
     curves: dict[str, Start]
     ridge: Start
     blend: Start
+    chances: Start  # of each label of y's categories
+    shares: Floats  # [label]: among all the rows of y
+
+    @cached_property
+    def odds(self) -> Start:
+        """The log of how much likelier x makes each label."""
+        own = self.chances.held_out, self.chances.predicted
+        held_out, predicted = (np.log(each / self.shares).clip(-SURE, SURE) for each in own)
+        return Start(held_out, predicted)
 
     def __getitem__(self, name: StartName) -> Start:
         return self.ridge if name == "ridge" else self.blend
@@ -53,6 +66,8 @@ def fit_starts(
     few = problem.pairs <= _FEW_PAIRS
     blocks = problem.held_out.blocks if few else problem.folds
     bent = Examples(rows, u, blocks, problem.held_out.samples, _lone(problem, blocks))
+    if np.isnan(u).any():
+        bent = replace(bent, filled=_filled(rows[: len(u)], u, blocks))
     straight = view.straight(bent)
     line = cross_fit(lambda x, y, _: fit_ridge(x, y), straight)
     lines = [view.bent(line)]
@@ -61,7 +76,7 @@ def fit_starts(
 
     def rotated(stage: Stage) -> Start:
         """Columns that share a nonlinear part learn it together along the line's errors' axes."""
-        axes = principal_axes(straight.u - line.held_out)
+        axes = principal_axes(straight.whole - line.held_out)
         return view.bent(process_start(straight, seed, axes=axes))
 
     tasks = [
@@ -71,11 +86,40 @@ def fit_starts(
     ]
     if 1 < u.shape[1] <= min(MAX_OUTPUTS, len(u) // 2) and few:
         tasks.append(Task("rotated process", 1, rotated))
-    tasks = [task for task in tasks if task.name in flexible]
+    tasks = [task for task in tasks if task.name in flexible and not problem.y.has_spare]
+    classified = partial(_classified, problem, rows, seed, bool(flexible))
+    groups = np.array_split(np.arange(len(problem.y.sizes)), _CLASSIFYING_TASKS)
+    others = [Task(f"labels {own[0]}", 2, partial(classified, own)) for own in groups if len(own)]
     # All at once, since this process is busy meanwhile and can't start the next.
-    curves = run_tasks(tasks, stage, len(tasks) if cores() > 1 else 1, meanwhile)
-    named = {task.name: curve for task, curve in zip(tasks, curves, strict=True)}
-    return blended(problem, rows, view, lines, named)
+    found = run_tasks(
+        [*tasks, *others], stage, len(tasks + others) if cores() > 1 else 1, meanwhile
+    )
+    named = {task.name: curve for task, curve in zip(tasks, found, strict=False)}
+    return blended(
+        problem, rows, view, lines, named, _side_by_side(found[len(tasks) :], problem, rows)
+    )
+
+
+def _filled(x: Floats, u: Floats, blocks: Integers) -> dict[int | None, Floats]:
+    filled: dict[int | None, Floats] = {None: with_gaps_filled(x, u)}
+    for block in np.unique(blocks).tolist():
+        filled[block] = filled[None].copy()
+        filled[block][blocks != block] = with_gaps_filled(x[blocks != block], u[blocks != block])
+    return filled
+
+
+def _classified(
+    problem: Problem, rows: Floats, seed: int, flexible: bool, columns: Integers, stage: Stage
+) -> Start:
+    found = [classify(problem, at, rows, seed, flexible=flexible) for at in columns.tolist()]
+    return _side_by_side(found, problem, rows)
+
+
+def _side_by_side(starts: list[Start], problem: Problem, rows: Floats) -> Start:
+    return Start(
+        np.hstack([np.zeros((problem.pairs, 0)), *(each.held_out for each in starts)]),
+        np.hstack([np.zeros((len(rows), 0)), *(each.predicted for each in starts)]),
+    )
 
 
 def _lone(problem: Problem, blocks: Integers) -> Flags:
@@ -86,7 +130,12 @@ def _lone(problem: Problem, blocks: Integers) -> Flags:
 
 
 def blended(
-    problem: Problem, rows: Floats, view: StraightView, lines: list[Start], curves: dict[str, Start]
+    problem: Problem,
+    rows: Floats,
+    view: StraightView,
+    lines: list[Start],
+    curves: dict[str, Start],
+    chances: Start,
 ) -> Starts:
     ridge, best = (
         blend(lines, problem.expected),
@@ -96,7 +145,9 @@ def blended(
         best = _hedged(best, ridge, curves, problem)
     lengths = [each.precisions for each in curves.values() if each.precisions is not None]
     best = replace(best, precisions=lengths[0] if lengths else None)
-    return Starts(rows, view, lines, curves, ridge, _carried_on(best, ridge, rows, problem))
+    shares = [label_shares(problem, at) for at in range(len(problem.y.sizes))]
+    best = _carried_on(best, ridge, rows, problem)
+    return Starts(rows, view, lines, curves, ridge, best, chances, np.concatenate([[], *shares]))
 
 
 def _hedged(best: Start, ridge: Start, curves: dict[str, Start], problem: Problem) -> Start:
@@ -106,9 +157,7 @@ def _hedged(best: Start, ridge: Start, curves: dict[str, Start], problem: Proble
     """
     processes = blend([each for name, each in curves.items() if name != "forest"], problem.expected)
     kinds = [ridge, curves["forest"], processes]
-    errors = [
-        ((each.held_out - problem.expected) ** 2).mean(axis=0) + 1e-20 for each in (best, *kinds)
-    ]
+    errors = [problem.squared_errors(each.held_out) for each in (best, *kinds)]
     shares = _HEDGE / len(kinds) * np.minimum(1, _CLEARLY_WORSE * errors[0] / errors[1:]) ** 2
     moves = list(zip(shares, kinds, strict=True))
     return Start(
@@ -119,8 +168,8 @@ def _hedged(best: Start, ridge: Start, curves: dict[str, Start], problem: Proble
 
 def _carried_on(best: Start, ridge: Start, rows: Floats, problem: Problem) -> Start:
     """Beyond the pairs a forest goes flat. Ridge takes over if the trend is clean and straight."""
-    u = problem.expected
-    left, left_by_line = (((u - each.held_out) ** 2).mean(axis=0) + 1e-20 for each in (best, ridge))
+    u = problem.transformed[: problem.pairs]
+    left, left_by_line = (problem.squared_errors(each.held_out) for each in (best, ridge))
     clean = np.exp(
         -2 * np.maximum(left_by_line / left - 1.1, 0) - left / (0.15 * u.var(axis=0) + 1e-20)
     )

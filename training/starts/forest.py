@@ -17,7 +17,10 @@ def forest_start(examples: Examples, seed: int) -> Start:
     from sklearn.ensemble import ExtraTreesRegressor
 
     rng = np.random.default_rng(seed)
-    mean, axes = examples.u.mean(axis=0), principal_axes(examples.u[:_MAX_ROWS])[:_MAX_OUTPUTS]
+    mean, axes = (
+        examples.whole.mean(axis=0),
+        principal_axes(examples.whole[:_MAX_ROWS])[:_MAX_OUTPUTS],
+    )
 
     def fit(x: Floats, y: Floats, block: int | None) -> Predictor:
         rows = rng.permutation(len(x))[:_MAX_ROWS]

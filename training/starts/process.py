@@ -55,13 +55,19 @@ def process_start(
 ) -> Start:
     """`freedom` widens the prior on lengths. `axes` [output, y] default to y's columns."""
     rng, width = np.random.default_rng(seed), examples.u.shape[1]
+    # A column that is an output of its own is fitted to its filled cells alone.
+    gaps = axes is None and width <= MAX_OUTPUTS
     if axes is None:
-        axes = np.eye(width) if width <= MAX_OUTPUTS else principal_axes(examples.u)[:MAX_OUTPUTS]
-    x, y, blocks = examples.averaged()
-    middle, scale = x.mean(axis=0), (y @ axes.T).std(axis=0) + 1e-12
+        axes = np.eye(width) if gaps else principal_axes(examples.whole)[:MAX_OUTPUTS]
+    x, y, blocks = examples.averaged(gaps=gaps)
+    middle, scale = x.mean(axis=0), (examples.whole @ axes.T).std(axis=0) + 1e-12
+
+    def centre(y: Floats) -> Floats:
+        return np.nansum(y, axis=0) / np.maximum((y == y).sum(axis=0), 1)
 
     def outputs(y: Floats) -> Floats:
-        return (y - y.mean(axis=0)) @ axes.T / scale
+        own = (y - centre(y) if gaps else (y - centre(y)) @ axes.T) / scale
+        return np.where((own == own).sum(axis=0) < 2, 0.0, own)
 
     # Lengths that had seen a fold would flatter its errors, unless the pairs are many.
     folds = np.unique(blocks % FOLDS).tolist() if len(x) < 2 * _TUNING_ROWS else [-1]
@@ -80,12 +86,12 @@ def process_start(
         kernel = overall if block is None else tuned.get(block % FOLDS, overall)
         rows = rng.permutation(len(x))[:_MAX_ROWS]
         posterior = _posterior(kernel, x[rows] - middle, outputs(y[rows]))
-        offset = y[rows].mean(axis=0) @ axes.T @ axes
+        offset = centre(y[rows]) @ axes.T @ axes
         # Whatever of y the outputs don't span is left to a ridge.
         rest = fit_ridge(x, y - y @ axes.T @ axes) if len(axes) < width else lambda asked: 0.0
         return lambda asked: (posterior(asked - middle) * scale) @ axes + offset + rest(asked)
 
-    return replace(cross_fit(fit, examples), precisions=overall.precisions)
+    return replace(cross_fit(fit, examples, gaps=gaps), precisions=overall.precisions)
 
 
 def _covariance(smooth: Floats, gram: Floats, sizes: Floats) -> Floats:
@@ -97,10 +103,11 @@ def _covariance(smooth: Floats, gram: Floats, sizes: Floats) -> Floats:
 
 def _posterior(kernel: Kernel, x: Floats, y: Floats) -> Predictor:
     gram, own = x @ x.T, list(zip(kernel.precisions, kernel.sizes, strict=True))
-    weights = [
-        cho_solve(cho_factor(_covariance(matern(precisions, x, x)[0], gram, sizes)), column)
-        for (precisions, sizes), column in zip(own, y.T, strict=True)
-    ]
+    weights = np.zeros(y.T.shape)
+    for at, (precisions, sizes) in enumerate(own):
+        kept = ~np.isnan(y[:, at])
+        covariance = _covariance(matern(precisions, x, x)[0], gram, sizes)[kept][:, kept]
+        weights[at, kept] = cho_solve(cho_factor(covariance), y[kept, at])
 
     def predict(asked: Floats) -> Floats:
         result = asked @ (x.T @ np.transpose(weights) * kernel.sizes[:, 1])
@@ -115,7 +122,8 @@ def _posterior(kernel: Kernel, x: Floats, y: Floats) -> Predictor:
 
 def _tune(x: Floats, y: Floats, freedom: float, level: float) -> tuple[float, Kernel]:
     """The least −log of likelihood times prior, sought from lengths e^level times the usual."""
-    (outputs, features), gram = (y.shape[1], x.shape[1]), x @ x.T
+    outputs, features = y.shape[1], x.shape[1]
+    filled = [(x[own == own], x[own == own] @ x[own == own].T, own[own == own]) for own in y.T]
     usual = np.log(5 / (2 * max(float(x.var(axis=0).sum()), 1.0)))
     first_sizes = np.log([0.5, 0.1 / features, 0.1])
     # Steps of one size suit all of these.
@@ -130,7 +138,8 @@ def _tune(x: Floats, y: Floats, freedom: float, level: float) -> tuple[float, Ke
 
     def loss(vector: Floats) -> tuple[float, Floats]:
         shared, own, log_sizes, kernel = unpacked(vector)
-        parts = [_misfit(x, gram, *each) for each in zip(y.T, *vars(kernel).values(), strict=True)]
+        rows = zip(filled, kernel.precisions, kernel.sizes, strict=True)
+        parts = [_misfit(*own, precisions, sizes) for own, precisions, sizes in rows]
         misfits, by_lengths, by_sizes = map(np.array, zip(*parts, strict=True))
         # The lengths' common level is freer than their differences.
         pull = (shared - shared.mean() * (1 - 1 / features)) / (freedom * _SHARED_SPREAD) ** 2

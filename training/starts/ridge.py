@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import softmax
 
 from fewpair.model.arrays import Floats
+from fewpair.training.prepare.imputation import Imputer
 from fewpair.training.starts.start import Predictor
 
 _PENALTIES = np.logspace(-9, 5, 36)
@@ -17,6 +18,19 @@ def fit_ridge(features: Floats, u: Floats) -> Predictor:
     width = u.shape[1]
     weight = (weight[:, :width] + weight[:, width:] @ axes) / 2
     return lambda asked: (asked - x_mean) @ weight + y_mean
+
+
+def with_gaps_filled(features: Floats, u: Floats) -> Floats:
+    """Each gap at its mean, given x and the errors that a ridge makes in the rest of its row."""
+    predicted = np.zeros_like(u)
+    for at, own in enumerate(~np.isnan(u.T)):
+        if own.sum() > 1:
+            x, y = features - features[own].mean(axis=0), u[own, at, None]
+            weight, errors = _solve(x[own], y - y.mean())
+            predicted[:, at] = x @ weight[:, 0] + y.mean()
+            predicted[own, at] = (y - errors)[:, 0]
+    errors = u - predicted
+    return predicted + Imputer.fit(errors, np.full(u.shape[1], 1e-10)).expected(errors)
 
 
 def left_out_errors(features: Floats, u: Floats) -> Floats:

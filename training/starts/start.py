@@ -22,14 +22,26 @@ class Examples:
     samples: Integers  # [pair]
     lone: Flags  # [pair]: it has a category that no other block has
 
-    def averaged(self) -> tuple[Floats, Floats, Integers]:
+    # If u has gaps, for each block and then for none: u filled in by the other blocks alone.
+    filled: dict[int | None, Floats] | None = None
+
+    def averaged(
+        self, block: int | None = None, *, gaps: bool = False
+    ) -> tuple[Floats, Floats, Integers]:
         """x, y and block of each sample. A flexible regression would learn replicates by heart."""
-        _, first, sample, counts = np.unique(self.samples, True, True, True)
-        rows = np.c_[self.asked[: len(self.u)], self.u]
-        means = np.zeros((len(first), rows.shape[1]))
-        np.add.at(means, sample, rows / counts[sample, None])
-        x, y = np.split(means, [self.asked.shape[1]], axis=1)
+        _, first, sample = np.unique(self.samples, True, True)
+        u = self.u if gaps or not self.filled else self.filled[block]
+        rows = np.c_[self.asked[: len(u)], u]
+        sums, counts = np.zeros((2, len(first), rows.shape[1]))
+        np.add.at(sums, sample, np.nan_to_num(rows))
+        np.add.at(counts, sample, rows == rows)
+        x, y = np.split(sums / np.where(counts, counts, np.nan), [self.asked.shape[1]], axis=1)
         return x, y, self.blocks[first]
+
+    @property
+    def whole(self) -> Floats:
+        """u, with any gaps filled in."""
+        return self.filled[None] if self.filled else self.u
 
 
 @dataclass(frozen=True)
@@ -39,16 +51,17 @@ class Start:
     precisions: Floats | None = None  # of a process: 5 / length² [output, feature]
 
 
-def cross_fit(fit: Fitter, examples: Examples, *, refit: bool = True) -> Start:
+def cross_fit(fit: Fitter, examples: Examples, *, refit: bool = True, gaps: bool = False) -> Start:
     """Members train on the held-out predictions, so they learn the errors that new rows get.
 
-    Without `refit`, the prediction is the mean of the blocks' fits.
+    Without `refit`, the prediction is the mean of the blocks' fits. With `gaps`, `fit` takes NaN.
     """
-    x, y, blocks = examples.averaged()
+    x, y, blocks = examples.averaged(gaps=gaps)
     held_out, predictors = np.empty_like(examples.u), []
     for block in np.unique(blocks).tolist():
         held = np.flatnonzero(examples.blocks == block)
-        predictors.append(fit(x[blocks != block], y[blocks != block], block))
+        own = examples.averaged(block, gaps=gaps)[1] if examples.filled else y
+        predictors.append(fit(x[blocks != block], own[blocks != block], block))
         held_out[held] = predictors[-1](examples.asked[held])
     predictors = [fit(x, y, None)] if refit else predictors
     predicted = np.mean([each(examples.asked) for each in predictors], axis=0)
@@ -56,7 +69,7 @@ def cross_fit(fit: Fitter, examples: Examples, *, refit: bool = True) -> Start:
     lone, others = np.flatnonzero(examples.lone), np.flatnonzero(~examples.lone)
     if len(lone) and len(others) > len(lone):
         held_out[lone] = predicted[lone] + np.resize(
-            (held_out - examples.u)[others], held_out[lone].shape
+            (held_out - examples.whole)[others], held_out[lone].shape
         )
     return Start(held_out, predicted)
 

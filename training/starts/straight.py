@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fewpair.model.arrays import Floats
-from fewpair.model.columns import Layout
+from fewpair.model.columns import Layout, Outcomes
 from fewpair.model.file.graph import Graph
 from fewpair.training.starts.start import Examples, Start
 
@@ -31,7 +31,7 @@ class Bends:
     deviation: Floats
 
     @staticmethod
-    def of(layout: Layout, values: Floats) -> "Bends":
+    def of(layout: Layout | Outcomes, values: Floats) -> "Bends":
         bent, unit, shift = np.outer([0.0, 1.0, 0.0], np.ones(layout.width))
         own = layout.numbers.transforms
         bent[own.bent], unit[own.bent], shift[own.bent] = (
@@ -85,7 +85,9 @@ class StraightView:
         return bool(self.x.bent.any() or self.y.bent.any())
 
     def straight(self, examples: Examples) -> Examples:
-        return replace(examples, asked=self.x.undo(examples.asked), u=self.y.undo(examples.u))
+        filled = examples.filled and {at: self.y.undo(u) for at, u in examples.filled.items()}
+        asked, u = self.x.undo(examples.asked), self.y.undo(examples.u)
+        return replace(examples, asked=asked, u=u, filled=filled)
 
     def bent(self, start: Start) -> Start:
         """The way back, for a start that was fitted to straight examples."""
