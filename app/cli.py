@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from fewpair.app import VERSION
-from fewpair.app.commands import evaluate, predict, serve, train
+from fewpair.app.commands import evaluate, impute, predict, serve, train
 from fewpair.app.commands.files import TABLE_SUFFIXES
 from fewpair.model.errors import FewpairError
 
@@ -17,11 +17,12 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (train.train, evaluate.evaluate, predict.predict, serve.serve, serve.worker):
+for command in (train.train, evaluate.evaluate, predict.predict, impute.impute):
     cli.command()(command)
-cli.command()(serve.key)
+for command in (serve.serve, serve.worker, serve.key):
+    cli.command()(command)
 
-_LISTS = {"--x", "--y", "--keep", "--categories", "--bounds", "--quantiles", "--hidden"}
+_LISTS = {"--x", "--y", "--keep", "--known", "--categories", "--bounds", "--quantiles", "--hidden"}
 
 
 def _version(asked: bool) -> None:

@@ -1,13 +1,13 @@
 """What a model gives for some rows of x: an immutable distribution of y."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from fewpair.model.arrays import Flags, Floats, Integers
-from fewpair.model.cells import Rows
+from fewpair.model.cells import UNSEEN, Rows
 from fewpair.model.distribution import Gaussians, Summary
 from fewpair.model.encoding import Encoded
 from fewpair.model.errors import InputError, nearest
@@ -46,6 +46,11 @@ class Conditional:
         """[row]: how many fillings of its gaps the row's answer mixes."""
         return self.distribution.fillings(self.encoded.given)
 
+    @property
+    def patterns(self) -> int:
+        """How many different sets of known numbers its rows have."""
+        return self.distribution.patterns if isinstance(self.distribution, GivenKnown) else 0
+
     def sample(self, n: int = 1, seed: int | np.random.Generator | None = None) -> Floats:
         """Independent draws [row, draw, y]. The same rows, n and seed give the same draws."""
         if not isinstance(n, int | np.integer) or n < 1:
@@ -58,7 +63,19 @@ class Conditional:
     def log_prob(self, y: Rows) -> Floats:
         """The log-density [row] of the filled cells of y [row, y], but for any that are known."""
         values = self.y_reader(y, len(self), partial=isinstance(self.distribution, GivenKnown))
+        return self.parsed_log_prob(values)
+
+    def parsed_log_prob(self, values: Floats) -> Floats:
+        """The same, for cells as the model's columns parse them."""
         return self.distribution.log_prob(self.encoded.given, values)
+
+    def given(self, cells: Floats) -> "Conditional":
+        """Also given these parsed cells of y. A label that is new counts as empty, and is flagged."""
+        assert isinstance(self.distribution, OverFillings)
+        new = (cells == UNSEEN) & [name in self.categories for name in self.y_reader.names]
+        encoded = replace(self.encoded, unseen=self.unseen | new.any(axis=1))
+        known = GivenKnown(self.distribution, np.where(new, np.nan, cells))
+        return replace(self, encoded=encoded, distribution=known)
 
     def probabilities(self, column: str) -> Floats:
         """[row, category], in the order of `y_categories`."""

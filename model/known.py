@@ -50,6 +50,11 @@ class GivenKnown:
         self._low, self._high = y.numbers.intervals(y.numbers_of(known))
         self._coarse = self._high - self._low > _COARSE
 
+    @property
+    def patterns(self) -> int:
+        """How many different sets of numbers are known. Each costs a factorisation."""
+        return len(patterns_of(np.isnan(self._points[:, : self._y.width]))[0])
+
     def fillings(self, given: Given) -> Integers:
         """[row]: how many variants of it are mixed, for gaps in x or for coarse cells."""
         counts = self._plain.fillings(given)

@@ -8,7 +8,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from fewpair.model.cells import RowReader
+from fewpair.model.cells import RowReader, Spelling
+from fewpair.model.cells.text import respell
 from fewpair.model.columns import LabelColumn, Layout, Outcomes
 from fewpair.model.conditional import Conditional
 from fewpair.model.distribution import Distribution
@@ -19,7 +20,6 @@ from fewpair.model.file.manifest import NeuralSpec
 from fewpair.model.file.network import Device
 from fewpair.model.file.reading import unpack
 from fewpair.model.gaps import OverFillings
-from fewpair.model.known import GivenKnown
 from fewpair.model.mixture.distribution import MixtureDistribution
 from fewpair.model.neural.distribution import NeuralDistribution, no_density
 from fewpair.model.reach import Reach
@@ -87,12 +87,33 @@ class Model:
         `known` has a row of y for each row. The answer is then of the rest, given its filled cells.
         """
         encoded = self._encoder(self._x_reader(x, columns))
-        answers: OverFillings | GivenKnown = self._over_fillings
-        if known is not None:
-            cells = self._known_reader(known, len(encoded.given), partial=True)
-            self._known_reader.require_seen(cells)
-            answers = GivenKnown(self._over_fillings, cells)
-        return Conditional(encoded, answers, self._y_reader, self.y_categories)
+        conditional = Conditional(encoded, self._over_fillings, self._y_reader, self.y_categories)
+        if known is None:
+            return conditional
+        cells = self._known_reader(known, len(conditional), partial=True)
+        self._known_reader.require_seen(cells)
+        return conditional.given(cells)
+
+    def impute(self, table: Any, n: int = 1, seed: int | np.random.Generator | None = None) -> Any:
+        """The frame with its empty cells of y drawn, given each row's x and its other cells of y.
+
+        A column `<name>_imputed` marks them. With `n` above 1, each row comes that many times.
+        """
+        # Only here, so that a server, which is sent lists, never imports narwhals.
+        from fewpair.model import framing
+        from fewpair.model.cells.frames import as_frame
+
+        if (frame := as_frame(table, "table")) is None:
+            raise InputError("impute takes a pandas, polars or Arrow frame", field="table")
+        table, cells = frame.frame.to_native(), np.full((len(frame), len(self.y_columns)), np.nan)
+        conditional = self.conditional(table)
+        if set(respell(frame.names, self.y_columns)) & set(self.y_columns):
+            conditional = conditional.given(
+                cells := self._known_reader(table, len(frame), partial=True)
+            )
+        spellings = [getattr(each, "spelling", Spelling()) for each in self.manifest.y_columns]
+        draws = conditional.sample(n, seed)
+        return framing.imputed(frame, conditional, np.isnan(cells), draws, spellings)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file. A reader sees the old file or the new one, never a part."""

@@ -24,7 +24,9 @@ class Gathered:
         self.names, self.tables = names, tables
         present = [table for table in tables if table]
         self._codes: dict[str, dict[str, int]] = {
-            name: {} for name in names if name in forced or _is_text(name, present)
+            name: {}
+            for name in names
+            if name in forced or _is_text(name, [each for each in present if name in each])
         }
         self.cells = [self._read(table) if table else None for table in tables]
         self.notes: list[str] = []
@@ -49,10 +51,16 @@ class Gathered:
                 cells[:, at] = recoded[np.nan_to_num(cells[:, at], nan=-1).astype(int)]
 
     def _read(self, table: Table) -> Floats:
-        cells = np.empty((table.rows, len(self.names)))
-        size = block_rows(len(self.names))
-        for index, chunk in enumerate(table.chunks(self.names, text=self._codes, size=size)):
-            cells[index * size :][:size] = np.array(list(map(self._coded, self.names, chunk))).T
+        """A column that the table lacks is empty."""
+        cells = np.full((table.rows, len(self.names)), np.nan)
+        size, own = (
+            block_rows(len(self.names)),
+            [at for at, n in enumerate(self.names) if n in table],
+        )
+        names = [self.names[at] for at in own]
+        for index, chunk in enumerate(table.chunks(names, text=self._codes, size=size)):
+            block = np.array(list(map(self._coded, names, chunk))).T
+            cells[index * size :][:size, own if len(own) < len(self.names) else slice(None)] = block
         return cells
 
     def _coded(self, name: str, values: np.ndarray) -> Floats:
@@ -88,7 +96,7 @@ class Gathered:
         found = [
             (table, table.finding(name).spelling, cells[:, at])
             for table, cells in zip(self.tables, self.cells, strict=True)
-            if table and cells is not None
+            if table and cells is not None and name in table
         ]
         if len(found) == 1:
             return found[0][1]

@@ -1,6 +1,8 @@
 """Which columns of which tables are x and y, in either of the two forms of training."""
 
+import difflib
 import fnmatch
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +10,8 @@ from dataclasses import dataclass
 from fewpair.model.cells.text import fold, respell
 from fewpair.model.errors import InputError, nearest
 from fewpair.training.tables import Table, line_up
+
+_DIGITS = re.compile(r"\d+")
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ def from_tables(
     for name in x_names:
         if name in y_names:
             raise InputError(f"column {name!r} is in both x and y", field="x", column=name)
-    blocks = [Block(_side(table, x_names), _side(table, y_names)) for table in tables]
+    blocks = [Block(_side(table, x_names), _y_side(table, y_names)) for table in tables]
     for table, block in zip(tables, blocks, strict=True):
         if not (block.x or block.y):
             raise InputError(f"{table.name} has none of the x or y columns", field="datasets")
@@ -155,3 +159,16 @@ def _side(table: Table, names: Sequence[str]) -> Table | None:
         return None
     require_columns(table, names)
     return table
+
+
+def _y_side(table: Table, names: Sequence[str]) -> Table | None:
+    """A table may lack some columns of y, unless it has another that looks like a misspelling."""
+    absent = [name for name in names if name not in table]
+    others = list(set(table.names) - set(names)) if absent else []
+    for name in absent if len(absent) < len(names) else ():
+        # Names such as y_1 and y_2 are meant to differ.
+        alike = [each for each in others if _DIGITS.findall(each) == _DIGITS.findall(name)]
+        if close := difflib.get_close_matches(name, alike, n=1, cutoff=0.85):
+            message = f"{table.name} has no column {name!r}; did you mean {close[0]!r}? If not, rename that"
+            raise InputError(message, column=name)
+    return table if len(absent) < len(names) else None

@@ -6,7 +6,10 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from fewpair.app.tabular.answers import Run
 from fewpair.training.report.contents import Report, Scores
+
+_MAX_LISTED = 20
 
 
 @contextmanager
@@ -28,7 +31,15 @@ def progress_bar(stage: str) -> Iterator[Callable[[str, float], None]]:
 
 def score_line(scores: Scores) -> str:
     nll = "" if scores.nll is None else f"NLL {scores.nll:.5g}, "
-    return f"{nll}energy score {scores.energy:.4g}, 90% intervals cover {scores.coverage90:.1%}"
+    covered = "" if scores.coverage90 is None else f", 90% intervals cover {scores.coverage90:.1%}"
+    return f"{nll}energy score {scores.energy:.4g}{covered}"
+
+
+def doubtful_rows(run: Run) -> Iterator[str]:
+    if run.unfamiliar:
+        yield f"Rows unlike the training data, whose answers are guesses: {run.unfamiliar:,}"
+    if run.unseen:
+        yield f"Rows with a category that no training pair had: {run.unseen:,}"
 
 
 def summary(report: Report) -> Iterator[str]:
@@ -38,6 +49,8 @@ def summary(report: Report) -> Iterator[str]:
     yield f"Rows: {rows.pairs:,} pairs, {unpaired}"
     if report.held_out:
         yield f"Out of fold: {score_line(report.held_out)}"
+    for each in report.categories[:_MAX_LISTED]:
+        yield f"{each.name}: right for {each.accuracy:.0%} of them, log-loss {each.log_loss:.3g}"
     if gain := report.unpaired_gain:
         yield (
             f"Gain from the unpaired rows: {gain.nll:.2f} ± {gain.nll_error:.2f} nats a pair, "

@@ -15,7 +15,7 @@ from fewpair.app.http.encoding import encode
 from fewpair.app.http.errors import documented, invalid
 from fewpair.app.http.exchange import SMALL_BYTES, Exchange
 from fewpair.app.http.metrics import count_rows
-from fewpair.app.serving.batching import Drawn
+from fewpair.app.serving.batching import Asked, Drawn
 from fewpair.app.serving.registry import Served
 from fewpair.model.conditional import Conditional
 from fewpair.model.errors import TooLargeError
@@ -54,14 +54,14 @@ async def answer(context: Context, exchange: Exchange, name: str, route: str) ->
 async def _column_names(
     context: Context, name: str, body: bytes, error: ValidationError
 ) -> dict[str, list[str]]:
-    """What the cells of x and y are called, if the fault is in one."""
+    """What the cells of x, y and known are called, if the fault is in one."""
     if len(error.errors(include_input=False)[0]["loc"]) < 3:
-        return {"x": [], "y": []}
+        return {"x": [], "y": [], "known": []}
     fields = await context.engine.admission.run("", 0, lambda: from_json(body))
     version, columns = fields.get("version"), fields.get("columns")
     model = (await context.registry.resolve(name, version if type(version) is int else None)).model
     named = [str(column)[:80] for column in columns] if type(columns) is list else model.x_columns
-    return {"x": named, "y": model.y_columns}
+    return {"x": named, "y": model.y_columns, "known": model.y_columns}
 
 
 def _written(served: Served, rows: Conditional | Drawn, **fields: Any) -> list[bytes]:
@@ -70,6 +70,7 @@ def _written(served: Served, rows: Conditional | Drawn, **fields: Any) -> list[b
             **fields,
             "version": served.version,
             "y_columns": served.model.y_columns,
+            "y_categories": served.model.y_categories,
             "unfamiliar_rows": rows.unfamiliar.nonzero()[0].tolist(),
             "unseen_category_rows": rows.unseen.nonzero()[0].tolist(),
         }
@@ -84,9 +85,8 @@ def _sample(
     def write(drawn: Drawn) -> list[bytes]:
         return _written(served, drawn, samples=drawn.samples)
 
-    return context.engine.sample(
-        served, asked.x, asked.columns, asked.n, asked.seed, exchange, write
-    )
+    rows = Asked(asked.x, asked.columns, asked.known)
+    return context.engine.sample(served, rows, asked.n, asked.seed, exchange, write)
 
 
 async def _log_prob(
@@ -97,8 +97,11 @@ async def _log_prob(
 
     engine, rows = context.engine, len(asked.x)
     seconds = served.model.seconds("log-prob", rows)
-    given = await engine.conditional(served, asked.x, asked.columns, seconds, rows, exchange)
+    own = Asked(asked.x, asked.columns, asked.known)
+    given = await engine.conditional(served, own, seconds, rows, exchange)
     seconds = served.model.seconds("log-prob", int(given.fillings.sum()))
+    gapped = sum(None in row for row in asked.y) if rows <= len(asked.y) else 0
+    seconds += 2 * served.model.known_seconds(int(given.fillings.sum()), given.patterns + gapped)
     return await engine.run(served, seconds, rows, exchange, work)
 
 
@@ -107,14 +110,20 @@ async def _predict(
 ) -> list[bytes]:
     def work() -> list[bytes]:
         summary = given.summary(asked.quantiles)
-        return _written(served, given, **vars(summary), levels=asked.quantiles)
+        chances = {name: given.probabilities(name) for name in model.y_categories}
+        return _written(
+            served, given, **vars(summary), levels=asked.quantiles, probabilities=chances
+        )
 
     engine, model, rows, levels = context.engine, served.model, len(asked.x), len(asked.quantiles)
     seconds, numbers = model.seconds("predict", rows), rows * (2 + levels) * len(model.y_columns)
-    given = await engine.conditional(served, asked.x, asked.columns, seconds, numbers, exchange)
+    numbers += rows * sum(model.outcomes.sizes)
+    own = Asked(asked.x, asked.columns, asked.known)
+    given = await engine.conditional(served, own, seconds, numbers, exchange)
     if "mixture" in model.capabilities:
         # The model's estimate is for three quantiles, each of which is a search of its own.
         seconds = model.seconds("predict", int(given.fillings.sum())) * max(1, levels / 3)
+        seconds += 2 * model.known_seconds(int(given.fillings.sum()), given.patterns)
     return await engine.run(served, seconds, numbers, exchange, work)
 
 
@@ -132,7 +141,7 @@ async def _mixture(
             members=np.repeat(np.arange(len(members)), [len(each.variances) for each in members]),
             rotations=np.stack([member.rotation for member in members]),
             transforms=[
-                column.model_dump(include=_Y_FIELDS) for column in model.manifest.y_columns
+                column.model_dump(include=_Y_FIELDS) for column in model.outcomes.numbers.columns
             ],
         )
 
@@ -140,7 +149,9 @@ async def _mixture(
     seconds = model.seconds("mixture", len(asked.x))
     rows, each = len(asked.x), len(model.y_columns) + 1
     numbers = rows * model.distribution.listed(rows) * each
-    given = await engine.conditional(served, asked.x, asked.columns, seconds, numbers, exchange)
+    given = await engine.conditional(
+        served, Asked(asked.x, asked.columns), seconds, numbers, exchange
+    )
     fillings = int(given.fillings.max())
     numbers = rows * fillings * model.distribution.listed(rows * fillings) * each
     return await engine.run(served, seconds * fillings, numbers, exchange, work)

@@ -29,20 +29,30 @@ class Question(BaseModel):
     version: int | None = Field(None, ge=1, le=MAX_VERSION)
 
 
-class SampleRequest(Question):
+class KnowingQuestion(Question):
+    known: Rows | None = Field(
+        None,
+        description="A row of y for each row of x, with null for a cell that is not known. The "
+        "answer is of the rest, given the others.",
+    )
+
+
+class SampleRequest(KnowingQuestion):
     model_config = _example(n=3, seed=0)
 
     n: int = Field(1, ge=1, le=10**9, description="Draws for each row.")
     seed: int | None = Field(None, ge=0, le=MAX_SEED)
 
 
-class LogProbRequest(Question):
+class LogProbRequest(KnowingQuestion):
     model_config = _example(y=[[0.9, 0.4], [-0.2, 1.1]])
 
-    y: Rows = Field(description="A row for each row of x, in the order of `y_columns`.")
+    y: Rows = Field(
+        description="A row for each row of x, in the order of `y_columns`. Null is left out."
+    )
 
 
-class PredictRequest(Question):
+class PredictRequest(KnowingQuestion):
     model_config = _example(quantiles=[0.05, 0.95])
 
     quantiles: Annotated[list[Level], FailFast()] = Field([0.05, 0.5, 0.95], max_length=1000)
@@ -55,6 +65,9 @@ class MixtureRequest(Question):
 class Answer(BaseModel):
     version: int
     y_columns: list[str] = Field(description="The order of y everywhere.")
+    y_categories: dict[str, list[str]] = Field(
+        description="The labels of each category in y. In an array, a label is its index here."
+    )
     unfamiliar_rows: list[int] = Field(description="Rows unlike the training data, from 0.")
     unseen_category_rows: list[int] = Field(description="Rows with a category new to the model.")
 
@@ -72,6 +85,9 @@ class PredictReply(Answer):
     std: list[list[float]] = Field(description="[row][y]")
     levels: list[float]
     quantiles: list[list[list[float]]] = Field(description="[row][level][y]")
+    probabilities: dict[str, list[list[float]]] = Field(
+        description="For each category in y: [row][label]."
+    )
 
 
 class YColumn(BaseModel):
@@ -86,7 +102,7 @@ class YColumn(BaseModel):
 
 
 class MixtureReply(Answer):
-    """A Gaussian mixture over u, the transformed y. Under component c,
+    """A Gaussian mixture over u, the transformed numbers of y. Under component c,
     (u − means[row][c]) · rotations[members[c]] is normal with variances[c]."""
 
     weights: list[list[float]] = Field(description="[row][component]")

@@ -16,19 +16,19 @@ class Frame:
     """A frame's columns by position, since pandas' labels may be of any type."""
 
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
-        self._frame = frame
+        self.frame = frame
         self._labels = frame.columns
         self.names = list(map(spell, self._labels))
 
     def __len__(self) -> int:
-        return len(self._frame)
+        return len(self.frame)
 
     def cells(self, position: int) -> np.ndarray:
-        return _cells(self._frame.get_column(self._labels[position]))
+        return _cells(self.frame.get_column(self._labels[position]))
 
     def numbers(self, positions: Sequence[int]) -> np.ndarray | None:
         """[row, column] in one call, if all these columns are of a plain numeric type."""
-        frame, whole = self._frame, list(positions) == list(range(len(self.names)))
+        frame, whole = self.frame, list(positions) == list(range(len(self.names)))
         if frame.implementation.is_pandas():
             # pandas gives a view of its block, where narwhals goes through the columns.
             native = frame.to_native()

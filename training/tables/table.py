@@ -80,6 +80,9 @@ class Table:
             columns.append(ColumnInfo(name, "text" if finding.texts else kind, *counted))
         return columns
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._positions
+
     def finding(self, name: str) -> Finding:
         """What the column's text holds. A column of typed numbers has no text, and no counts."""
         return self._findings.get(self._position(name), _TYPED)

@@ -1,7 +1,7 @@
 """Writing results as a CSV that a spreadsheet opens safely."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ import orjson
 from fewpair.model.cells.text import spell
 from fewpair.model.errors import InputError
 from fewpair.model.file.archive import replacing
+from fewpair.model.tabular import Columns, require_distinct
 
 _BATCH_CELLS = 100_000
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
@@ -22,17 +23,25 @@ def refuse_overwrite(out: Path, inputs: Iterable[Path], option: str) -> None:
         raise InputError(f"{out} is an input: choose another name for {option}")
 
 
-def write_csv(path: Path, header: Sequence[str], chunks: Iterable[Sequence[np.ndarray]]) -> None:
-    """Write chunks of columns, whole or not at all, with NaN and None as empty cells."""
-    step = max(50, _BATCH_CELLS // len(header))
+def write_csv(path: Path, chunks: Iterable[Columns]) -> None:
+    """Write the file whole or not at all."""
     with replacing(path) as file:
-        file.write(",".join(map(_field, header)).encode() + b"\r\n")
-        for columns in chunks:
-            for start in range(0, max(map(len, columns)), step):
-                cells = [_cells(column[start : start + step]) for column in columns]
-                lines = map(",".join, zip(*cells, strict=True))
-                # Most readers would skip a blank line.
-                file.write("\r\n".join(line or '""' for line in lines).encode() + b"\r\n")
+        file.writelines(csv_pieces(chunks))
+
+
+def csv_pieces(chunks: Iterable[Columns]) -> Iterator[bytes]:
+    """Chunks of named columns as CSV, with NaN and None as empty cells."""
+    for index, chunk in enumerate(chunks):
+        names, columns = zip(*chunk, strict=True)
+        if not index:
+            require_distinct(names)
+            yield ",".join(map(_field, names)).encode() + b"\r\n"
+        step = max(50, _BATCH_CELLS // len(names))
+        for start in range(0, max(map(len, columns)), step):
+            cells = [_cells(column[start : start + step]) for column in columns]
+            lines = map(",".join, zip(*cells, strict=True))
+            # Most readers would skip a blank line.
+            yield "\r\n".join(line or '""' for line in lines).encode() + b"\r\n"
 
 
 def _cells(column: np.ndarray) -> list[str]:

@@ -1,0 +1,41 @@
+"""`fewpair impute`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fewpair.app.commands.display import doubtful_rows, progress_bar
+from fewpair.app.commands.files import Missing, Sheet, open_noting, require_writable
+from fewpair.app.tabular.answers import Run, imputed
+from fewpair.model.errors import InputError
+from fewpair.model.file.network import Device
+from fewpair.model.model import load
+from fewpair.training.tables import write_csv
+
+
+def impute(
+    model_file: Annotated[Path, Argument(metavar="MODEL")],
+    table: Annotated[Path, Argument(help="Rows of x, with any cells of y that are known.")],
+    out: Annotated[Path, Option(help="A .csv file.")],
+    samples: Annotated[
+        int, Option(min=1, max=10_000, help="Write each row this many times, filled anew.")
+    ] = 1,
+    missing: Missing = None,
+    sheet: Sheet = None,
+    seed: Annotated[int, Option(min=0)] = 0,
+    device: Device = "auto",
+) -> None:
+    """Write a table back with its empty cells of y drawn, given its x and its other cells of y."""
+    model = load(model_file, device)
+    if out.suffix.lower() != ".csv":
+        raise InputError("--out must be a .csv file")
+    require_writable(out, [model_file, table])
+    opened = open_noting(model, table, missing, sheet)
+    with progress_bar("filling") as show:
+        known = [name for name in model.y_columns if name in opened.names]
+        run = Run(model, opened, samples, known=known, seed=seed)
+        run.progress = lambda fraction: show("filling", fraction)
+        write_csv(out, imputed(run))
+    done = f"Wrote {out}: {run.filled:,} cells filled in {opened.rows:,} rows"
+    print(done, *doubtful_rows(run), sep="\n")

@@ -1,0 +1,92 @@
+"""Each answer for a table, as chunks of named columns."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fewpair.app.tabular.reading import x_chunks, y_chunks
+from fewpair.model.arrays import Floats
+from fewpair.model.conditional import Conditional
+from fewpair.model.model import Model
+from fewpair.model.tabular import Columns, flags, labelled, marks, numbered, predictions, written
+from fewpair.training.tables import Table
+
+_CHUNK_NUMBERS = 500_000
+
+
+@dataclass
+class Run:
+    """With `draws`, each row gets that many. Otherwise it gets a summary at these `levels`."""
+
+    model: Model
+    table: Table
+    draws: int | None = None
+    levels: Sequence[float] = ()
+    known: Sequence[str] = ()  # the y columns whose filled cells are used
+    seed: int = 0
+    progress: Callable[[float], None] = lambda fraction: None
+    chunk_seconds: float = 2.0
+    unfamiliar: int = 0
+    unseen: int = 0
+    filled: int = 0
+    rng: np.random.Generator = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.rng = np.random.default_rng(self.seed)
+
+    @property
+    def size(self) -> int:
+        model = self.model
+        numbers = (self.draws or 2 + len(self.levels)) * len(model.y_columns)
+        seconds = model.seconds("sample" if self.draws else "predict", 100, self.draws or 1) / 100
+        by_memory = _CHUNK_NUMBERS // (numbers + len(model.x_columns))
+        return max(1, min(by_memory, int(self.chunk_seconds / seconds)))
+
+    def chunks(self) -> Iterator[tuple[int, Conditional, Floats]]:
+        """The first row of each, its answer, and its known cells."""
+        size, model = self.size, self.model
+        sides = x_chunks(model, self.table, size), y_chunks(model, self.table, self.known, size)
+        for index, (x, y) in enumerate(zip(*sides, strict=True)):
+            self.progress(index * size / self.table.rows)
+            conditional = model.conditional(x)
+            conditional = conditional.given(y) if self.known else conditional
+            self.unfamiliar += int(conditional.unfamiliar.sum())
+            self.unseen += int(conditional.unseen.sum())
+            yield index * size, conditional, y
+
+
+def predicted(run: Run, keep: Sequence[str]) -> Iterator[Columns]:
+    """Summaries or draws, after the columns to `keep`."""
+    count, files = run.draws or 1, run.table.row_names
+    kept = run.table.chunks(keep, verbatim=keep, size=run.size)
+    for (start, conditional, _), copied in zip(run.chunks(), kept, strict=True):
+        columns = [("file", np.array(files[start:][: len(conditional)], object))] if files else []
+        columns += zip(keep, copied, strict=True)
+        columns = [(name, cells.repeat(count)) for name, cells in columns]
+        if run.draws:
+            drawn = conditional.sample(count, run.rng).reshape(len(conditional) * count, -1)
+            columns += numbered(start, len(conditional), count) + labelled(conditional, drawn)
+        else:
+            columns += predictions(conditional, run.levels)
+        yield columns + flags(conditional, count)
+
+
+def imputed(run: Run) -> Iterator[Columns]:
+    """The table's own cells as text, with its empty cells of y drawn."""
+    table, count, names = run.table, run.draws or 1, run.model.y_columns
+    kept = table.chunks(table.names, verbatim=table.names, size=run.size)
+    for (start, conditional, known), copied in zip(run.chunks(), kept, strict=True):
+        columns = {
+            name: cells.repeat(count) for name, cells in zip(table.names, copied, strict=True)
+        }
+        drawn = conditional.sample(count, run.rng).reshape(len(conditional) * count, -1)
+        empty = np.isnan(known).repeat(count, axis=0)
+        run.filled += int(np.isnan(known).sum())
+        for (name, values), own in zip(labelled(conditional, drawn), empty.T, strict=True):
+            if name in table.names:
+                columns[name][own] = written(values[own], table.finding(name).spelling)
+            else:
+                columns[name] = values
+        counted = numbered(start, len(conditional), count) * (count > 1)
+        yield [*columns.items(), *counted, *marks(names, empty), *flags(conditional, count)]

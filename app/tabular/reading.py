@@ -1,0 +1,75 @@
+"""A table as a model's rows."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fewpair.model.arrays import Floats
+from fewpair.model.cells import Missing, Spelling
+from fewpair.model.cells.text import quoted
+from fewpair.model.errors import InputError
+from fewpair.model.model import Model
+from fewpair.training.selection import require_columns
+from fewpair.training.tables import Table, open_table
+
+
+def open_for(
+    model: Model, path: Path, missing: Sequence[str], sheet: str | None, name: str | None = None
+) -> Table:
+    """What meant empty in training means empty here too, and numbers keep their unit."""
+    columns = [*model.manifest.x_columns, *model.manifest.y_columns]
+    spellings: dict[str, Spelling] = {
+        column.name: column.spelling for column in columns if hasattr(column, "spelling")
+    }
+    markers = [*map(str, model.manifest.missing), *missing]
+    table = open_table(path, name=name, missing=markers, sheet=sheet, expected=spellings)
+    table = table.respelled(list(dict.fromkeys(column.name for column in columns)))
+    for name in filter(spellings.__contains__, table.names):
+        found, trained = table.finding(name).spelling.unit, spellings[name].unit
+        if found and trained and found != trained:
+            raise InputError(
+                f"{table.name} has column {quoted(name)} in {quoted(found)}, but the model was "
+                f"trained on {quoted(trained)}: convert it",
+                column=name,
+            )
+    return table
+
+
+def side_names(table: Table, names: list[str], shape: tuple[int, int, int] | None) -> list[str]:
+    """The table's names for a side's columns. An array's go by position."""
+    if shape and table.image_shape and shape != table.image_shape:
+        raise InputError(f"{table.name} has images of {table.image_shape}, and the model {shape}")
+    if table.named:
+        require_columns(table, names)
+        return names
+    if len(table.names) == len(names):
+        return names if set(names) == set(table.names) else table.names
+    if shape or not set(names) <= set(table.names):
+        message = f"{table.name} has {len(table.names)} columns, and the model has {len(names)}"
+        raise InputError(message)
+    return names
+
+
+def x_chunks(model: Model, table: Table, size: int) -> Iterator[np.ndarray]:
+    """[row, cell], for `model.conditional`."""
+    names = side_names(table, model.x_columns, model.x_shape)
+    columns = zip(names, model.manifest.x_columns, strict=True)
+    text = {name for name, column in columns if column.kind != "number"}
+    return (np.stack(cells, axis=1) for cells in table.chunks(names, text=text, size=size))
+
+
+def y_chunks(model: Model, table: Table, wanted: Sequence[str], size: int) -> Iterator[Floats]:
+    """[row, y], parsed, and empty but in the `wanted` columns."""
+    columns = model.manifest.y_columns
+    names, chosen = model.y_columns, set(wanted)
+    if chosen and not table.named:
+        names = side_names(table, names, model.y_shape)
+    own = [at for at, column in enumerate(columns) if column.name in chosen]
+    text = {names[at] for at in own if columns[at].kind == "label"}
+    chunks = table.chunks([names[at] for at in own], text=text, size=size)
+    for start, cells in zip(range(0, table.rows, size), chunks, strict=True):
+        values = np.full((min(size, table.rows - start), len(columns)), np.nan)
+        for at, each in zip(own, cells, strict=True):
+            values[:, at] = each if columns[at].numeric else columns[at].parse(each, Missing())
+        yield values

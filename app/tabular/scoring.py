@@ -1,0 +1,89 @@
+"""A model's scores on a table's pairs, row by row."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewpair.app.tabular.reading import side_names, x_chunks, y_chunks
+from fewpair.model.arrays import Floats, Integers
+from fewpair.model.errors import InputError
+from fewpair.model.model import Model
+from fewpair.training.report.contents import Scores
+from fewpair.training.scores import column_scale, coverage, covered, energy_by_row, log_losses
+from fewpair.training.tables import Table
+
+_CHUNK_NUMBERS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    rows: Integers  # those that are pairs
+    y: Floats  # [pair, y]
+    energy: Floats  # [pair]
+    nll: Floats | None  # [pair]
+    scores: Scores
+    # For a number: rmse, bias and coverage90. For a category: log_loss and accuracy.
+    columns: dict[str, dict[str, float]]
+    unfamiliar: int
+
+
+def evaluated(
+    model: Model,
+    x_table: Table,
+    y_table: Table,
+    draws: int,
+    seed: int,
+    progress: Callable[[float], None] = lambda fraction: None,
+) -> Evaluation:
+    """Each pair is scored on its filled cells of y."""
+    side_names(y_table, model.y_columns, model.y_shape)
+    size = max(1, _CHUNK_NUMBERS // max(draws * len(model.y_columns), len(model.x_columns)))
+    y = np.concatenate(list(y_chunks(model, y_table, model.y_columns, size)))
+    has_x = np.concatenate([_filled(x).any(axis=1) for x in x_chunks(model, x_table, size)])
+    paired = has_x & ~np.isnan(y).all(axis=1)
+    if not paired.any():
+        raise InputError(f"{x_table.name} has no pairs: rows with some x and some y cell filled")
+    is_label, rng = model.outcomes.is_label, np.random.default_rng(seed)
+    scale, parts, unfamiliar = column_scale(y[paired], is_label), [], 0
+    for start, x in zip(range(0, len(y), size), x_chunks(model, x_table, size), strict=True):
+        progress(start / len(y))
+        if (rows := np.flatnonzero(paired[start : start + size])).size:
+            conditional, truth = model.conditional(x[rows]), y[start + rows]
+            samples = conditional.sample(draws, rng)
+            unfamiliar += int(conditional.unfamiliar.sum())
+            has_density = "log-prob" in model.capabilities
+            parts.append(
+                [
+                    energy_by_row(samples, truth, scale),
+                    covered(samples, truth),
+                    samples.mean(axis=1) - truth,
+                    -conditional.parsed_log_prob(truth) if has_density else np.zeros(0),
+                    *map(conditional.probabilities, model.y_categories),
+                ]
+            )
+    energy, inside, errors, nll, *chances = map(np.concatenate, zip(*parts, strict=True))
+    y, by_name, columns = y[paired], dict(zip(model.y_categories, chances, strict=True)), {}
+    for at, (name, own) in enumerate(zip(model.y_columns, ~np.isnan(y.T), strict=True)):
+        if own.any() and name in by_name:
+            columns[name] = {
+                "log_loss": float(log_losses(by_name[name], y[:, at]).mean()),
+                "accuracy": float((by_name[name].argmax(axis=1) == y[:, at])[own].mean()),
+            }
+        elif own.any() and not model.y_shape:
+            columns[name] = {
+                "rmse": float(np.sqrt((errors[own, at] ** 2).mean())),
+                "bias": float(errors[own, at].mean()),
+                "coverage90": float(inside[own, at].mean()),
+            }
+    scores = Scores(
+        nll=nll.mean() if len(nll) else None,
+        energy=energy.mean(),
+        coverage90=coverage(inside, y, is_label),
+    )
+    own_nll = nll if len(nll) else None
+    return Evaluation(np.flatnonzero(paired), y, energy, own_nll, scores, columns, unfamiliar)
+
+
+def _filled(x: np.ndarray) -> np.ndarray:
+    return (x == x) & np.not_equal(x, np.array(None))
