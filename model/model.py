@@ -77,6 +77,15 @@ class Model:
             raise no_density(operation)
         return self.distribution.rates[operation].seconds(rows, n) + rows * self._row_seconds
 
+    def known_seconds(self, rows: int, patterns: int) -> float:
+        """What known or empty cells of y add to that, if they come in so many patterns."""
+        if not patterns or not isinstance(self.distribution, MixtureDistribution):
+            return 0.0
+        width, parts = self.outcomes.width, len(self.distribution.potentials)
+        products = self.distribution.usual_size * width**2 * PRODUCT
+        each = 5e-4 * parts + 20 * width * products
+        return patterns * each + self.seconds("log-prob", rows) + 4 * rows * products
+
     def conditional(
         self, x: Any, columns: Sequence[str] | None = None, *, known: Any = None
     ) -> Conditional:

@@ -1,5 +1,6 @@
 """The Open Inference Protocol v2 over HTTP, with Triton's binary tensors."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from fewpair.app.http.encoding import encode, require_finite
 from fewpair.app.http.exchange import JSON, SMALL_BYTES, Exchange
 from fewpair.app.http.inference import parsed
 from fewpair.app.http.metrics import count_rows
-from fewpair.app.http.tensors import InferRequest, Output, require_size, rows_of
+from fewpair.app.http.tensors import InferRequest, Output, asked_of, require_size
 from fewpair.app.serving.batching import Drawn
 from fewpair.model.errors import InputError
 
@@ -63,7 +64,11 @@ async def v2_model(
         "platform": "fewpair",
         "inputs": [{"name": "x", **x}],
         "outputs": [{"name": o, "datatype": _DATATYPES[o], "shape": shapes[o]} for o in shapes],
-        "parameters": {"x_columns": model.x_columns, "y_columns": model.y_columns},
+        "parameters": {
+            "x_columns": model.x_columns,
+            "y_columns": model.y_columns,
+            "y_categories": model.y_categories,
+        },
     }
 
 
@@ -77,13 +82,15 @@ async def infer(context: Context, exchange: Exchange, name: str, version: int | 
     text, raw = body[: int(given)], memoryview(body)[int(given) :]
     asked = await parsed(context, exchange, text, lambda: InferRequest.model_validate_json(text))
     served = await context.registry.resolve(name, version)
-    tensor = asked.inputs[0]
-    cells = require_size(tensor, context.settings.max_numbers)
-    exchange.reserve(cells * (100 if tensor.datatype == "BYTES" else 32))
+    for tensor in asked.inputs:
+        cells = require_size(tensor, context.settings.max_numbers)
+        exchange.reserve(cells * (100 if tensor.datatype == "BYTES" else 32))
+    read = partial(asked_of, asked.inputs, raw, served.model)
     if len(body) <= SMALL_BYTES:
-        x: Any = rows_of(tensor, raw, served.model).tolist()
+        rows = read()
+        rows = rows._replace(x=rows.x.tolist())
     else:
-        x = await context.engine.admission.run("", 0, lambda: rows_of(tensor, raw, served.model))
+        rows = await context.engine.admission.run("", 0, read)
 
     def write(drawn: Drawn) -> _Reply:
         reply = _reply(asked, {"model_name": name, "model_version": str(served.version)}, drawn)
@@ -91,7 +98,7 @@ async def infer(context: Context, exchange: Exchange, name: str, version: int | 
         return reply
 
     n, seed = asked.parameters.n, asked.parameters.seed
-    await exchange.reply(*await context.engine.sample(served, x, None, n, seed, exchange, write))
+    await exchange.reply(*await context.engine.sample(served, rows, n, seed, exchange, write))
 
 
 def _reply(asked: InferRequest, head: dict[str, Any], drawn: Drawn) -> _Reply:

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, FailFast, Field, NonNegativeInt, PositiveInt
 
 from fewpair.app.http.schemas import MAX_SEED
+from fewpair.app.serving.batching import Asked
 from fewpair.model.errors import InputError, TooLargeError
 from fewpair.model.model import Model
 
@@ -29,7 +30,7 @@ class _TensorParameters(_Part):
 
 
 class Input(_Part):
-    name: Literal["x"]
+    name: Literal["x", "known"]
     shape: Annotated[list[PositiveInt], FailFast()] = Field(min_length=2, max_length=4)
     datatype: str
     parameters: _TensorParameters = _TensorParameters()
@@ -50,23 +51,42 @@ class _Parameters(_Part):
 class InferRequest(_Part):
     id: str | None = Field(None, max_length=1000)
     parameters: _Parameters = _Parameters()
-    inputs: Annotated[list[Input], FailFast()] = Field(min_length=1, max_length=1)
+    inputs: Annotated[list[Input], FailFast()] = Field(min_length=1, max_length=2)
     outputs: Annotated[list[Output], FailFast()] = Field([], max_length=3)
 
 
-def rows_of(tensor: Input, raw: memoryview, model: Model) -> np.ndarray:
-    """The tensor as [row, cell]."""
-    if tensor.datatype != "BYTES" and tensor.datatype not in _NUMBERS:
-        raise InputError(f"x: datatype must be BYTES or one of {', '.join(_NUMBERS)}", field="x")
-    if len(raw) != (tensor.parameters.binary_data_size or 0) or (len(raw) and tensor.data):
+def asked_of(inputs: list[Input], raw: memoryview, model: Model) -> Asked:
+    """The tensors' bytes follow each other, in their order."""
+    if sorted(each.name for each in inputs) not in (["x"], ["known", "x"]):
+        raise InputError("the inputs must be x, or x and known", field="inputs")
+    sizes = [each.parameters.binary_data_size or 0 for each in inputs]
+    if len(raw) != sum(sizes) or any(
+        n and each.data for n, each in zip(sizes, inputs, strict=True)
+    ):
         raise InputError("x: binary_data_size is not the size of the bytes sent", field="x")
-    count = math.prod(tensor.shape)
+    parts = zip(inputs, (raw[: sizes[0]], raw[sizes[0] :]), strict=False)
+    found = {each.name: (each, _cells(each, own)) for each, own in parts}
+    # In `known`, NaN is a cell that is not known.
+    known = found["known"][1].reshape(found["known"][0].shape[0], -1) if "known" in found else None
+    return Asked(_rows(*found["x"], model), None, known)
+
+
+def _cells(tensor: Input, raw: memoryview) -> np.ndarray:
+    name, count = tensor.name, math.prod(tensor.shape)
+    if tensor.datatype != "BYTES" and tensor.datatype not in _NUMBERS:
+        message = f"{name}: datatype must be BYTES or one of {', '.join(_NUMBERS)}"
+        raise InputError(message, field=name)
     if tensor.datatype == "BYTES":
-        cells = np.array(_strings(raw, count) if len(raw) else tensor.data or [], object)
+        cells = np.array(_strings(raw, count, name) if len(raw) else tensor.data or [], object)
     else:
         cells = _numbers(tensor, raw)
     if cells.size != count:
-        raise InputError(f"x has {cells.size} cells, but its shape has {count}", field="x")
+        raise InputError(f"{name} has {cells.size} cells, but its shape has {count}", field=name)
+    return cells
+
+
+def _rows(tensor: Input, cells: np.ndarray, model: Model) -> np.ndarray:
+    """x as [row, cell]."""
     if len(tensor.shape) > 2 and tuple([1, *tensor.shape[1:]][-3:]) != model.x_shape:
         wanted = [-1, *(model.x_shape or [len(model.x_columns)])]
         raise InputError(f"x has shape {tensor.shape}, but the model takes {wanted}", field="x")
@@ -81,7 +101,8 @@ def rows_of(tensor: Input, raw: memoryview, model: Model) -> np.ndarray:
 
 def require_size(tensor: Input, limit: int) -> int:
     if (count := math.prod(tensor.shape)) > limit:
-        raise TooLargeError(f"x has more than {limit:,} cells: split the request", field="x")
+        message = f"{tensor.name} has more than {limit:,} cells: split the request"
+        raise TooLargeError(message, field=tensor.name)
     return count
 
 
@@ -91,10 +112,11 @@ def _numbers(tensor: Input, raw: memoryview) -> np.ndarray:
             return np.frombuffer(raw, _NUMBERS[tensor.datatype])
         return np.array(tensor.data or [], bool if tensor.datatype == "BOOL" else float)
     except (ValueError, TypeError, OverflowError):
-        raise InputError(f"x: its data is not an array of {tensor.datatype}", field="x") from None
+        message = f"{tensor.name}: its data is not an array of {tensor.datatype}"
+        raise InputError(message, field=tensor.name) from None
 
 
-def _strings(raw: memoryview, count: int) -> list[str]:
+def _strings(raw: memoryview, count: int, name: str) -> list[str]:
     """Each is four bytes of length, then UTF-8."""
     cells, end = [], 0
     try:
@@ -104,5 +126,5 @@ def _strings(raw: memoryview, count: int) -> list[str]:
     except (struct.error, UnicodeDecodeError):
         end = -1
     if end != len(raw):
-        raise InputError(f"x: its bytes are not {count} UTF-8 strings", field="x")
+        raise InputError(f"{name}: its bytes are not {count} UTF-8 strings", field=name)
     return cells

@@ -1,10 +1,10 @@
 """Merges the small draws that arrive in one turn of the event loop. It never waits for more."""
 
 import asyncio
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from fewpair.model.arrays import Flags, Floats
+from fewpair.model.conditional import Conditional
 from fewpair.model.errors import InputError
 from fewpair.model.model import Model
 
@@ -15,8 +15,18 @@ class Drawn(NamedTuple):
     unseen: Flags
 
 
-def draw(model: Model, x: Any, columns: Sequence[str] | None, n: int, seed: int | None) -> Drawn:
-    conditional = model.conditional(x, columns)
+class Asked(NamedTuple):
+    """A request's rows, as `Model.conditional` takes them."""
+
+    x: Any
+    columns: list[str] | None = None
+    known: Any = None
+
+    def of(self, model: Model) -> Conditional:
+        return model.conditional(self.x, self.columns, known=self.known)
+
+
+def draw(conditional: Conditional, n: int, seed: int | None) -> Drawn:
     return Drawn(conditional.sample(n, seed), conditional.unfamiliar, conditional.unseen)
 
 
@@ -46,7 +56,7 @@ class Batcher:
 def _answer(model: Model, waiting: _Waiting, columns: list[str] | None, n: int) -> None:
     waiting = [each for each in waiting if not each[1].done()]
     try:
-        drawn = draw(model, [row for x, _ in waiting for row in x], columns, n, None)
+        drawn = draw(model.conditional([row for x, _ in waiting for row in x], columns), n, None)
     except Exception as error:
         for each in waiting:
             # Alone, each gets its own answer, or an error that counts its own rows.

@@ -1,10 +1,10 @@
 """Runs a request's work where it belongs: merged with others, on the loop, or on a thread."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from fewpair.app.serving.admission import INLINE_SECONDS, Admission, Client
-from fewpair.app.serving.batching import Drawn, draw
+from fewpair.app.serving.batching import Asked, Drawn, draw
 from fewpair.app.serving.registry import Served
 from fewpair.app.settings import Settings
 from fewpair.model.conditional import Conditional
@@ -49,8 +49,7 @@ class Engine:
     async def conditional(
         self,
         served: Served,
-        x: Any,
-        columns: list[str] | None,
+        asked: Asked,
         seconds: float,
         numbers: int,
         client: Client,
@@ -58,26 +57,31 @@ class Engine:
         """Read the rows, unless their answer is too large even if none of them has a gap."""
         self._check(seconds, numbers)
         model = served.model
-        reading = model.seconds("sample", len(x), 0)
-        return await self.run(served, reading, 0, client, lambda: model.conditional(x, columns))
+        reading = model.seconds("sample", len(asked.x), 0)
+        return await self.run(served, reading, 0, client, lambda: asked.of(model))
 
     async def sample(
         self,
         served: Served,
-        x: Any,
-        columns: list[str] | None,
+        asked: Asked,
         n: int,
         seed: int | None,
         client: Client,
         write: Callable[[Drawn], T],
     ) -> T:
-        model = served.model
+        model, (x, columns, known) = served.model, asked
         seconds, numbers = model.seconds("sample", len(x), n), len(x) * n * len(model.y_columns)
+        if known is not None:
+            given = await self.conditional(served, asked, seconds, numbers, client)
+            seconds += model.known_seconds(int(given.fillings.sum()), given.patterns)
+            return await self.run(
+                served, seconds, numbers, client, lambda: write(draw(given, n, seed))
+            )
         if seed is None and type(x) is list and numbers <= self._max_numbers:
             # Merged requests share the fixed part of the cost.
             own = seconds - served.fixed_seconds + _REQUEST_SECONDS + numbers * _NUMBER_SECONDS
             if seconds < INLINE_SECONDS and self.admission.fits_inline(own):
                 return write(await served.batcher.draw(model, x, columns, n))
         return await self.run(
-            served, seconds, numbers, client, lambda: write(draw(model, x, columns, n, seed))
+            served, seconds, numbers, client, lambda: write(draw(asked.of(model), n, seed))
         )

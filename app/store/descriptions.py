@@ -21,6 +21,7 @@ class Description(BaseModel):
     capabilities: list[str] = Field(description="The inference routes that it answers.")
     x_columns: list[str]
     y_columns: list[str]
+    y_categories: dict[str, list[str]] = Field({}, description="The labels of y's categories.")
     inputs: list[InputColumn] = Field(description="The x columns in detail; not for images.")
     x_shape: list[int] | None = Field(description="Channels, height and width of an image.")
     y_shape: list[int] | None
@@ -41,6 +42,7 @@ def describe(model: Model) -> Description:
         capabilities=model.capabilities,
         x_columns=model.x_columns,
         y_columns=model.y_columns,
+        y_categories=model.y_categories,
         inputs=[] if model.x_shape else inputs,
         x_shape=list(model.x_shape) if model.x_shape else None,
         y_shape=list(model.y_shape) if model.y_shape else None,

@@ -9,6 +9,7 @@ from fewpair.model.columns import Outcomes
 from fewpair.model.distribution import Gaussians, Summary
 from fewpair.model.drawn_summary import drawn_summary
 from fewpair.model.encoding import Given
+from fewpair.model.errors import UnsupportedError
 from fewpair.model.file.archive import Archive
 from fewpair.model.file.manifest import MixtureSpec
 from fewpair.model.file.network import Device, Network, Shapes
@@ -159,6 +160,8 @@ class MixtureDistribution:
         return Summary(*map(self.y.joined, vars(found).values(), vars(labels).values()))
 
     def gaussians(self, given: Given) -> list[Gaussians]:
+        if self.y.has_spare:
+            raise UnsupportedError("y has no numbers, so no Gaussians: use sample or predict")
         return [each for part in self.at(given).parts for each in by_rotation(part)]
 
     def probe(self, features: Floats) -> list[Floats]:

@@ -35,10 +35,11 @@ def render(fit: Fit) -> str:
     observed = fit.problem.observed
     data = observed[rng.permutation(len(observed))[:_MARGINAL_DRAWS]]
     draws = None if fit.grid else _marginal_draws(fit, rng)
-    joint = []
-    if draws is not None and data.shape[1] > 1:
-        rows = min(_JOINT_ROWS, len(data))
-        joint = plots.joint(fit.model.y_columns, data[:rows], draws[:rows])
+    joint, first = [], np.flatnonzero(~fit.problem.y.is_label)[:2]
+    both = data[~np.isnan(data[:, first]).any(axis=1)][:_JOINT_ROWS, first]
+    together = [fit.model.y_columns[at] for at in first]
+    if draws is not None and len(first) > 1 and len(both):
+        joint = plots.joint(together, both, draws[: len(both), first])
     score = "out-of-fold NLL" if fit.report.held_out and fit.report.held_out.nll else "loss"
     style = _resource("page.css")
     return _template().render(
@@ -55,6 +56,7 @@ def render(fit: Fit) -> str:
             if (chart := plots.learning_curve(setting.curve, setting.steps, score))
         ],
         joint=joint,
+        together=together,
         area=plots,
     )
 
@@ -88,24 +90,22 @@ def _marginal_draws(fit: Fit, rng: np.random.Generator) -> Floats | None:
 def _columns(
     fit: Fit, data: Floats, draws: Floats | None, rng: np.random.Generator
 ) -> list[_Column]:
-    plotted = fit.problem.y.columns[:_MAX_PLOTTED_COLUMNS]
-    scores = {column.name: column for column in fit.report.columns}
-    predicted: list[plots.Chart | None] = [None] * len(plotted)
-    if held := fit.held_out:
-        count = min(_MAX_PLOTTED_PAIRS, _MAX_PLOTTED_CELLS // len(plotted))
-        some = rng.permutation(len(held.pairs))[:count]
-        own = held.draws[some, :, : len(plotted)]
-        low, high = np.quantile(own, [0.05, 0.95], axis=1, method="weibull")
-        observed = fit.problem.observed[held.pairs[some]]
-        predicted = list(
-            map(plots.predicted_against_observed, own.mean(axis=1).T, low.T, high.T, observed.T)
-        )
-    return [
-        _Column(
-            column.name,
-            scores.get(column.name),
-            predicted[index],
-            None if draws is None else plots.marginal(data[:, index], draws[:, index]),
-        )
-        for index, column in enumerate(plotted)
-    ]
+    """Those of numbers, each from its filled cells."""
+    plotted = np.flatnonzero(~fit.problem.y.is_label)[:_MAX_PLOTTED_COLUMNS].tolist()
+    scores, held, columns = {each.name: each for each in fit.report.columns}, fit.held_out, []
+    order = rng.permutation(len(held.pairs) if held else 0)
+    for at in plotted:
+        name, predicted, marginal = fit.model.y_columns[at], None, None
+        if held and name in scores:
+            observed = fit.problem.observed[held.pairs, at]
+            count = min(_MAX_PLOTTED_PAIRS, _MAX_PLOTTED_CELLS // len(plotted))
+            some = order[~np.isnan(observed[order])][:count]
+            own = held.draws[some, :, at]
+            low, high = np.quantile(own, [0.05, 0.95], axis=1, method="weibull")
+            predicted = plots.predicted_against_observed(
+                own.mean(axis=1), low, high, observed[some]
+            )
+        if draws is not None and len(filled := data[~np.isnan(data[:, at]), at]):
+            marginal = plots.marginal(filled, draws[:, at])
+        columns.append(_Column(name, scores.get(name), predicted, marginal))
+    return columns
