@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import fewpair
 from benchmarks.models import REAL, model_file, pairs_of, seconds
-from benchmarks.trials import print_table
+from benchmarks.trials import as_numbers, print_table
 
 ROWS = 4000
 LEVELS = [0.05, 0.5, 0.95]
@@ -27,8 +27,7 @@ def rates(data: Path, results: Path, table: str) -> list[float]:
     x, y = frame[model.x_columns], frame[model.y_columns]
     pairs = train.dropna(subset=model.y_columns).dropna(subset=model.x_columns, how="all")
     # The peers get their rows ready as an array, which fewpair has to make for itself.
-    both = pd.get_dummies(pd.concat([pairs[model.x_columns], x]), dtype=float)
-    own, asked = np.split(((both - both.mean()) / both.std()).fillna(0).to_numpy(), [len(pairs)])
+    own, asked = as_numbers(pairs[model.x_columns], x)
     targets = pairs[model.y_columns].to_numpy().squeeze()
     kernel = ConstantKernel() * Matern(np.sqrt(own.shape[1]), nu=2.5) + WhiteKernel(0.1)
     with warnings.catch_warnings(action="ignore"):
@@ -37,6 +36,7 @@ def rates(data: Path, results: Path, table: str) -> list[float]:
     gapped = x.mask(
         np.random.default_rng(0).integers(x.shape[1], size=(ROWS, 1)) == range(x.shape[1])
     )
+    some = y[model.y_columns[::2]]
     by_process = seconds(lambda: process.predict(asked, return_std=True))
     by_forest = seconds(lambda: forest.predict(asked, quantiles=LEVELS))
     draw = seconds(lambda: model.conditional(x).sample())
@@ -48,6 +48,7 @@ def rates(data: Path, results: Path, table: str) -> list[float]:
         by_forest / summary,
         seconds(lambda: model.conditional(gapped).sample()) / draw,
         seconds(lambda: model.conditional(gapped).summary(LEVELS)) / summary,
+        seconds(lambda: model.conditional(x, known=some).sample()) / draw,
     ]
 
 
@@ -64,7 +65,14 @@ def main() -> None:
     )
     ratios = ["Draws / GP", "`log_prob` / GP", "Summary / forest"]
     print_table(
-        ["Table", "Draws a second", *ratios, "A gap's cost: draw", "A gap's cost: summary"],
+        [
+            "Table",
+            "Draws a second",
+            *ratios,
+            "A gap's cost: draw",
+            "A gap's cost: summary",
+            "Known y: draw",
+        ],
         [
             [table, f"{round(rate, -3):,.0f}", *(f"{each:.2f}" for each in rest)]
             for table, (rate, *rest) in found.items()

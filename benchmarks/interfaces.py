@@ -18,29 +18,43 @@ from benchmarks.models import model_file, pairs_of, seconds
 from benchmarks.serving.load import JSON, fewpair_serving
 from benchmarks.trials import print_table
 
-TABLES = {"narrow": "power_plant", "wide": "sarcos", "categorical": "more/epa_air"}
+TABLES = {
+    "narrow": "power_plant",
+    "wide": "sarcos",
+    "categorical": "more/epa_air",
+    "labels in y": "mixed/households",
+}
 SIZES = (1, 1000, 100_000)
-ANSWERS = ("draw", "log-prob", "mean", "quantiles", "quantiles, with a gap")
+ANSWERS = ("draw", "log-prob", "mean", "quantiles", "quantiles, with a gap", "draw, some y known")
 LEVELS = [0.05, 0.5, 0.95]
 Cases = Iterator[tuple[str, str, Callable[[], object]]]  # an interface, an answer, and the work
+
+
+def _some(y: pd.DataFrame) -> pd.DataFrame:
+    """Every other column."""
+    return y.assign(**dict.fromkeys(y.columns[1::2], np.nan))
 
 
 def in_python(
     model: fewpair.Model, x: pd.DataFrame, gapped: pd.DataFrame, y: pd.DataFrame
 ) -> Cases:
     for interface, form in (("array", pd.DataFrame.to_numpy), ("frame", pd.DataFrame.copy)):
-        rows, holed, truth = map(form, (x, gapped, y))
+        rows, holed, truth, some = map(form, (x, gapped, y, _some(y)))
         works = [
             lambda rows=rows: model.conditional(rows).sample(),
             lambda rows=rows, truth=truth: model.conditional(rows).log_prob(truth),
             lambda rows=rows: model.conditional(rows).mean(),
             lambda rows=rows: model.conditional(rows).summary(LEVELS),
             lambda rows=holed: model.conditional(rows).summary(LEVELS),
+            lambda rows=rows, some=some: model.conditional(rows, known=some).sample(),
         ]
         yield from ((interface, *each) for each in zip(ANSWERS, works, strict=True))
 
 
-def by_command(path: Path, x: pd.DataFrame, gapped: pd.DataFrame, folder: Path) -> Cases:
+def by_command(
+    path: Path, x: pd.DataFrame, gapped: pd.DataFrame, y: pd.DataFrame, folder: Path
+) -> Cases:
+    x.join(_some(y)).to_csv(folder / "some.csv", index=False)
     x.to_csv(folder / "x.csv", index=False)
     gapped.to_csv(folder / "gapped.csv", index=False)
     for answer, table, *flags in (
@@ -48,8 +62,10 @@ def by_command(path: Path, x: pd.DataFrame, gapped: pd.DataFrame, folder: Path) 
         ("mean", "x.csv", "--quantiles", "none"),
         ("quantiles", "x.csv"),
         ("quantiles, with a gap", "gapped.csv"),
+        ("draw, some y known", "some.csv"),
     ):
-        command = [Path(sys.executable).with_name("fewpair"), "predict", path, folder / table]
+        action = "impute" if table == "some.csv" else "predict"
+        command = [Path(sys.executable).with_name("fewpair"), action, path, folder / table]
         command += ["--out", folder / "out.csv", *flags]
         yield "command", answer, lambda command=command: subprocess.check_output(command)
 
@@ -58,13 +74,14 @@ def over_http(http: httpx.Client, x: pd.DataFrame, gapped: pd.DataFrame, y: pd.D
     def post(path: str, body: bytes, headers: dict[str, str]) -> Callable[[], object]:
         return lambda: http.post(path, content=body, headers=headers).raise_for_status()
 
-    rows, holed, truth = (each.to_numpy(object).tolist() for each in (x, gapped, y))
+    rows, holed, truth, some = (e.to_numpy(object).tolist() for e in (x, gapped, y, _some(y)))
     requests = [
         ("sample", {"x": rows}),
         ("log-prob", {"x": rows, "y": truth}),
         ("predict", {"x": rows, "quantiles": []}),
         ("predict", {"x": rows}),
         ("predict", {"x": holed}),
+        ("sample", {"x": rows, "known": some}),
     ]
     for answer, (route, body) in zip(ANSWERS, requests, strict=True):
         yield "JSON", answer, post(f"/v1/models/m/{route}", orjson.dumps(body), JSON)
@@ -99,7 +116,7 @@ def main() -> None:
                 gapped = x.assign(**{x.select_dtypes("number").columns[0]: np.nan})
                 for interface, answer, work in (
                     *in_python(model, x, gapped, y),
-                    *by_command(path, x, gapped, Path(folder)),
+                    *by_command(path, x, gapped, y, Path(folder)),
                     *over_http(http, x, gapped, y),
                 ):
                     cells = lines.setdefault((kind, interface), {name: [] for name in ANSWERS})

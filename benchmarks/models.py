@@ -24,6 +24,10 @@ REAL = (
     "more/epa_air",
     "more/solar_flare",
 )
+MIXED = tuple(
+    f"mixed/{each}"
+    for each in ("abalone", "births", "households", "nhanes", "statmatch_c", "yeast")
+)
 
 
 def model_file(data: Path, results: Path, table: str) -> Path:

@@ -57,6 +57,15 @@ def read_split(folder: Path) -> Split:
     return Split(training, *(test[side].to_numpy(float) for side in names))
 
 
+def as_numbers(own: pd.DataFrame, asked: pd.DataFrame) -> tuple[Floats, Floats]:
+    """For peers: numbers standardised as in `own`, gaps at the mean, and labels as indicators."""
+    both = pd.get_dummies(pd.concat([own, asked]), dtype=float)
+    numbers = both.columns.isin(own.columns)
+    first = both[: len(own)]
+    scaled = (both - first.mean()) / first.std().where(numbers & (first.std() > 0), 1.0)
+    return scaled.fillna(0).to_numpy()[: len(own)], scaled.fillna(0).to_numpy()[len(own) :]
+
+
 def energy(draws: Floats, y: Floats) -> float:
     """E|Y − y| − ½ E|Y − Y'|, with each column divided by its deviation in y."""
     errors = (draws - y[:, None]) / np.where(y.std(axis=0) > 0, y.std(axis=0), 1.0)

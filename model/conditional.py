@@ -70,7 +70,7 @@ class Conditional:
         return self.distribution.log_prob(self.encoded.given, values)
 
     def given(self, cells: Floats) -> "Conditional":
-        """Also given these parsed cells of y. A label that is new counts as empty, and is flagged."""
+        """Also given these parsed cells of y. A new label counts as empty, and is flagged."""
         assert isinstance(self.distribution, OverFillings)
         new = (cells == UNSEEN) & [name in self.categories for name in self.y_reader.names]
         encoded = replace(self.encoded, unseen=self.unseen | new.any(axis=1))

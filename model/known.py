@@ -77,7 +77,7 @@ class GivenKnown:
                 yield _Chunk(rows, self._inner.at(own), points, count, log_priors)
 
     def _variants(self, rows: Integers, count: int) -> tuple[Floats, Floats]:
-        """Points in each coarse cell's interval, with the log of the length that each stands for."""
+        """Points in each coarse cell's interval, and the log of the length that each stands for."""
         points = self._points[rows.repeat(count)]
         if count == 1 or not self._coarse[rows].any():
             return points, np.zeros(len(points))

@@ -17,7 +17,7 @@ Columns = list[tuple[str, np.ndarray]]
 
 
 def predictions(conditional: Conditional, levels: Sequence[float]) -> Columns:
-    """A number's mean, deviation and quantiles. A category's likeliest label, and each one's chance."""
+    """A number's mean, deviation and quantiles. A category's likeliest label, and all chances."""
     summary, columns = conditional.summary(levels), []
     for at, name in enumerate(conditional.y_reader.names):
         if labels := conditional.categories.get(name):

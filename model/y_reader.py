@@ -36,8 +36,8 @@ class _Either:
         for row, cell in enumerate(listed(cells)):
             if is_typed_number(cell) and cell in range(count):
                 if codes[row] not in (UNSEEN, cell):
-                    problem = f"could be a label or an index: give the label as text, {quoted(spell(cell))}"
-                    raise CellError(row, problem)
+                    fix = f"give the label as text, as in {quoted(spell(cell))}"
+                    raise CellError(row, f"could be a label or an index: {fix}")
                 codes[row] = cell
         return codes
 

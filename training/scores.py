@@ -18,7 +18,7 @@ def column_scale(y: Floats, is_label: Flags | bool = False) -> Floats:
 
 
 def distances(one: Floats, other: Floats, y: Floats, scale: Floats) -> Floats:
-    """[row, draw], over the columns filled in y. Two labels are as far apart as their indicators."""
+    """[row, draw], over the columns filled in y. Labels are as far apart as their indicators."""
     steps = (one - other) / np.where(scale > 0, scale, 1.0)
     if not scale.all():
         steps[..., scale == 0] = np.sqrt(2) * (steps[..., scale == 0] != 0)

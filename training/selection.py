@@ -169,6 +169,6 @@ def _y_side(table: Table, names: Sequence[str]) -> Table | None:
         # Names such as y_1 and y_2 are meant to differ.
         alike = [each for each in others if _DIGITS.findall(each) == _DIGITS.findall(name)]
         if close := difflib.get_close_matches(name, alike, n=1, cutoff=0.85):
-            message = f"{table.name} has no column {name!r}; did you mean {close[0]!r}? If not, rename that"
-            raise InputError(message, column=name)
+            hint = f"did you mean {close[0]!r}? If not, rename that"
+            raise InputError(f"{table.name} has no column {name!r}; {hint}", column=name)
     return table if len(absent) < len(names) else None

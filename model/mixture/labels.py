@@ -39,8 +39,9 @@ class Labels:
         return factors
 
     def log_masses(self, tilts: Floats, codes: Floats | None = None) -> Floats:
-        """Σ_j log Σ_k p_nj(k) exp α_j(k), less a constant: [..., label, row] → [..., component, row].
+        """Σ_j log Σ_k p_nj(k) exp α_j(k), less a constant.
 
+        [..., label, row] → [..., component, row].
         Where `codes` [row, column] has a label, that one alone is summed.
         """
         total: Floats = np.zeros(1)

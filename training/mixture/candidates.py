@@ -122,7 +122,7 @@ def scored(candidate: Candidate, stretch: Stretch, problem: Problem) -> Scored:
 def exactly_scored(
     candidate: Candidate, stretch: Stretch, problem: Problem
 ) -> tuple[Floats, Floats]:
-    """The log-density [scored pair] of the cells that were really filled, and their labels' chances."""
+    """The log-density [scored pair] of the cells that were filled, and the labels' chances."""
     pairs = scored_pairs(problem)
     y = problem.observed[pairs]
     points = np.where(np.isnan(problem.y.encode(y)), np.nan, problem.points[pairs])

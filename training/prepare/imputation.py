@@ -50,7 +50,7 @@ class Imputer:
         return fitted
 
     def given(self, rows: Floats) -> tuple[Floats, Floats, Floats]:
-        """Under each component: its logit, the rows with gaps at their means, and the covariance."""
+        """For each component: its logit, the rows with gaps at their means, and the covariance."""
         empty, precisions = np.isnan(rows), np.linalg.inv(self.covariances)
         patterns, pattern = patterns_of(empty)
         both = patterns[:, :, None] & patterns[:, None]
@@ -78,7 +78,7 @@ class Imputer:
     def drawn(
         self, rows: Floats, offsets: Floats, labels: list[slice], rng: np.random.Generator
     ) -> Floats:
-        """`offsets` + `rows`, with each gap drawn. A slice of `labels` is one column's indicators."""
+        """`offsets` + `rows`, with each gap drawn. Each of `labels` is one column's indicators."""
         result = rows + offsets
         for some in self._chunks(rows):
             logits, filled, left = self.given(rows[some])

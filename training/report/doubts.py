@@ -36,8 +36,8 @@ def _unseen_relations(problem: Problem) -> Iterator[str]:
     if len(apart := np.argwhere(np.triu(filled.T @ filled == 0))):
         more = f", nor are {len(apart) - 1:,} more such couples" * (len(apart) > 1)
         yield (
-            f"{names[apart[0, 0]]} and {names[apart[0, 1]]} are never filled in one row{more}. Their "
-            "relation rests on the assumption that x and the other columns account for all of it."
+            f"{names[apart[0, 0]]} and {names[apart[0, 1]]} are never filled in one row{more}. "
+            "Their relation rests on the assumption that x and the other columns account for it."
         )
     for at in np.flatnonzero(~filled[: problem.pairs].any(axis=0))[:_MAX_NAMED]:
         yield f"No pair has {names[at]}: x tells of it only through the other columns of y."
