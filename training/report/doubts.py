@@ -22,7 +22,8 @@ def doubts(data: Data, problem: Problem) -> Iterator[str]:
             by_values.setdefault(shown, []).append(quoted(side.names[index]))
     for shown, names in list(by_values.items())[:_MAX_NAMED]:
         more = f" and {len(names) - _MAX_COLUMNS} more" * (len(names) > _MAX_COLUMNS)
-        yield f"In {', '.join(names[:_MAX_COLUMNS])}{more}, {shown} is read as empty, also in new rows."
+        where = ", ".join(names[:_MAX_COLUMNS]) + more
+        yield f"In {where}, {shown} is read as empty, also in new rows."
 
 
 def _category_doubts(column: CategoryColumn, labels: list[str]) -> Iterator[str]:
