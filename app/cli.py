@@ -22,7 +22,17 @@ for command in (train.train, evaluate.evaluate, predict.predict, impute.impute):
 for command in (serve.serve, serve.worker, serve.key):
     cli.command()(command)
 
-_LISTS = {"--x", "--y", "--keep", "--known", "--categories", "--bounds", "--quantiles", "--hidden"}
+_LISTS = {
+    "--x",
+    "--y",
+    "--keep",
+    "--known",
+    "--on",
+    "--categories",
+    "--bounds",
+    "--quantiles",
+    "--hidden",
+}
 
 
 def _version(asked: bool) -> None:

@@ -36,8 +36,8 @@ def fit(
 
     Give `tables` with the names or globs of their `x` and `y` columns: a row with both sides is a
     pair, and a row with one side is unpaired. Or give the sides apart, as `paired_x`, `paired_y`
-    and any unpaired ones. Each is a pandas, polars or Arrow frame, an array, a mapping of name to
-    column or a path.
+    and any unpaired ones. Each is a pandas, polars or Arrow frame, an array, a sparse matrix,
+    AnnData, a mapping of name to column or a path.
 
     `report` is where to write the HTML report. `options` are those of `fewpair train`, such as
     `seed`, `preset`, `group` and `missing`. Input that can't be used raises `InputError`.
@@ -47,7 +47,9 @@ def fit(
     from fewpair.training.request import Request
     from fewpair.training.tables import Table, open_table, refuse_overwrite, table_from
 
-    listed = {name: _names(options[name]) for name in ("missing", "categories") if name in options}
+    listed = {
+        name: _names(options[name]) for name in ("missing", "categories", "on") if name in options
+    }
     chosen = options_from(options | listed)
     request = Request(
         chosen, tables, _names(x), _names(y), paired_x, paired_y, unpaired_x, unpaired_y

@@ -24,13 +24,15 @@ class Given:
     fade: Floats  # [row]: the share of the answer that is the marginal of y
     remoteness: Floats  # [row]: how much farther from the pairs it is than they are from each other
     gaps: Flags | None = None  # [row, feature]: filled with its mean, not known
+    block: Floats | None = None  # [row, y]: x itself, where y is x plus a correction
 
     def __len__(self) -> int:
         return len(self.features)
 
     def take(self, rows: slice | Integers) -> "Given":
         """Those rows, as if their features were all known."""
-        return Given(self.features[rows], self.fade[rows], self.remoteness[rows])
+        block = None if self.block is None else self.block[rows]
+        return Given(self.features[rows], self.fade[rows], self.remoteness[rows], None, block)
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,7 @@ class Encoder:
             return Encoded(given, unfamiliar, np.zeros(len(cells), bool))
         codes = cells[:, self.layout.categories.at]
         unseen = (codes == UNSEEN).any(axis=1)
+        codes = np.c_[codes, cells[:, self.layout.cycles.at]]
         blank = np.isnan(np.c_[numbers, codes]).all(axis=1)
         fade[blank] = 1.0
         gaps[fade == 1] = False

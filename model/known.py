@@ -13,6 +13,7 @@ from fewpair.model.errors import UnsupportedError
 from fewpair.model.gaps import OverFillings
 from fewpair.model.mixture.conditioned import Conditioned
 from fewpair.model.mixture.distribution import IMPOSSIBLE, MixtureDistribution
+from fewpair.model.mixture.low_rank import too_wide
 from fewpair.model.mixture.mixture import Mixture
 
 _CHUNK_NUMBERS = 2**18
@@ -44,6 +45,8 @@ class GivenKnown:
         if not isinstance(plain.inner, MixtureDistribution):
             message = "a neural model can't use known cells of y: train with the mixture method"
             raise UnsupportedError(message, field="known")
+        if plain.inner.low_rank:
+            raise too_wide("use known cells of y")
         self._plain, self._inner, self._known = plain, plain.inner, known
         self._y = y = plain.inner.y
         self._points = y.encode(known)

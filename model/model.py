@@ -2,19 +2,20 @@
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from fewpair.model.cells import RowReader, Spelling
+from fewpair.model.cells import Spelling
 from fewpair.model.cells.text import respell
 from fewpair.model.columns import LabelColumn, Layout, Outcomes
 from fewpair.model.conditional import Conditional
 from fewpair.model.distribution import Distribution
 from fewpair.model.encoding import Encoder
-from fewpair.model.errors import InputError, ModelFileError
+from fewpair.model.errors import InputError, ModelFileError, UnsupportedError
 from fewpair.model.file.archive import Archive, replacing
 from fewpair.model.file.manifest import NeuralSpec
 from fewpair.model.file.network import Device
@@ -24,6 +25,7 @@ from fewpair.model.mixture.distribution import MixtureDistribution
 from fewpair.model.neural.distribution import NeuralDistribution, no_density
 from fewpair.model.reach import Reach
 from fewpair.model.timing import CELL, PRODUCT
+from fewpair.model.x_reader import XReader
 from fewpair.model.y_reader import YReader
 
 FACTORS, SCATTER = "factors.npy", "scatter.npy"
@@ -35,7 +37,7 @@ class Model:
     def __init__(self, archive: Archive, device: Device = "auto") -> None:
         self.archive = archive
         self.manifest = manifest = archive.manifest
-        self._x_reader = RowReader(manifest.x_columns, "x", manifest.missing)
+        self._x_reader = XReader(archive)
         self._y_reader = YReader(manifest.y_columns, "y", manifest.missing)
         self._known_reader = YReader(manifest.y_columns, "known", manifest.missing)
         self.x_columns, self.y_columns = self._x_reader.names, self._y_reader.names
@@ -49,7 +51,7 @@ class Model:
         self.method = manifest.distribution.method
         # The networks are small, and each call to a GPU is a round trip, so auto means the CPU.
         self.device: Device = "cuda" if device == "cuda" else "cpu"
-        self._encoder = _encoder(archive)
+        self._encoder = _encoder(archive, Layout(self._x_reader.columns))
         spec, features = manifest.distribution, self._encoder.layout.width
         sides = features, self.outcomes
         self.distribution: Distribution = (
@@ -57,6 +59,7 @@ class Model:
             if isinstance(spec, NeuralSpec)
             else MixtureDistribution(archive, spec, *sides, self.device)
         )
+        self._from_x = not isinstance(spec, NeuralSpec) and spec.from_x
         self._over_fillings = OverFillings(self.distribution, self._encoder, len(self.y_columns))
         self.capabilities = list(self.distribution.rates)
         factors = self._encoder.factors
@@ -74,7 +77,11 @@ class Model:
         `n` is the number of draws a row, and counts only for "sample".
         """
         if operation not in self.distribution.rates:
-            raise no_density(operation)
+            if self.method == "neural":
+                raise no_density(operation)
+            raise UnsupportedError(
+                "this model's y is wide, or has no numbers: use sample or predict"
+            )
         return self.distribution.rates[operation].seconds(rows, n) + rows * self._row_seconds
 
     def known_seconds(self, rows: int, patterns: int) -> float:
@@ -95,7 +102,10 @@ class Model:
         A DataFrame's columns are found by name, and its other columns are left alone.
         `known` has a row of y for each row. The answer is then of the rest, given its filled cells.
         """
-        encoded = self._encoder(self._x_reader(x, columns))
+        cells, block = self._x_reader(x, columns)
+        encoded = self._encoder(cells)
+        if self._from_x and (reduction := self._x_reader.reduction):
+            encoded = replace(encoded, given=replace(encoded.given, block=reduction.filled(block)))
         conditional = Conditional(encoded, self._over_fillings, self._y_reader, self.y_categories)
         if known is None:
             return conditional
@@ -141,8 +151,7 @@ class Model:
             raise ModelFileError("it gives numbers that are not finite")
 
 
-def _encoder(archive: Archive) -> Encoder:
-    layout = Layout(archive.manifest.x_columns)
+def _encoder(archive: Archive, layout: Layout) -> Encoder:
     factors = archive.array(FACTORS, (layout.width, None))
     if factors.shape[1] > 64 or (factors.size and np.linalg.norm(factors, 2) >= 1):
         raise ModelFileError(f"its {FACTORS} is not a valid set of factors")

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from fewpair.model.arrays import Flags, Floats, Integers
 from fewpair.model.cells import Spelling
@@ -12,10 +13,12 @@ from fewpair.model.cells.text import quoted
 from fewpair.model.errors import InputError
 from fewpair.training.gathering import Gathered
 from fewpair.training.keys import pair_groups, pair_times
-from fewpair.training.limits import bounds_of, check, check_labels, require_pairs
+from fewpair.training.limits import WIDE, bounds_of, check, check_labels, reduces, require_pairs
 from fewpair.training.options import Options
+from fewpair.training.report.contents import Join
 from fewpair.training.selection import Selection, match
 from fewpair.training.tables import Table
+from fewpair.training.tables.source import block_rows
 
 MAX_MAGNITUDE = 1e100
 
@@ -31,6 +34,12 @@ class Side:
     tables: list[Table | None]
     spellings: dict[int, Spelling] = field(default_factory=dict)  # of every column of numbers
     sentinels: dict[int, list[float]] = field(default_factory=dict)  # found to mean empty
+    times: dict[int, bool | None] = field(default_factory=dict)  # and whether days come first
+    # Columns that are kept apart as one matrix [row, column], and all the names with theirs.
+    block: Any = None
+    all_names: list[str] = field(default_factory=list)
+    # A block's components: the scale of each, or 0 for its own deviation.
+    scales: dict[int, float] = field(default_factory=dict)
 
     def place(self, row: int) -> str:
         index, position = self.origins[row]
@@ -39,7 +48,8 @@ class Side:
         return table.place(int(position))
 
     def take(self, rows: Integers) -> Self:
-        return replace(self, cells=self.cells[rows], origins=self.origins[rows])
+        block = None if self.block is None else self.block[rows]
+        return replace(self, cells=self.cells[rows], origins=self.origins[rows], block=block)
 
 
 @dataclass(frozen=True)
@@ -57,6 +67,7 @@ class Data:
     bounds: dict[int, tuple[float | None, float | None]] = field(default_factory=dict)  # by y
     copies: int = 0  # rows that only repeated a pair, and were left out
     whole_y: bool = False  # whether a y with an empty cell counts as no y
+    join: Join | None = None
 
     def take(self, pairs: Integers, unpaired_x: Integers, unpaired_y: Integers) -> Self:
         """These pairs, and these rows of each side as its unpaired ones."""
@@ -74,7 +85,11 @@ def read_data(selection: Selection, options: Options) -> Data:
     check(selection, options)
     blocks = selection.blocks
     forced = match(options.categories, [*selection.x_names, *selection.y_names], "categories")
-    x = Gathered(selection.x_names, [block.x for block in blocks], forced)
+    x_tables = [block.x for block in blocks]
+    wide, matrices = (
+        _sparse_block(selection.x_names, x_tables, forced) if reduces(options) else (set(), [])
+    )
+    x = Gathered([n for n in selection.x_names if n not in wide], x_tables, forced, timed=True)
     y = Gathered(selection.y_names, [block.y for block in blocks], forced)
     y.sort_labels()
     check_labels(y.names, y.labels, options)
@@ -85,8 +100,13 @@ def read_data(selection: Selection, options: Options) -> Data:
     # The neural method can't leave a cell out.
     least = len(y.names) if options.method == "neural" else 1
     paired, only_x, only_y, empty_rows, partial_y_rows = [], [], [], 0, 0
-    for block, x_cells, y_cells in zip(blocks, x.cells, y.cells, strict=True):
+    for at, (block, x_cells, y_cells) in enumerate(zip(blocks, x.cells, y.cells, strict=True)):
         x_filled, y_filled = (_filled(cells, block.rows) for cells in (x_cells, y_cells))
+        # A time alone does not make a row one of x: a log of y has its stamps too.
+        if x_cells is not None and len(x.times) < len(x.names) + len(wide):
+            x_filled -= _filled(x_cells[:, list(x.times)], block.rows)
+        if wide and (matrix := matrices[at]):
+            x_filled += matrix[1]
         has_x, some_y, has_y = x_filled > 0, y_filled > 0, y_filled >= least
         paired.append(has_x & has_y)
         only_x.append(has_x & ~has_y)
@@ -102,8 +122,14 @@ def read_data(selection: Selection, options: Options) -> Data:
     times, time_name, time_is_date = pair_times(pair_rows, options.time)
     tables = dict.fromkeys(table for block in blocks for table in block.tables)
     notes = [f"{table.name}: {note}" for table in tables for note in table.notes]
+    notes += [str(selection.join), *selection.join.notes] if selection.join else []
+    x_side = _side(x, paired, only_x)
+    if wide:
+        x_side = replace(
+            x_side, block=_stacked(matrices, x_side.origins), all_names=selection.x_names
+        )
     return Data(
-        _side(x, paired, only_x),
+        x_side,
         _side(y, paired, only_y),
         pairs,
         groups,
@@ -115,7 +141,42 @@ def read_data(selection: Selection, options: Options) -> Data:
         time_is_date,
         bounds,
         whole_y=options.method == "neural",
+        join=selection.join,
     )
+
+
+def _sparse_block(
+    names: list[str], tables: list[Table | None], forced: list[str]
+) -> tuple[set[str], list[tuple[Any, Flags] | None]]:
+    """The many columns that some table has in a sparse matrix, and each table's matrix of them."""
+    for first in (table for table in tables if table):
+        own = [name for name in names if first.in_matrices(name) and name not in forced]
+        if len(own) > WIDE and (matrix := first.matrix(own)):
+            return set(own), [t and (matrix if t is first else _as_sparse(t, own)) for t in tables]
+    return set(), []
+
+
+def _as_sparse(table: Table, names: list[str]) -> tuple[Any, Flags]:
+    if found := table.matrix(names):
+        return found
+    parts = [np.stack(each, axis=1) for each in table.chunks(names, size=block_rows(len(names)))]
+    filled = np.concatenate([~np.isnan(each).all(axis=1) for each in parts])
+    return sparse.vstack(list(map(sparse.csr_array, parts)), format="csr"), filled
+
+
+def _stacked(matrices: list[tuple[Any, Flags] | None], origins: Integers) -> Any:
+    """The rows of each table's matrix, in the side's order."""
+    parts = []
+    for run in np.split(origins, np.flatnonzero(np.diff(origins[:, 0])) + 1):
+        matrix, present = matrices[run[0, 0]] or (None, None)
+        assert matrix is not None and present is not None
+        if not np.isfinite(matrix.data[~np.isnan(matrix.data)]).all():
+            raise InputError("x must hold finite numbers", field="x")
+        if not present[run[:, 1]].all():
+            raise InputError("some rows have part of x, but none of its sparse matrix", field="x")
+        whole = np.array_equal(run[:, 1], range(matrix.shape[0]))
+        parts.append(matrix if whole else matrix[run[:, 1]])
+    return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
 
 
 def _require_filled(y: Gathered) -> None:
@@ -161,5 +222,11 @@ def _side(gathered: Gathered, paired: Sequence[Flags], unpaired: Sequence[Flags]
             np.take(found, rows, axis=0, out=cells[start : start + len(rows)], mode="clip")
             start += len(rows)
     return Side(
-        gathered.names, cells, gathered.labels, origins, gathered.tables, gathered.spellings
+        gathered.names,
+        cells,
+        gathered.labels,
+        origins,
+        gathered.tables,
+        gathered.spellings,
+        times=gathered.times,
     )

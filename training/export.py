@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.file.manifest import MixtureSpec, NeuralSpec
 from fewpair.model.model import Model
+from fewpair.training.prepare.wide_x import Reduced
 from fewpair.training.report.contents import Compact, SettingReport
 
 
@@ -33,4 +34,5 @@ class Solution:
     held_out: HeldOut | None = None
     held_out_pairs_alone: HeldOut | None = None
     compact: Compact | None = None  # if the model served is not the one that was held out
+    reduced: Reduced | None = None  # if x has a wide block
     warnings: list[str] = field(default_factory=list)

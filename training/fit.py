@@ -5,22 +5,24 @@ torch takes seconds to load, so it is imported only once the regressions are und
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fewpair.model.arrays import Floats
 from fewpair.model.cells.numerals import any_number
 from fewpair.model.errors import InputError
 from fewpair.model.file.archive import Archive, array_bytes
 from fewpair.model.file.manifest import Manifest
 from fewpair.model.file.network import Device
 from fewpair.model.model import FACTORS, SCATTER, Model
+from fewpair.model.x_reader import reduction_entries
 from fewpair.training.data import Data
 from fewpair.training.export import HeldOut, Solution
-from fewpair.training.limits import image_shape
+from fewpair.training.limits import WIDE, image_shape
 from fewpair.training.mixture.settings import settings_for
 from fewpair.training.monitor import Monitor, Progress
 from fewpair.training.options import Options
@@ -28,6 +30,9 @@ from fewpair.training.prepare.completion import completed
 from fewpair.training.prepare.outliers import set_aside_wild
 from fewpair.training.prepare.problem import Problem, prepare
 from fewpair.training.prepare.repeats import without_copies
+from fewpair.training.prepare.rough import numbers_of, rough_features
+from fewpair.training.prepare.wide_x import Reduced, reduce_x
+from fewpair.training.prepare.wide_y import follows_x, narrowed
 from fewpair.training.report.contents import Report
 from fewpair.training.report.findings import build_report
 from fewpair.training.report.grid import Grid, sample_grid
@@ -92,10 +97,14 @@ def _finish(
     data: Data, problem: Problem, solution: Solution, report: Report, options: Options, device: str
 ) -> Fit:
     report = report.model_copy(update={"warnings": [*solution.warnings, *report.warnings]})
+    x_columns, reduction = list(problem.x.columns), None
+    if solution.reduced:
+        x_columns, reduction = solution.reduced.described(x_columns)
     manifest = Manifest(
-        x_columns=problem.x.columns,
+        x_columns=x_columns,
+        reduction=reduction,
         y_columns=problem.y.columns,
-        x_shape=image_shape(data.x.tables, data.x.names),
+        x_shape=image_shape(data.x.tables, [each.name for each in x_columns]),
         y_shape=image_shape(data.y.tables, data.y.names),
         missing=[each if (n := any_number(each)) is None else n for each in options.missing],
         shares=list(problem.y.shares),
@@ -107,6 +116,7 @@ def _finish(
     arrays = {FACTORS: problem.encoder.factors, SCATTER: problem.encoder.scatter}
     entries = {name: array_bytes(each) for name, each in arrays.items()} | solution.entries
     entries |= problem.encoder.reach.entries() if problem.encoder.reach else {}
+    entries |= reduction_entries(solution.reduced.reduction) if solution.reduced else {}
     model = Model(Archive(entries, manifest), "cpu")
     solution.verify(model)
     grid = sample_grid(data, manifest, solution.held_out)
@@ -117,8 +127,13 @@ _Solved = tuple[Data, Problem, Solution, Report]
 
 
 def _stacked(data: Data, options: Options, monitor: Monitor) -> _Solved:
+    rng = np.random.default_rng(options.seed)
+    data, reduced = reduce_x(data, rng)
     data, wild = set_aside_wild(without_copies(data))
-    problem = prepare(data, np.random.default_rng(options.seed))
+    x = _same_things(data, reduced)
+    whole = problem = prepare(data, rng, plain_y=x is not None)
+    if narrow := whole.y.width > WIDE and narrowed(whole, x, rng):
+        problem = narrow.problem
     flexible = FLEXIBLE if options.preset == "default" else ()
     stage = Stage(monitor, "regressions", 0.0, _REGRESSIONS_SHARE)
     rows = lesson_rows(problem, options.seed)
@@ -131,7 +146,22 @@ def _stacked(data: Data, options: Options, monitor: Monitor) -> _Solved:
     with _torch_on(options.device) as device:
         school = School(problem, starts, options, device)
         solution = fit_default(school, settings_for(options), monitor, _REGRESSIONS_SHARE)
-    return data, problem, solution, build_report(data, problem, solution, wild)
+    if narrow:
+        problem, solution = whole, narrow.widened(solution)
+    return (
+        data,
+        problem,
+        replace(solution, reduced=reduced),
+        build_report(data, problem, solution, wild),
+    )
+
+
+def _same_things(data: Data, reduced: Reduced | None) -> Floats | None:
+    """The pairs' block of x, if their y is best had as that plus a correction."""
+    if reduced is None or data.x.block is None:
+        return None
+    x, y = reduced.reduction.filled(data.x.block[: data.pairs]), numbers_of(data.y, data.pairs)
+    return x if follows_x(rough_features(data.x, data.pairs), x, y) else None
 
 
 def _published(data: Data, options: Options, monitor: Monitor) -> _Solved:

@@ -9,8 +9,10 @@ from fewpair.model.arrays import Floats
 from fewpair.model.cells import Missing, Spelling, fold, parse_labels
 from fewpair.model.cells.numerals import PERCENT, value_of
 from fewpair.model.cells.text import quoted
+from fewpair.model.cells.times import numbers_as_times
 from fewpair.model.errors import InputError
 from fewpair.training.tables import Table
+from fewpair.training.tables.dates import date_columns, day_first, holds_dates, seconds
 from fewpair.training.tables.source import block_rows
 
 _FEW_NUMBERS = 12
@@ -18,21 +20,36 @@ _HEAD_ROWS = 50_000
 
 
 class Gathered:
-    """`forced` names the columns that are categories as written."""
+    """`forced` names the columns that are categories as written. With `timed`, dates are times."""
 
-    def __init__(self, names: list[str], tables: list[Table | None], forced: list[str]):
+    def __init__(
+        self,
+        names: list[str],
+        tables: list[Table | None],
+        forced: list[str],
+        *,
+        timed: bool = False,
+    ):
         self.names, self.tables = names, tables
         present = [table for table in tables if table]
-        self._codes: dict[str, dict[str, int]] = {
-            name: {}
-            for name in names
-            if name in forced or _is_text(name, [each for each in present if name in each])
-        }
+        texts = [name for name in names if _is_text(name, [t for t in present if name in t])]
+        dated = [
+            n
+            for n in texts
+            if timed and n not in forced and any(date_columns(t, [n]) for t in present)
+        ]
+        # For each column of times, whether its days come before its months.
+        self._times = {name: day_first(present, name) for name in dated}
+        self.times = {names.index(name): own for name, own in self._times.items()}
+        coded = set(names).intersection([*forced, *texts]) - set(dated)
+        self._codes: dict[str, dict[str, int]] = {name: {} for name in coded}
         self.cells = [self._read(table) if table else None for table in tables]
         self.notes: list[str] = []
         self.labels: dict[int, list[str]] = {}
         self.spellings: dict[int, Spelling] = {}
         for at, name in enumerate(names):
+            if name in self._times:
+                continue
             if name not in self._codes:
                 self.spellings[at] = self._spelling(at)
             elif name in forced:
@@ -55,12 +72,19 @@ class Gathered:
         cells = np.full((table.rows, len(self.names)), np.nan)
         size, own = (
             block_rows(len(self.names)),
-            [at for at, n in enumerate(self.names) if n in table],
+            [at for at, n in enumerate(self.names) if n in table and n not in self._times],
         )
         names = [self.names[at] for at in own]
-        for index, chunk in enumerate(table.chunks(names, text=self._codes, size=size)):
+        for index, chunk in enumerate(
+            table.chunks(names, text=self._codes, size=size) if own else ()
+        ):
             block = np.array(list(map(self._coded, names, chunk))).T
             cells[index * size :][:size, own if len(own) < len(self.names) else slice(None)] = block
+        for at, usual in self.times.items():
+            values = seconds(table, self.names[at], usual)
+            cells[:, at] = (
+                values if holds_dates(table, self.names[at]) else numbers_as_times(values)
+            )
         return cells
 
     def _coded(self, name: str, values: np.ndarray) -> Floats:

@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 
-from fewpair.model.cells.text import quoted
+from fewpair.model.cells.text import fold, quoted
 from fewpair.model.columns.label import MAX_LABELS
 from fewpair.model.errors import InputError, TooLargeError
 from fewpair.training.keys import locate
 from fewpair.training.options import Options
 from fewpair.training.selection import Selection, match
 from fewpair.training.tables import Table
+from fewpair.training.tables.dates import date_columns
 
 MIN_PAIRS = 3
 MAX_CELLS = 500_000_000
 # Of a side that is not an image to the method. To a mixture, pixels are columns like any others.
-MAX_COLUMNS = {"mixture": {"x": 5000, "y": 1000}, "neural": {"x": 5000, "y": 256}}
+MAX_COLUMNS = {"mixture": {"x": 100_000, "y": 20_000}, "neural": {"x": 5000, "y": 256}}
+MAX_UNREDUCED = {"x": 5000, "y": 1000}
+WIDE = 128  # numbers on a side, beyond which it is seen through its components
 MAX_IMAGE_SIDE, MAX_CHANNELS = 128, 4
 MAX_FULL_COLUMNS = 64  # of y: a full covariance costs their cube
 
@@ -36,10 +39,17 @@ def check(selection: Selection, options: Options) -> None:
         if shape and options.method == "neural":
             _check_image(side, shape)
         else:
-            _check_columns(side, len(names), options.method, is_image=bool(shape))
+            _check_columns(side, len(names), options, is_image=bool(shape))
         if shape and side == "x" and options.categories:
             raise InputError("categories: x is an image, so it has none", field="categories")
-        cells += len(names) * sum(table.rows for table in tables if table)
+        # A sparse x is never made dense. An outline can't tell, so its job finds out.
+        may_be_sparse = side == "x" and reduces(options) and len(names) > WIDE
+        dense = [
+            t
+            for t in tables
+            if t and not (may_be_sparse and (t.in_matrices(names[0]) or not t.has_cells))
+        ]
+        cells += len(names) * sum(table.rows for table in dense)
     if cells > MAX_CELLS:
         raise TooLargeError(f"the data has {cells:,} cells, and the limit is {MAX_CELLS:,}")
     if options.covariance == "full" and len(selection.y_names) > MAX_FULL_COLUMNS:
@@ -54,7 +64,33 @@ def check(selection: Selection, options: Options) -> None:
     for field, name in (("group", options.group), ("time", options.time)):
         if name and paired:
             locate([table for block in paired for table in block.tables], name, field)
-    require_pairs(sum(block.rows for block in paired))
+    require_pairs(sum(block.rows for block in paired), key=_likely_key(selection))
+
+
+def reduces(options: Options) -> bool:
+    """Whether a wide side is seen through its components."""
+    return options.method == "mixture" and options.preset != "published"
+
+
+def _likely_key(selection: Selection) -> str | None:
+    """A column that a table of only x and a table of only y both have."""
+    x, y = (
+        [name for block in selection.blocks if own(block) for name in block.tables[0].names]
+        for own in (lambda block: not block.y, lambda block: not block.x)
+    )
+    theirs = set(map(fold, y))
+    shared = [name for name in x if fold(name) in theirs]
+    if not shared and x and y:
+        dated = [
+            name
+            for b in selection.blocks
+            for t in b.tables
+            if t.has_cells
+            for name in date_columns(t, t.names)
+        ]
+        both = [name for name in dated if name in x][:1] + [name for name in dated if name in y][:1]
+        shared = ["=".join(both)] * (len(both) == 2)
+    return shared[0] if shared else None
 
 
 def check_labels(names: list[str], labels: dict[int, list[str]], options: Options) -> None:
@@ -72,12 +108,17 @@ def check_labels(names: list[str], labels: dict[int, list[str]], options: Option
             raise InputError(f"{start} holds labels, so it has no bounds", field="bounds")
 
 
-def require_pairs(pairs: int, partial_y_rows: int = 0) -> None:
+def require_pairs(pairs: int, partial_y_rows: int = 0, key: str | None = None) -> None:
     if pairs < MIN_PAIRS:
         partial = f"; rows with only part of y: {partial_y_rows}" if partial_y_rows else ""
+        join = (
+            f". To pair the tables' rows by a key, give `on`, as in --on {quoted(key)}"
+            if key
+            else ""
+        )
         raise InputError(
             f"there are {pairs or 'no'} pairs, and at least {MIN_PAIRS} are needed: a pair is a "
-            f"row with some x cell and {'every' if partial else 'some'} y cell filled{partial}",
+            f"row with some x cell and {'every' if partial else 'some'} y cell filled{partial}{join}",
             field="y",
         )
 
@@ -104,13 +145,18 @@ def _check_image(side: str, shape: tuple[int, int, int]) -> None:
         raise TooLargeError(message, field=side)
 
 
-def _check_columns(side: str, count: int, method: str, *, is_image: bool) -> None:
+def _check_columns(side: str, count: int, options: Options, *, is_image: bool) -> None:
+    method = options.method
     limit = MAX_COLUMNS[method][side]
+    if method == "mixture" and (is_image or not reduces(options)):
+        limit = MAX_UNREDUCED[side]
     if count <= limit:
         return
     hint = "choose fewer"
     if is_image:
         hint = "for images, use the neural method"
+    elif method == "mixture" and count <= MAX_COLUMNS[method][side]:
+        hint = "use the default preset"
     elif count <= MAX_COLUMNS["mixture"][side]:
         hint = "use the mixture method, or give images as [row, channel, height, width]"
     raise TooLargeError(

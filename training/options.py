@@ -29,6 +29,11 @@ class Options(BaseModel):
     seed: int = Field(0, ge=0, le=2**32 - 1)
     group: Name | None = Field(None, description="Pairs alike in this column share a fold.")
     time: Name | None = Field(None, description="The column that orders the rows.")
+    on: list[Name] = Field(
+        [],
+        max_length=20,
+        description="Join the tables on these columns, in place of stacking them.",
+    )
     sheet: Name | None = Field(None, description="The sheet to read, of any workbook.")
     bounds: dict[str, Ends] = Field(
         {}, max_length=1000, description="The least and greatest that a y column can be."

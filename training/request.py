@@ -1,15 +1,18 @@
 """The one way from what a user asked to data, for the command, the job and `fewpair.fit`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from fewpair.model.errors import InputError
 from fewpair.training.data import Data, read_data
 from fewpair.training.limits import check
 from fewpair.training.options import Options
+from fewpair.training.report.contents import Join, Unmatched
 from fewpair.training.selection import Selection, from_sides, from_tables
 from fewpair.training.tables import Table
+from fewpair.training.tables.joined import Joined, outlined
+from fewpair.training.tables.joining import matching
 
 # Whatever stands for a table to the caller: a path, a dataset's id, a frame.
 Given = TypeVar("Given")
@@ -50,9 +53,32 @@ class Request(Generic[Given]):
         for field, patterns in (("x", self.x), ("y", self.y)):
             if self.tables and not patterns:
                 raise InputError(f"{field} needs at least one column: {_FORMS}", field=field)
-        group, time = self.options.group, self.options.time
+        group, time, on = self.options.group, self.options.time, self.options.on
         if self.tables:
             tables = [opened(each, f"table {n}") for n, each in enumerate(self.tables, 1)]
-            return from_tables(tables, self.x, self.y, group, time)
-        apart = {role: opened(side, role) for role, side in sides.items()}
-        return from_sides(**apart, x=self.x, y=self.y, group=group, time=time)
+            if not on:
+                return from_tables(tables, self.x, self.y, group, time)
+            [whole], join = _joined(tables, on, [range(len(tables))])
+            keys = whole.names[: len(on)]
+            return replace(from_tables([whole], self.x, self.y, group, time, keys), join=join)
+        apart, join, keys = {role: opened(side, role) for role, side in sides.items()}, None, []
+        if on:
+            both, join = _joined([apart["paired_x"], apart["paired_y"]], on, [[0], [1]])
+            (apart["paired_x"], apart["paired_y"]), keys = both, both[0].names[: len(on)]
+        chosen = from_sides(**apart, x=self.x, y=self.y, group=group, time=time, keys=keys)
+        return replace(chosen, join=join)
+
+
+def _joined(
+    tables: list[Table], on: list[str], views: Sequence[Sequence[int]]
+) -> tuple[list[Table], Join | None]:
+    """Each view has the joined rows, with the columns of some of the tables."""
+    if len(tables) < 2:
+        raise InputError("on joins two tables or more, and there is only one", field="on")
+    if not all(table.has_cells for table in tables):
+        rows = max(table.rows for table in tables)
+        return [outlined([tables[at] for at in view], on, rows) for view in views], None
+    found = matching(tables, on)
+    alone = [Unmatched(table=t.name, rows=n) for t, n in zip(tables, found.alone, strict=True)]
+    join = Join(on=list(found.keys), matched=found.matched, unmatched=alone, notes=found.notes)
+    return [Joined(tables, found, view) for view in views], join

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from fewpair.model.cells.text import fold, respell
 from fewpair.model.errors import InputError, nearest
+from fewpair.training.report.contents import Join
 from fewpair.training.tables import Table, line_up
 
 _DIGITS = re.compile(r"\d+")
@@ -35,13 +36,15 @@ class Selection:
     blocks: list[Block]
     x_names: list[str]
     y_names: list[str]
+    join: Join | None = None
 
 
 def match(patterns: Sequence[str], names: Sequence[str], field: str) -> list[str]:
     """The names that the patterns stand for. Each is a name, a glob, or a comma-separated list."""
     found: list[str] = []
+    known = set(names)
     for pattern in map(str.strip, patterns):
-        if pattern in names:
+        if pattern in known:
             found.append(pattern)
         elif hits := _hits(pattern, names):
             found += hits
@@ -65,14 +68,15 @@ def from_tables(
     y: Sequence[str],
     group: str | None = None,
     time: str | None = None,
+    keys: Sequence[str] = (),
 ) -> Selection:
     """Tables stacked by column name, in which each row's cells say what it is."""
     names = _stacked_names(tables)
     tables = [table.respelled(names) for table in tables]
-    x_names, y_names = _chosen(x, names, "x", group, time), _chosen(y, names, "y", group, time)
-    for name in x_names:
-        if name in y_names:
-            raise InputError(f"column {name!r} is in both x and y", field="x", column=name)
+    x_names = _chosen(x, names, "x", group, time, keys)
+    y_names = _chosen(y, names, "y", group, time, keys)
+    for name in filter(set(y_names).__contains__, x_names):
+        raise InputError(f"column {name!r} is in both x and y", field="x", column=name)
     blocks = [Block(_side(table, x_names), _y_side(table, y_names)) for table in tables]
     for table, block in zip(tables, blocks, strict=True):
         if not (block.x or block.y):
@@ -89,9 +93,11 @@ def from_sides(
     y: Sequence[str] = (),
     group: str | None = None,
     time: str | None = None,
+    keys: Sequence[str] = (),
 ) -> Selection:
     """Sides in tables of their own. Without patterns, every column is taken as by a glob."""
-    line_up(paired_x, paired_y)
+    if not keys:
+        line_up(paired_x, paired_y)
     if paired_x.rows != paired_y.rows:
         raise InputError(
             f"{paired_x.name} has {paired_x.rows} rows and {paired_y.name} has {paired_y.rows}, "
@@ -105,7 +111,15 @@ def from_sides(
         ("x", x, paired_x, unpaired_x),
         ("y", y, paired_y, unpaired_y),
     ):
-        names = _chosen(patterns, paired.names, field, group, time)
+        # Of AnnData, that is its X.
+        whole = (
+            ["X/*"]
+            if any(
+                n.startswith("X/") and paired.in_matrices(n) for n in paired.names[: len(keys) + 1]
+            )
+            else []
+        )
+        names = _chosen(patterns or whole, paired.names, field, group, time, keys)
         if unpaired and not (paired.named and unpaired.named):
             shapes = [table.image_shape or len(table.names) for table in (paired, unpaired)]
             if shapes[0] != shapes[1]:
@@ -132,24 +146,33 @@ def _stacked_names(tables: Sequence[Table]) -> list[str]:
 
 
 def _chosen(
-    patterns: Sequence[str], names: list[str], field: str, group: str | None, time: str | None
+    patterns: Sequence[str],
+    names: list[str],
+    field: str,
+    group: str | None,
+    time: str | None,
+    on: Sequence[str],
 ) -> list[str]:
-    """A glob may catch the group or time column, which is used only when it is named."""
+    """A glob may catch the group, the time or a key, which is used only when it is named."""
     named = {fold(part) for pattern in patterns for part in (pattern, *pattern.split(","))}
-    keys = {respell([key], names)[0] for key in (group, time) if key and fold(key) not in named}
+    keys = {
+        respell([key], names)[0] for key in (group, time, *on) if key and fold(key) not in named
+    }
     found = match(patterns, names, field) if patterns else names
     if not (chosen := [name for name in found if name not in keys]):
-        role = "group" if group and fold(group) == fold(found[0]) else "time"
+        role = "group" if group and fold(group) == fold(found[0]) else "time or key"
         message = f"{field}: the only column that matches is the {role}, {found[0]!r}"
         raise InputError(message, field=field)
     return chosen
 
 
 def require_columns(table: Table, names: Sequence[str]) -> None:
-    present = set(table.names)
+    wanted = set(names)
     for name in names:
-        if name not in present:
-            hint = nearest(name, [other for other in table.names if other not in names] or present)
+        if name not in table:
+            hint = nearest(
+                name, [each for each in table.names if each not in wanted] or table.names
+            )
             raise InputError(f"{table.name} has no column {name!r}; {hint}", column=name)
 
 

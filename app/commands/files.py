@@ -16,7 +16,19 @@ from fewpair.model.file.archive import MANIFEST, MAX_BYTES
 from fewpair.model.model import Model
 from fewpair.training.tables import Table, refuse_overwrite
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".gz", ".xlsx", ".xls", ".ods", ".parquet", ".npy")
+TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".jsonl",
+    ".gz",
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".parquet",
+    ".npy",
+    ".npz",
+    ".h5ad",
+)
 Missing = Annotated[
     list[str] | None, typer.Option(metavar="VALUE", help="A cell value that means empty.")
 ]

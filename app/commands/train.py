@@ -41,7 +41,9 @@ class _Bar(Monitor):
 
 def train(
     out: Annotated[Path, Option(help="The model file. The reports go beside it.")],
-    tables: Annotated[list[Path] | None, Argument(help="Stacked by column name.")] = None,
+    tables: Annotated[
+        list[Path] | None, Argument(help="Stacked by column name, or joined.")
+    ] = None,
     x: Columns = None,
     y: Columns = None,
     paired_x: Side = None,
@@ -51,6 +53,7 @@ def train(
     missing: Missing = None,
     group: Annotated[str | None, Option(metavar="COLUMN", help=_help("group"))] = None,
     time: Annotated[str | None, Option(metavar="COLUMN", help=_help("time"))] = None,
+    on: Annotated[list[str] | None, Option(metavar="COLUMNS", help=_help("on"))] = None,
     sheet: Sheet = None,
     bounds: Annotated[
         list[str] | None, Option(metavar="COLUMN=LOW:HIGH", help=_help("bounds"))

@@ -55,7 +55,7 @@ async def v2_model(
     service: Service, name: Identifier, version: int | None = None
 ) -> dict[str, Any]:
     model = (await service.registry.resolve(name, version)).model
-    has_text = any("categories" in column.details() for column in model.manifest.x_columns)
+    has_text = any(column.kind in ("category", "time") for column in model.manifest.x_columns)
     x = {"datatype": "BYTES" if has_text else "FP64", "shape": [-1, len(model.x_columns)]}
     shapes = {"samples": [-1, -1, len(model.y_columns)], "unfamiliar": [-1], "unseen": [-1]}
     return {

@@ -10,7 +10,7 @@ from fewpair.training.report.contents import Report
 
 class InputColumn(BaseModel):
     name: str
-    type: Literal["number", "category", "ignored"]
+    type: Literal["number", "category", "time", "ignored"]
     low: float | None = Field(None, description="The least number seen in training.")
     high: float | None = None
     categories: list[str] | None = None
@@ -34,7 +34,11 @@ def describe(model: Model) -> Description:
     except ValidationError:
         report = None  # The format lets another program write a model with no report.
     inputs = [
-        InputColumn(name=column.name, type=column.kind, **column.details())
+        InputColumn(
+            name=column.name,
+            type="number" if column.kind == "block" else column.kind,
+            **column.details(),
+        )
         for column in model.manifest.x_columns
     ]
     return Description(

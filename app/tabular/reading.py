@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -51,11 +52,17 @@ def side_names(table: Table, names: list[str], shape: tuple[int, int, int] | Non
     return names
 
 
-def x_chunks(model: Model, table: Table, size: int) -> Iterator[np.ndarray]:
+def x_chunks(model: Model, table: Table, size: int) -> Iterator[Any]:
     """[row, cell], for `model.conditional`."""
     names = side_names(table, model.x_columns, model.x_shape)
+    if (
+        model.manifest.reduction
+        and (table.named or len(names) == len(table.names))
+        and (frame := table.matrices) is not None
+    ):
+        return (frame[start : start + size] for start in range(0, table.rows, size))
     columns = zip(names, model.manifest.x_columns, strict=True)
-    text = {name for name, column in columns if column.kind != "number"}
+    text = {name for name, column in columns if column.kind not in ("number", "block")}
     return (np.stack(cells, axis=1) for cells in table.chunks(names, text=text, size=size))
 
 

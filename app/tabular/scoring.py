@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from fewpair.app.tabular.reading import side_names, x_chunks, y_chunks
-from fewpair.model.arrays import Floats, Integers
+from fewpair.model.arrays import Flags, Floats, Integers
 from fewpair.model.errors import InputError
 from fewpair.model.model import Model
+from fewpair.training.limits import WIDE
 from fewpair.training.report.contents import Scores
 from fewpair.training.scores import column_scale, coverage, covered, energy_by_row, log_losses
 from fewpair.training.tables import Table
@@ -40,19 +42,20 @@ def evaluated(
     side_names(y_table, model.y_columns, model.y_shape)
     size = max(1, _CHUNK_NUMBERS // max(draws * len(model.y_columns), len(model.x_columns)))
     y = np.concatenate(list(y_chunks(model, y_table, model.y_columns, size)))
-    has_x = np.concatenate([_filled(x).any(axis=1) for x in x_chunks(model, x_table, size)])
+    has_x = np.concatenate([_has_cells(x) for x in x_chunks(model, x_table, size)])
     paired = has_x & ~np.isnan(y).all(axis=1)
     if not paired.any():
         raise InputError(f"{x_table.name} has no pairs: rows with some x and some y cell filled")
     is_label, rng = model.outcomes.is_label, np.random.default_rng(seed)
     scale, parts, unfamiliar = column_scale(y[paired], is_label), [], 0
+    is_wide = model.outcomes.width > WIDE and "mixture" not in model.capabilities
+    has_density = "log-prob" in model.capabilities and not (is_wide and np.isnan(y[paired]).any())
     for start, x in zip(range(0, len(y), size), x_chunks(model, x_table, size), strict=True):
         progress(start / len(y))
         if (rows := np.flatnonzero(paired[start : start + size])).size:
             conditional, truth = model.conditional(x[rows]), y[start + rows]
             samples = conditional.sample(draws, rng)
             unfamiliar += int(conditional.unfamiliar.sum())
-            has_density = "log-prob" in model.capabilities
             parts.append(
                 [
                     energy_by_row(samples, truth, scale),
@@ -85,5 +88,8 @@ def evaluated(
     return Evaluation(np.flatnonzero(paired), y, energy, own_nll, scores, columns, unfamiliar)
 
 
-def _filled(x: np.ndarray) -> np.ndarray:
-    return (x == x) & np.not_equal(x, np.array(None))
+def _has_cells(x: Any) -> Flags:
+    """[row]. Every row of a matrix has."""
+    if not isinstance(x, np.ndarray):
+        return np.ones(len(x), bool)
+    return ((x == x) & np.not_equal(x, np.array(None))).any(axis=1)

@@ -112,8 +112,12 @@ class RowReader:
     def _from_frame(self, rows: Rows) -> Floats:
         # Only here, so that a server, which is sent lists, never imports narwhals.
         from fewpair.model.cells.frames import as_column, as_frame
+        from fewpair.model.cells.matrices import as_matrix_frame, dense
 
-        frame = as_frame(rows, self._field)
+        matrices = as_matrix_frame(rows, self._field)
+        if matrices is not None and not matrices.named:
+            return self._from_array(dense(matrices.matrices[0]), None)
+        frame = as_frame(rows, self._field) if matrices is None else matrices
         if frame is None:
             if len(self.names) == 1 and (column := as_column(rows)):
                 return self._from_array(column[1][:, None], None)

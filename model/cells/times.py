@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -32,6 +32,8 @@ _FORMS = [
     )
 ]
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_ZONE = re.compile(r"\d:\d\d(?:[.,]\d+)? ?(?:[AP]M ?)?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$")
+_NUMBER, _DAYS_TO_1970 = re.compile(r"\d+(\.\d+)?", re.ASCII), 25569
 _FIX = "as in 2024-01-31 or 2024-01-31 14:30"
 
 
@@ -39,15 +41,48 @@ def looks_like_time(text: str) -> bool:
     return bool(_fields(text))
 
 
-def parse_times(cells: Cells, missing: Missing) -> Floats:
-    """[row], with NaN for empty. Whether 1/2/2024 has its day first must show in another cell."""
+def is_zoned(text: str) -> bool:
+    return bool(_ZONE.search(text))
+
+
+def has_offset(text: str) -> bool:
+    """Whether it has a zone other than UTC."""
+    return bool((found := _ZONE.search(text)) and found[1].strip("+-0:ZUTCGM"))
+
+
+def numbers_as_times(values: Floats) -> Floats:
+    """A spreadsheet's days since 1900, or seconds or milliseconds since 1970; otherwise NaN."""
+    kinds = [(values >= 2e4) & (values < 8e4), (values >= 1e8) & (values < 1e10)]
+    kinds.append((values >= 1e11) & (values < 1e13))
+    return np.select(kinds, [(values - _DAYS_TO_1970) * 86400, values, values / 1000], np.nan)
+
+
+def day_comes_first(texts: Iterable[str]) -> bool | None:
+    """None unless some date, such as 13/1/2024, shows it."""
+    return _day_first([_fields(text) for text in texts if not _ISO.fullmatch(text)])
+
+
+def parse_times(cells: Cells, missing: Missing, usual: bool | None = None) -> Floats:
+    """[row], with NaN for empty. Whether 1/2/2024 has its day first must show in another cell,
+    or else be `usual`."""
     codes, texts = parse_labels(cells, missing)
     written = {text: _fields(text) for text in texts if not _ISO.fullmatch(text)}
     day_first = _day_first(list(written.values()))
+    day_first = usual if day_first is None else day_first
     seconds = np.full(len(texts) + 1, np.nan)
     for code, text in enumerate(texts):
         fields = written.get(text)
-        if fields and "first" in fields and day_first is None:
+        if _NUMBER.fullmatch(text) and not np.isnan(
+            known := numbers_as_times(np.array(float(text)))
+        ):
+            seconds[code] = known
+            continue
+        if (
+            fields
+            and "first" in fields
+            and day_first is None
+            and fields["first"] != fields["second"]
+        ):
             problem = f"must be a date {_FIX}: {quoted(text)} could have its day or month first"
             raise CellError(int(np.argmax(codes == code)), problem)
         try:

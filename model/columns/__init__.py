@@ -8,15 +8,20 @@ from typing import Annotated
 
 from pydantic import Field
 
+from fewpair.model.columns.block import BlockColumn
 from fewpair.model.columns.category import CategoryColumn
 from fewpair.model.columns.ignored import IgnoredColumn
 from fewpair.model.columns.label import LabelColumn
 from fewpair.model.columns.layout import Layout
 from fewpair.model.columns.number import NumberColumn
 from fewpair.model.columns.outcomes import Outcomes
+from fewpair.model.columns.time import TimeColumn
 from fewpair.model.columns.transforms import Transform
 
-AnyColumn = Annotated[NumberColumn | CategoryColumn | IgnoredColumn, Field(discriminator="kind")]
+AnyColumn = Annotated[
+    NumberColumn | CategoryColumn | TimeColumn | BlockColumn | IgnoredColumn,
+    Field(discriminator="kind"),
+]
 YColumn = Annotated[NumberColumn | LabelColumn, Field(discriminator="kind")]
 
 __all__ = [
@@ -27,6 +32,7 @@ __all__ = [
     "Layout",
     "NumberColumn",
     "Outcomes",
+    "TimeColumn",
     "Transform",
     "YColumn",
 ]

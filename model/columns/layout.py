@@ -8,17 +8,18 @@ from fewpair.model.arrays import Floats
 from fewpair.model.columns.base import Coder, Column
 from fewpair.model.columns.category import Categories
 from fewpair.model.columns.number import EmptyMarks, Numbers
+from fewpair.model.columns.time import Cycles
 
 
 class Layout:
-    """Numbers first, then the categories' indicators, then the marks of empty cells."""
+    """Numbers first, then the categories' indicators, the times' cycles, and the marks of empty cells."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns = columns
         self.numbers, self.categories = Numbers(columns), Categories(columns)
-        self.width = 0
+        self.cycles, self.width = Cycles(columns), 0
         self._blocks: list[tuple[Coder, slice]] = []
-        for coder in (self.numbers, self.categories, EmptyMarks(columns)):
+        for coder in (self.numbers, self.categories, self.cycles, EmptyMarks(columns)):
             if len(coder.at):
                 self._blocks.append((coder, slice(self.width, self.width + coder.width)))
                 self.width += coder.width

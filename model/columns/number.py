@@ -12,7 +12,25 @@ from fewpair.model.columns.base import Coder, Column
 from fewpair.model.columns.transforms import Transform, Transforms
 
 
-class NumberColumn(Column):
+class Numeric(Column):
+    """How a column's cells are read as numbers."""
+
+    spelling: Spelling = Spelling()
+    sentinels: list[float] = Field([], max_length=64, description="Values that mean empty.")
+
+    @property
+    def numeric(self) -> bool:
+        return not self.sentinels
+
+    def parse(self, cells: Cells, missing: Missing) -> Floats:
+        values = parse_numbers(cells, self.spelling, missing)
+        # To the digits of float32, in which an array may have them.
+        for sentinel in self.sentinels:
+            values = np.where(abs(values - sentinel) <= 1e-7 * abs(sentinel), np.nan, values)
+        return values
+
+
+class NumberColumn(Numeric):
     """One coordinate for its value, and with `had_empty` another that marks an empty cell.
 
     A decoded value goes to the nearest level, or is rounded if whole, and is then clipped.
@@ -20,9 +38,7 @@ class NumberColumn(Column):
 
     kind: Literal["number"] = "number"
     transform: Transform
-    spelling: Spelling = Spelling()
     span: tuple[float, float] | None = Field(None, description="The range of x in training.")
-    sentinels: list[float] = Field([], max_length=64, description="Values that mean empty.")
     had_empty: bool = False
     low: float | None = Field(None, description="A bound that no value passes.")
     high: float | None = None
@@ -41,17 +57,6 @@ class NumberColumn(Column):
     @property
     def bounds(self) -> tuple[float, float]:
         return -np.inf if self.low is None else self.low, np.inf if self.high is None else self.high
-
-    @property
-    def numeric(self) -> bool:
-        return not self.sentinels
-
-    def parse(self, cells: Cells, missing: Missing) -> Floats:
-        values = parse_numbers(cells, self.spelling, missing)
-        # To the digits of float32, in which an array may have them.
-        for sentinel in self.sentinels:
-            values = np.where(abs(values - sentinel) <= 1e-7 * abs(sentinel), np.nan, values)
-        return values
 
     def details(self) -> dict[str, Any]:
         return {"low": self.span[0], "high": self.span[1]} if self.span else {}

@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from fewpair.model.columns import AnyColumn, NumberColumn, YColumn
+from fewpair.model.columns.block import ReductionSpec
 from fewpair.model.columns.shares import Shares
 from fewpair.model.mixture.potential import PLAIN, Spread
 from fewpair.model.record import Record
@@ -34,6 +35,9 @@ class MixtureSpec(Record):
     potentials: list[PotentialSpec] = Field(min_length=1, max_length=2048)
     marginal: PotentialSpec
     stretched: bool = False  # whether the network also gives offsets and scales
+    # For a wide y: how many of its components the mixture is over, and whether x is added to them.
+    rank: int | None = Field(None, ge=1, le=256)
+    from_x: bool = False
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:
@@ -86,6 +90,7 @@ class Manifest(Record):
     # Cells that mean empty, as they did in training.
     missing: list[float | str] = Field([], max_length=100)
     shares: list[Shares] = Field([], max_length=500)
+    reduction: ReductionSpec | None = None
     familiar: Familiar
     distribution: MixtureSpec | NeuralSpec = Field(discriminator="method")
     # How it was trained and how well it scored. Neither is needed to use the model.
@@ -99,13 +104,23 @@ class Manifest(Record):
                 raise ValueError("an image's shape does not fit its columns")
             if len({column.name for column in columns}) < len(columns):
                 raise ValueError("two columns have one name")
-        if any(column.kind == "number" and not column.span for column in self.x_columns):
+        components = self.reduction.components if self.reduction else []
+        if any(each.kind == "number" and not each.span for each in [*self.x_columns, *components]):
             raise ValueError("a number column of x has no span")
         numbers = {at: c for at, c in enumerate(self.y_columns) if isinstance(c, NumberColumn)}
         if len(numbers) < len(self.y_columns) and self.distribution.method == "neural":
             raise ValueError("a neural model has no categories in y")
         if any(column.had_empty for column in numbers.values()):
             raise ValueError("only x has marks for empty cells")
+        if isinstance(self.distribution, MixtureSpec) and self.distribution.from_x:
+            block = sum(each.kind == "block" for each in self.x_columns)
+            if (
+                block != len(numbers)
+                or not self.distribution.rank
+                or not self.reduction
+                or self.reduction.total
+            ):
+                raise ValueError("y is added to x, but x has no plain block of its width")
         parts = [at for each in self.shares for at in each.columns]
         if any(at not in numbers or numbers[at].bounds[0] < 0 for at in parts):
             raise ValueError("a share is not a y column that is bounded by 0")

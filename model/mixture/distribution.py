@@ -17,6 +17,7 @@ from fewpair.model.file.potentials import NETWORK, read_potentials
 from fewpair.model.mixture.conditioned import Conditioned, log_density
 from fewpair.model.mixture.labels import spans
 from fewpair.model.mixture.listing import by_rotation
+from fewpair.model.mixture.low_rank import Lifted, LowRank, too_wide
 from fewpair.model.mixture.mixture import Mixture, Part, Stretch
 from fewpair.model.mixture.moments import Moments
 from fewpair.model.timing import CDF, CELL, PRODUCT, TERM, Rate
@@ -28,6 +29,7 @@ _NEVER = 1e-300
 # Taken from the log-density of a y that no draw can give. It is finite, so that JSON can carry it.
 IMPOSSIBLE = 25.0
 _SHARE_DRAWS = 2000
+AnyMixture = Mixture | Conditioned | Lifted
 
 
 class MixtureDistribution:
@@ -37,16 +39,18 @@ class MixtureDistribution:
         self, archive: Archive, spec: MixtureSpec, features: int, y: Outcomes, device: Device
     ) -> None:
         self.y, self._epsilon = y, spec.epsilon
-        *self.potentials, self._marginal = read_potentials(archive, spec, y.width, y.sizes)
+        self.low_rank = LowRank.read(archive, y.width, spec.rank) if spec.rank else None
+        self.width = width = spec.rank or y.width
+        *self.potentials, self._marginal = read_potentials(archive, spec, width, y.sizes)
         ends = np.cumsum([0, *(each.gates for each in spec.potentials)]).tolist()
         self._gates = list(map(slice, ends, ends[1:]))
         inputs: Shapes = {"features": (None, features)}
-        slopes = y.width + sum(y.sizes)
+        slopes = width + sum(y.sizes)
         outputs: Shapes = {"gates": (None, ends[-1]), "slopes": (None, ends[-1], slopes)}
         self._stretched = spec.stretched
         if spec.stretched:
             inputs = {**inputs, "remoteness": (None, 1)}
-            outputs = {**outputs, "offsets": (None, y.width), "scales": (None, y.width)}
+            outputs = {**outputs, "offsets": (None, width), "scales": (None, width)}
         self.network = Network(archive.entry(NETWORK), inputs, outputs, device)
         blocks = [slice(at, at + _COLUMNS_AT_ONCE) for at in range(0, y.width, _COLUMNS_AT_ONCE)]
         self._moments = [(block, Moments(y.numbers.columns[block])) for block in blocks]
@@ -56,24 +60,27 @@ class MixtureDistribution:
             s.gates * p.terms for s, p in zip(spec.potentials, self.potentials, strict=True)
         )
         terms += self.usual_size * len(y.sizes)
-        self._density_rows = max(1, _CHUNK_NUMBERS // terms)
-        self._draw_rows = max(1, _CHUNK_NUMBERS // (ends[-1] * slopes))
+        self._density_rows = max(1, _CHUNK_NUMBERS // (terms + y.width))
+        self._draw_rows = max(1, _CHUNK_NUMBERS // (ends[-1] * slopes + y.width))
         self.rates = self._rates(terms)
 
     def _rates(self, terms: int) -> dict[str, Rate]:
         call, row = self.network.seconds
         width, parts = self.y.width, len(self.potentials)
-        y_row = width * (CELL + width * PRODUCT)
+        y_row = width * (CELL + self.width * PRODUCT)
         every = row + y_row + terms * TERM + 2 * self.usual_size * width * PRODUCT
-        by_column = self.usual_size * width * (CDF + width * PRODUCT)
+        by_column = self.usual_size * width * (CDF + self.width * PRODUCT)
         draw = y_row + (self.potentials[0].terms + 4 * sum(self.y.sizes)) * TERM
         by_column += bool(self.y.shares) * (call + 3e-4 + _SHARE_DRAWS * draw)
-        return {
+        rates = {
             "sample": Rate(call + 1e-4, row, draw),
             "predict": Rate(call + 2e-4 * parts + 1e-3 * len(self._moments), every + by_column),
             "log-prob": Rate(call + 1e-4 * parts, every),
             "mixture": Rate(call + 1e-4 * parts, every + self.listed(1) * y_row / 3),
         }
+        if self.low_rank or self.y.has_spare:
+            del rates["mixture"]
+        return rates
 
     def listed(self, rows: int) -> int:
         return self.usual_size * (rows if self._stretched else 1) + self._faded_size
@@ -98,10 +105,16 @@ class MixtureDistribution:
         ]
         return Mixture((*parts, *faded))
 
-    def _chunks(self, given: Given, size: int) -> Iterator[tuple[slice, Mixture]]:
+    def _chunks(self, given: Given, size: int) -> Iterator[tuple[slice, Mixture | Lifted]]:
         for start in range(0, len(given), size):
             rows = slice(start, start + size)
-            yield rows, self.at(given.take(rows))
+            own = given.take(rows)
+            if self.low_rank is None:
+                yield rows, self.at(own)
+            elif own.block is None:
+                yield rows, Lifted(self.at(own), self.low_rank, np.zeros((len(own), 1)))
+            else:
+                yield rows, Lifted(self.at(own), self.low_rank, self.y.numbers.encode(own.block))
 
     def sample(self, given: Given, n: int, rng: np.random.Generator) -> Floats:
         draws = np.empty((len(given), n, len(self.y.columns)))
@@ -112,14 +125,17 @@ class MixtureDistribution:
     def log_prob(self, given: Given, y: Floats) -> Floats:
         points, found = self.y.encode(y), np.empty(len(y))
         for rows, mixture in self._chunks(given, self._density_rows):
-            found[rows] = log_density(mixture, points[rows])
+            own = points[rows]
+            found[rows] = (
+                mixture.log_prob(own) if isinstance(mixture, Lifted) else log_density(mixture, own)
+            )
         return found + self.y.log_jacobian(y) - IMPOSSIBLE * self.y.impossible(y)
 
     def probabilities(self, given: Given, pooled: int = 1) -> Floats:
         chunks = self._chunks(given, max(1, self._density_rows // pooled) * pooled)
         return np.concatenate([self.pooled_probabilities(each, pooled) for _, each in chunks])
 
-    def pooled_probabilities(self, mixture: Mixture | Conditioned, pooled: int) -> Floats:
+    def pooled_probabilities(self, mixture: AnyMixture, pooled: int) -> Floats:
         """[row, label]"""
         found = mixture.probabilities().T.reshape(-1, pooled, sum(self.y.sizes)).sum(axis=1)
         for own in spans(self.y.sizes):
@@ -139,7 +155,7 @@ class MixtureDistribution:
         return found
 
     def summarised(
-        self, mixture: Mixture | Conditioned, rows: int, levels: Sequence[float], pooled: int
+        self, mixture: AnyMixture, rows: int, levels: Sequence[float], pooled: int
     ) -> Summary:
         """Each column by itself. A category's figures are those of its index."""
         found = Summary.empty(rows, len(levels), self.y.width)
@@ -160,14 +176,18 @@ class MixtureDistribution:
         return Summary(*map(self.y.joined, vars(found).values(), vars(labels).values()))
 
     def gaussians(self, given: Given) -> list[Gaussians]:
+        if self.low_rank:
+            raise too_wide("list its Gaussians")
         if self.y.has_spare:
             raise UnsupportedError("y has no numbers, so no Gaussians: use sample or predict")
         return [each for part in self.at(given).parts for each in by_rotation(part)]
 
     def probe(self, features: Floats) -> list[Floats]:
         mixture = self.at(Given(features, np.full(len(features), 0.5), np.ones(len(features))))
-        u = np.zeros((len(features), self.y.width + len(self.y.sizes)))
-        return [self.y.decode(u), *(part.log_densities(u) for part in mixture.parts)]
+        u, t = (
+            np.zeros((len(features), n + len(self.y.sizes))) for n in (self.y.width, self.width)
+        )
+        return [self.y.decode(u), *(part.log_densities(t) for part in mixture.parts)]
 
 
 def _of_indices(probabilities: Floats, sizes: tuple[int, ...], levels: Sequence[float]) -> Summary:

@@ -143,14 +143,15 @@ class Potential:
         return {}
 
     @cached_property
-    def _in_u(self) -> tuple[Floats, Floats, Floats]:
+    def in_u(self) -> tuple[Floats, Floats, Floats]:
+        """Each Gaussian's mean at a slope of 0, how a slope moves it, and its covariance."""
         pulls = self.covariances.along(self.unrotation.T)
         return self.means @ self.unrotation + self.centre, pulls, pulls @ self.unrotation
 
     def split(self, known: Flags) -> Split:
         """Kept, since requests repeat a few patterns."""
         if (found := self._splits.get(known.tobytes())) is None:
-            found = Split.of(known, *self._in_u)
+            found = Split.of(known, *self.in_u)
             if len(self._splits) >= min(_CACHED_SPLITS, _CACHED_NUMBERS // (found.errors.size + 1)):
                 self._splits.clear()
             self._splits[known.tobytes()] = found

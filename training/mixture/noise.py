@@ -99,6 +99,7 @@ def even_noise(guess: Guess, problem: Problem) -> Noise:
     curved, explained = (np.maximum(each - left, 0) for each in (left_by_line, u.var(axis=0)))
     # Even a relation that looks straight may bend by about as much as the noise could hide.
     growth = _CURVED * curved / left + np.minimum(_EXPLAINED * explained / left, _HIDDEN)
+    growth = np.full_like(growth, growth.mean()) if problem.one_scale else growth
     # In a bent column, a wide answer has a far tail that costs more than it covers.
     bent = np.array([column.transform.bent for column in problem.y.numbers.columns])
     ceiling = np.where(bent, np.sqrt(_BENT_NOISE + _BENT_ADDED / left), 1e6)
@@ -112,13 +113,17 @@ def even_noise(guess: Guess, problem: Problem) -> Noise:
     return Noise(ends, ends, np.zeros((2 * len(ends), width)), bias, rarity, growth, ceiling)
 
 
-def uneven_noise(even: Noise, inputs: Floats, errors: Floats, samples: Integers) -> Noise | None:
+def uneven_noise(
+    even: Noise, inputs: Floats, errors: Floats, samples: Integers, *, one_scale: bool = False
+) -> Noise | None:
     """From standardised held-out errors [pair, y]. None if they are alike for all `inputs`."""
     sizes = standardised(abs(errors))
     alike = float(np.clip((sizes[1:] * sizes[:-1]).mean(), 0, 0.9))
     # Neither replicates nor neighbours in time are separate evidence.
     worth = min(len(np.unique(samples)) / len(samples), (1 - alike) / (1 + alike))
     low, high, weights, bias = _log_scale_weights(inputs, errors, worth)
+    if one_scale:
+        weights[:], bias[:] = weights.mean(axis=1, keepdims=True), bias.mean()
     uneven = replace(even, low=low, high=high, weights=weights, bias=even.bias + bias)
     near = np.zeros(len(inputs))
     changes = np.log(uneven.scales(inputs, near) / even.scales(inputs, near)).std(axis=0)

@@ -98,7 +98,9 @@ def stack(
         )
         spreads *= stretch(even).scales / stretch(best.noise).scales
         errors = (problem.transformed[pairs] - guess.held_out[pairs]) / spreads
-        uneven = uneven_noise(even, inputs, errors, problem.held_out.samples[pairs])
+        uneven = uneven_noise(
+            even, inputs, errors, problem.held_out.samples[pairs], one_scale=problem.one_scale
+        )
         if not uneven or (trial := weighed(uneven)).loss >= best.loss:
             break
         best, dropped = trial, len(trial.scored) < len(best.scored)

@@ -23,17 +23,6 @@ class Clusters(NamedTuple):
     covariances: Floats  # [component, z, z]
 
 
-def principal_axes(rows: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """The leading right singular vectors [axis, column], by a randomised SVD."""
-    rows = rows[:: -(-len(rows) // _AXIS_ROWS)]
-    sketch = rows @ rng.standard_normal((rows.shape[1], min(count + 20, *rows.shape)), np.float32)
-    for _ in range(2):
-        sketch = rows @ (rows.T @ np.linalg.qr(sketch).Q)
-    return (
-        np.linalg.svd(np.linalg.qr(sketch).Q.T @ rows, full_matrices=False).Vh[:count].astype(float)
-    )
-
-
 def fit_clusters(z: Floats, components: int, rng: np.random.Generator) -> Clusters:
     """k-means, then expectation maximisation."""
     points = torch.tensor(rng.permutation(z)[:_CLUSTER_ROWS], dtype=torch.float32)

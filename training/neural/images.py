@@ -16,7 +16,7 @@ from fewpair.model.file.manifest import Familiar
 from fewpair.training.data import Data, Side
 from fewpair.training.export import Solution
 from fewpair.training.limits import image_shape
-from fewpair.training.neural.clusters import principal_axes
+from fewpair.training.prepare.axes import leading_axes
 from fewpair.training.prepare.outliers import set_aside_wild
 from fewpair.training.prepare.problem import Problem, prepare
 from fewpair.training.prepare.repeats import without_copies
@@ -90,7 +90,7 @@ def _brief(side: Side, field: str, rng: np.random.Generator) -> tuple[Side, Floa
         )
     pixels = side.cells.astype(np.float32)
     pixels -= pixels.mean(axis=0)
-    axes = principal_axes(pixels, min(_COMPONENTS, max(1, len(pixels) // 4)), rng)
+    axes = leading_axes(pixels, min(_COMPONENTS, max(1, len(pixels) // 4)), rng)
     names = [f"{field} component {index + 1}" for index in range(len(axes))]
     return replace(side, names=names, spellings={}, cells=side.cells @ axes.T), axes
 
@@ -112,7 +112,7 @@ def _encoder(layout: Layout, features: Floats, rng: np.random.Generator) -> Enco
     """Probabilistic PCA about mid-grey, so the mean image is its first factor."""
     some = features[:: -(-len(features) // _RADIUS_ROWS)]
     count = min(2 * _COMPONENTS, max(1, len(some) // 4))
-    axes = principal_axes(some, count, rng)
+    axes = leading_axes(some, count, rng)
     variances = np.square(some @ axes.T).mean(axis=0)
     rest = np.square(some).sum(axis=1).mean() - variances.sum()
     noise = max(rest, 0) / max(layout.width - len(axes), 1) + 0.01

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from fewpair.model.arrays import Flags, Floats
-from fewpair.training.neural.clusters import principal_axes
+from fewpair.training.prepare.axes import leading_axes
 
 _MAX_INPUTS, _MAX_TARGETS = 128, 64
 _PENALTIES = (1e-5, 1e-3, 0.03, 0.3, 1.0, 4.0)
@@ -44,7 +44,7 @@ def fit_relations(
 ) -> list[Relation]:
     """One for each fold, without the pairs that it holds out, and last one from all pairs."""
     centre = features.mean(axis=0)
-    axes = principal_axes(features - centre, _MAX_INPUTS, rng).T
+    axes = leading_axes(features - centre, _MAX_INPUTS, rng).T
     x = features @ axes.astype(np.float32) - centre @ axes
     pairs = min(len(folds[0]), _MAX_PAIRS)
     held = [np.flatnonzero(fold[:pairs]) for fold in folds]

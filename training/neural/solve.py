@@ -14,7 +14,7 @@ from fewpair.model.neural.proposal import Proposal, ProposalParameters
 from fewpair.training.export import HeldOut, Solution
 from fewpair.training.monitor import Monitor
 from fewpair.training.neural.choice import Choice, Trial, choose_cost
-from fewpair.training.neural.clusters import fit_clusters, principal_axes
+from fewpair.training.neural.clusters import fit_clusters
 from fewpair.training.neural.contrast import SCALE, WARM_RATE, Examples
 from fewpair.training.neural.descent import descend
 from fewpair.training.neural.export import compare, export
@@ -24,6 +24,7 @@ from fewpair.training.neural.recipe import Recipe, recipe_for
 from fewpair.training.neural.relation import fit_relations
 from fewpair.training.neural.sampler import Sampler
 from fewpair.training.options import Options
+from fewpair.training.prepare.axes import leading_axes
 from fewpair.training.prepare.problem import Problem
 from fewpair.training.report.contents import SettingReport
 from fewpair.training.stages import stages
@@ -120,7 +121,7 @@ def _untilted(
     centred = problem.transformed - centre
     if image:
         # As many axes as images would let each one be rebuilt from the file.
-        axes = principal_axes(centred, min(_IMAGE_AXES, max(1, len(centred) // 3)), rng)
+        axes = leading_axes(centred, min(_IMAGE_AXES, max(1, len(centred) // 3)), rng)
     else:
         axes = np.eye(len(centre))
     z = (centred @ axes.T.astype(centred.dtype)).astype(float)

@@ -32,7 +32,10 @@ def fit_encoder(
     """
     folds = held_out.of_pair
     if not layout.width:
-        raise InputError("every x column is constant, empty or an identifier", field="x")
+        raise InputError(
+            "every x column is constant, empty, an identifier, or a time that shows no cycle",
+            field="x",
+        )
     if layout.width > MAX_FEATURES:
         message = f"x makes {layout.width:,} features, and the limit is {MAX_FEATURES:,}"
         raise TooLargeError(message, field="x")

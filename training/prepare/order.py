@@ -77,7 +77,7 @@ def _is_key(values: Floats, runs: Integers, labels: bool) -> bool:
 
 def _counts_time(data: Data, column: int) -> bool:
     """Whether it is an x column that goes on where the pairs end."""
-    if column >= len(data.x.names) or column in data.x.labels:
+    if column >= len(data.x.names) or column in {*data.x.labels, *data.x.times}:
         return False
     paired, unpaired = np.split(data.x.cells[:, column], [data.pairs])
     beyond = (unpaired < np.nanmin(paired)) | (unpaired > np.nanmax(paired))

@@ -37,9 +37,8 @@ def set_aside_wild(data: Data) -> tuple[Data, list[WildCell]]:
 
 def _search(side: Side) -> _Searched:
     far, codes = np.zeros((2, *side.cells.shape), bool)
-    for index in range(len(side.names)):
-        if index not in side.labels:
-            far[:, index], codes[:, index] = far_cells(side.cells[:, index])
+    for index in set(range(len(side.names))) - {*side.labels, *side.times, *side.scales}:
+        far[:, index], codes[:, index] = far_cells(side.cells[:, index])
     return _Searched(side, far, codes)
 
 

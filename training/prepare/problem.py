@@ -41,6 +41,7 @@ class Problem:
     held_out: Folds
     remoteness: Floats  # [pair]: from the other folds
     outside: float | None  # the share of the unpaired x that is unlike the pairs
+    one_scale: bool = False  # whether a row's stretch is the same for all of y
 
     @property
     def x(self) -> Layout:
@@ -92,11 +93,13 @@ def indicated(points: Floats, y: Outcomes) -> Floats:
     return np.concatenate([points[..., : y.width], labels], axis=-1)
 
 
-def prepare(data: Data, rng: np.random.Generator, *, plain: bool = False) -> Problem:
-    """With `plain`, columns are only standardised."""
+def prepare(
+    data: Data, rng: np.random.Generator, *, plain: bool = False, plain_y: bool = False
+) -> Problem:
+    """With `plain`, columns are only standardised, and with `plain_y` those of y."""
     pairs = data.pairs
     data = replace(data, x=_pool(data.x, pairs, rng), y=_pool(data.y, pairs, rng))
-    observed, described = data.y.cells, describe_y(data, plain=plain)
+    observed, described = data.y.cells, describe_y(data, plain=plain or plain_y)
     y, shaped = described.outcomes, described.shaped
     transformed = np.column_stack([spread_ties(each, rng.random(len(observed))) for each in shaped])
     expected = np.column_stack([tie_means(each, pairs) for each in shaped])
@@ -133,7 +136,9 @@ def _pool(side: Side, pairs: int, rng: np.random.Generator) -> Side:
     """Every pair, and at most POOL_ROWS unpaired rows taken at random."""
     unpaired = len(side.cells) - pairs
     count = min(unpaired, POOL_ROWS, _POOL_NUMBERS // len(side.names))
-    pooled = side.take(np.r_[np.arange(pairs), pairs + rng.choice(unpaired, count, replace=False)])
+    pooled = replace(side, block=None).take(
+        np.r_[np.arange(pairs), pairs + rng.choice(unpaired, count, replace=False)]
+    )
     spans = np.fmax.reduce(pooled.cells) - np.fmin.reduce(pooled.cells)
     for name, span in zip(side.names, spans, strict=True):
         # Its variance would underflow.

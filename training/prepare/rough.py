@@ -21,12 +21,17 @@ def standardised(values: Floats) -> Floats:
 
 def numbers_of(side: Side, rows: int) -> Floats:
     """The first rows of the columns that hold numbers."""
-    return np.delete(side.cells[:rows], list(side.labels), axis=1)
+    return np.delete(side.cells[:rows], [*side.labels, *side.times], axis=1)
 
 
 def rough_features(side: Side, rows: int, without: Collection[int] = ()) -> Floats:
     """The first rows' standardised numbers, and indicators of the categories that repeat."""
     blocks = [standardised(numbers_of(side, rows))]
+    if side.scales:
+        # A block's components, which come last, keep their own scales.
+        scales, own = np.array(list(side.scales.values())), side.cells[:rows, list(side.scales)]
+        spreads = np.sqrt(np.nan_to_num(np.nanvar(own, axis=0)))
+        blocks[0][:, -len(scales) :] *= np.where(scales > 0, spreads / (scales + 1e-300), 1.0)
     for index in (each for each in side.labels if each not in without):
         codes, counts = np.unique(
             np.nan_to_num(side.cells[:rows, index], nan=-1), return_counts=True

@@ -29,7 +29,7 @@ def choose_transforms(
     y, pairs = data.y.cells, min(data.pairs, _MAX_PAIRS)
     values = {at: y[~np.isnan(y[:, at]), at] for at in columns}
     usual = {at: fit_transform(values[at], bend=at not in straight) for at in columns}
-    if max(len(data.x.names), len(usual)) > _MAX_COLUMNS:
+    if max(len(data.x.names), len(usual)) > _MAX_COLUMNS or data.x.scales:
         return list(usual.values()), True
     toll = _DECISIVE + 1 / np.sqrt(pairs)
 

@@ -5,8 +5,16 @@ from scipy.special import fdtrc
 
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.cells import UNSEEN, Spelling
-from fewpair.model.columns import AnyColumn, CategoryColumn, IgnoredColumn, NumberColumn
+from fewpair.model.columns import (
+    AnyColumn,
+    CategoryColumn,
+    IgnoredColumn,
+    NumberColumn,
+    TimeColumn,
+    Transform,
+)
 from fewpair.training.data import Side
+from fewpair.training.prepare.cycles import periods_of
 from fewpair.training.prepare.rough import rough_features, standardised
 from fewpair.training.prepare.shapes import fit_transform
 from fewpair.training.starts.ridge import left_out_errors
@@ -24,8 +32,14 @@ def describe_x(side: Side, paired_y: Floats, *, bend: bool) -> tuple[list[AnyCol
     columns: list[AnyColumn] = []
     for index, name in enumerate(side.names):
         values = cells[:, index]
-        if np.isnan(values[:pairs]).all():
+        if np.isnan(values[:pairs]).all() and index not in side.scales:
             columns.append(IgnoredColumn(name=name))
+        elif index in side.times:
+            others, y = rough_features(side, pairs), standardised(paired_y)
+            if periods := periods_of(values[:pairs], others, y):
+                columns.append(TimeColumn(name=name, periods=periods, day_first=side.times[index]))
+            else:
+                columns.append(IgnoredColumn(name=name))
         elif index in side.labels:
             column, cells[:, index] = _category(name, values, side.labels[index], errors)
             columns.append(column)
@@ -49,11 +63,14 @@ def _errors_without_scarce(side: Side, paired_y: Floats) -> Floats:
 def _number(side: Side, index: int, pairs: int, bend: bool) -> AnyColumn:
     empty, name = np.isnan(side.cells[:, index]), side.names[index]
     known, had_empty = side.cells[~empty, index], bool(empty[:pairs].any())
-    if known.min() == known.max() and not had_empty:
+    transform = fit_transform(known, bend and index not in side.scales)
+    if scale := side.scales.get(index):
+        transform = Transform(centre=known.mean(), scale=scale)
+    elif known.min() == known.max() and not had_empty and index not in side.scales:
         return IgnoredColumn(name=name)
     return NumberColumn(
         name=name,
-        transform=fit_transform(known, bend),
+        transform=transform,
         spelling=side.spellings.get(index, Spelling()),
         sentinels=side.sentinels.get(index, []),
         span=(known.min(), known.max()),

@@ -18,6 +18,24 @@ class RowCounts(_Part):
     copies: int = Field(0, description="Rows that only repeat a pair, which count once.")
 
 
+class Unmatched(_Part):
+    table: str
+    rows: int
+
+
+class Join(_Part):
+    on: list[str]
+    matched: int = Field(description="Rows whose key is in more than one table.")
+    unmatched: list[Unmatched] = Field(description="For each table, its rows with no partner.")
+    notes: list[str] = Field([], exclude=True)
+
+    def __str__(self) -> str:
+        alone = ", ".join(f"{each.rows:,} of {each.table}" for each in self.unmatched)
+        return (
+            f"joined on {', '.join(self.on)}: {self.matched:,} rows matched; unmatched are {alone}"
+        )
+
+
 class WildCell(_Part):
     """A cell so far from the rest of its column that it was read as empty."""
 
@@ -117,6 +135,7 @@ class Report(_Part):
     in_a_row: bool = Field(False, description="Whether stretches of time were held out.")
     outside: float | None = Field(None, description="Share of the unpaired x unlike the pairs.")
     rows: RowCounts
+    join: Join | None = None
     held_out: Scores | None = Field(None, description="Each pair by members that never saw it.")
     pairs_alone: Scores | None = None
     unpaired_gain: Gain | None = None

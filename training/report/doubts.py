@@ -10,7 +10,7 @@ from fewpair.model.columns import CategoryColumn
 from fewpair.training.data import Data
 from fewpair.training.prepare.problem import Problem
 
-_MAX_NAMED, _MAX_COLUMNS = 5, 20
+_MAX_NAMED, _MAX_COLUMNS, _MAX_RELATED = 5, 20, 2000
 
 
 def doubts(data: Data, problem: Problem) -> Iterator[str]:
@@ -34,6 +34,8 @@ def doubts(data: Data, problem: Problem) -> Iterator[str]:
 def _unseen_relations(problem: Problem) -> Iterator[str]:
     names = [quoted(column.name) for column in problem.y.columns]
     filled = (~np.isnan(problem.observed)).astype(np.float32)
+    if filled.all() or len(names) > _MAX_RELATED:
+        return
     if len(apart := np.argwhere(np.triu(filled.T @ filled == 0))):
         more = f", nor are {len(apart) - 1:,} more such couples" * (len(apart) > 1)
         yield (

@@ -50,6 +50,7 @@ def build_report(
         outside=problem.outside,
         compact=solution.compact,
         rows=rows,
+        join=data.join,
         settings=solution.settings,
         wild_cells=list(wild[:_MAX_LISTED]),
         shifts=shifts[:_MAX_LISTED],
@@ -115,6 +116,8 @@ def _side_shifts(side: Side, pairs: int) -> Iterator[Shift]:
     step = max(1, (len(side.cells) - pairs) // _SHIFT_ROWS)
     rows: Integers = np.r_[np.arange(pairs), np.arange(pairs, len(side.cells), step)]
     for index, name in enumerate(side.names):
+        if index in side.times:
+            continue
         values = side.cells[rows, index]
         paired, values = rows[~np.isnan(values)] < pairs, values[~np.isnan(values)]
         if min(paired.sum(), (~paired).sum()) < 10:
@@ -163,7 +166,7 @@ def _warnings(
             "The held-out scores speak only for rows like the pairs."
         )
     if ignored := [each.name for each in problem.x.columns if isinstance(each, IgnoredColumn)]:
-        reasons = "constant, empty in the pairs or labels that hardly repeat and show no effect"
+        reasons = "constant, empty in the pairs, or labels or times that show no effect"
         yield f"Not used, being {reasons}: {_some(ignored)}."
     used = len(problem.features) - rows.pairs, len(problem.transformed) - rows.pairs
     if used != (rows.unpaired_x, rows.unpaired_y):

@@ -11,6 +11,7 @@ import numpy as np
 from fewpair.model.arrays import Floats
 from fewpair.model.encoding import Given
 from fewpair.training.fit import Fit
+from fewpair.training.limits import WIDE
 from fewpair.training.report import plots
 from fewpair.training.report.contents import ColumnReport
 
@@ -76,8 +77,8 @@ def _resource(name: str) -> str:
 def _marginal_draws(fit: Fit, rng: np.random.Generator) -> Floats | None:
     """Draws [row, y] at x taken from all the training rows, paired or not."""
     width = len(fit.model.y_columns)
-    if "log-prob" not in fit.model.capabilities:
-        # Without a closed form, new draws are slow; those for the held-out pairs are at hand.
+    if "log-prob" not in fit.model.capabilities or width > WIDE:
+        # New draws would be slow, or need x itself; those for the held-out pairs are at hand.
         if fit.held_out is None:
             return None
         return rng.permutation(fit.held_out.draws.reshape(-1, width))[:_MARGINAL_DRAWS]

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from fewpair.model.arrays import Flags, Floats, Integers
+from fewpair.model.encoding import FEATURE_LIMIT
 from fewpair.training.prepare.problem import Problem
 from fewpair.training.stages import Stage
 from fewpair.training.starts.blend import blend
@@ -15,7 +16,7 @@ from fewpair.training.starts.classifier import classify, label_shares
 from fewpair.training.starts.forest import forest_start
 from fewpair.training.starts.process import MAX_OUTPUTS, process_start
 from fewpair.training.starts.ridge import fit_ridge, with_gaps_filled
-from fewpair.training.starts.start import Examples, Start, cross_fit, principal_axes
+from fewpair.training.starts.start import Examples, Predictor, Start, cross_fit, principal_axes
 from fewpair.training.starts.straight import Bends, StraightView
 from fewpair.training.tasks import Task, cores, run_tasks
 
@@ -73,6 +74,7 @@ def fit_starts(
     lines = [view.bent(line)]
     if view.differs:
         lines.append(cross_fit(lambda x, y, _: fit_ridge(x, y), bent))
+    lines += _corrections(bent, problem, lines[0])
 
     def rotated(stage: Stage) -> Start:
         """Columns that share a nonlinear part learn it together along the line's errors' axes."""
@@ -98,6 +100,26 @@ def fit_starts(
     return blended(
         problem, rows, view, lines, named, _side_by_side(found[len(tasks) :], problem, rows)
     )
+
+
+def _corrections(examples: Examples, problem: Problem, line: Start) -> list[Start]:
+    """y as x plus a ridge on their difference, if the two sides may measure the same things."""
+    x, y = problem.x.numbers, problem.y.numbers
+    if x.width != y.width or problem.y.has_spare or problem.one_scale:
+        return []
+
+    def as_y(rows: Floats) -> Floats:
+        return y.encode(x.transforms.inverse(rows[:, : x.width])).clip(
+            -FEATURE_LIMIT, FEATURE_LIMIT
+        )
+
+    def fit(rows: Floats, u: Floats, block: int | None) -> Predictor:
+        correction = fit_ridge(rows, u - as_y(rows))
+        return lambda asked: as_y(asked) + correction(asked)
+
+    start = cross_fit(fit, examples)
+    ours, theirs = (problem.squared_errors(each.held_out).mean() for each in (start, line))
+    return [start] if ours < theirs else []
 
 
 def _filled(x: Floats, u: Floats, blocks: Integers) -> dict[int | None, Floats]:

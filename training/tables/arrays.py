@@ -30,7 +30,11 @@ def npy_source(path: Path, name: str) -> Source:
 def memory_source(data: Any, name: str) -> Source:
     # Only here, so that reading a file doesn't import narwhals.
     from fewpair.model.cells.frames import as_column, as_frame
+    from fewpair.model.cells.matrices import as_matrix_frame
+    from fewpair.training.tables.matrices import matrix_source
 
+    if (matrices := as_matrix_frame(data, name)) is not None:
+        return matrix_source(matrices, name)
     if (frame := as_frame(data, name)) is not None:
         return columns_source(name, frame.names, list(map(frame.cells, range(len(frame.names)))))
     if series := as_column(data):

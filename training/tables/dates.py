@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fewpair.model.arrays import Floats
 from fewpair.model.cells import CellError, Missing, parse_times
-from fewpair.model.cells.times import looks_like_time
+from fewpair.model.cells.times import day_comes_first, looks_like_time
 from fewpair.training.tables.table import Table
 
 _HEAD_ROWS = 100
@@ -23,11 +23,17 @@ def holds_dates(table: Table, name: str) -> bool:
     return finding.texts > finding.numbers
 
 
-def seconds(table: Table, name: str) -> Floats:
+def day_first(tables: Sequence[Table], name: str) -> bool | None:
+    """Whether the first of these tables that shows it has its days before its months."""
+    found = (day_comes_first(filter(None, set(each.column(name, text=True)))) for each in tables)
+    return next((each for each in found if each is not None), None)
+
+
+def seconds(table: Table, name: str, usual: bool | None = None) -> Floats:
     """Dates as seconds since 1970, and numbers as they are."""
     if not holds_dates(table, name):
         return table.column(name)
     try:
-        return parse_times(table.column(name, text=True), Missing())
+        return parse_times(table.column(name, text=True), Missing(), usual)
     except CellError as error:
         raise table.fault(error.row, name, error.problem, field="time") from None

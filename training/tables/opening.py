@@ -90,10 +90,19 @@ def _source(
         return npy_source(path, name)
     if start.startswith(b"PK\x03\x04"):
         archive = cleanup.enter_context(zipfile.ZipFile(path))
+        if all(each.endswith(".npy") for each in archive.namelist()):
+            from fewpair.training.tables.matrices import npz_source
+
+            return npz_source(path, name, archive)
         if {"xl/workbook.xml", "content.xml"}.isdisjoint(archive.namelist()):
             return zip_source(archive, name)
         with archive:
             return workbook_source(path, name, sheet, archive)
+    if start.startswith(b"\x89HDF"):
+        # Only here, as with .npz, since SciPy's sparse matrices take a while to import.
+        from fewpair.training.tables.matrices import h5ad_source
+
+        return h5ad_source(path, name)
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         return workbook_source(path, name, sheet, None)
     # A CSV's first column may well be called PAR1.

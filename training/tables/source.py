@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from fewpair.model.errors import TooLargeError
 
-MAX_COLUMNS = 20_000
+MAX_COLUMNS, MAX_MATRIX_COLUMNS = 60_000, 300_000
 MAX_CELLS = 1_000_000_000
 BLOCK_CELLS = 4_000_000
 
@@ -36,6 +37,7 @@ class Source:
     # Whether some numeric column was text that can only have a decimal point.
     shows_point: bool = False
     notes: list[str] = field(default_factory=list)
+    matrices: Any = None  # the `MatrixFrame` that it reads from, if any
 
 
 def block_rows(width: int) -> int:

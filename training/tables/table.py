@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
+from fewpair.model.arrays import Flags
 from fewpair.model.cells import CellError, Missing, Spelling, parse_labels, parse_numbers
 from fewpair.model.cells.text import listed, quoted, respell, spell
 from fewpair.model.errors import InputError, nearest
@@ -69,6 +70,10 @@ class Table:
         counts = np.array([finding.numbers for finding in findings])
         usable = [at for at, finding in enumerate(findings) if not finding.fault]
         counts[usable] = 0
+        if self.matrices is not None:
+            # Counting them would make sparse cells dense.
+            counts[: self.matrices.width] = self.rows
+            usable = [at for at in usable if at >= self.matrices.width]
         for start, block in self._blocks(usable, (), 1) if usable else ():
             values = self._numbers(usable, block, start)
             counts[usable] += [np.count_nonzero(column == column) for column in values]
@@ -86,6 +91,21 @@ class Table:
     def finding(self, name: str) -> Finding:
         """What the column's text holds. A column of typed numbers has no text, and no counts."""
         return self._findings.get(self._position(name), _TYPED)
+
+    @property
+    def matrices(self) -> Any:
+        """The table as a frame of matrices, if it is one."""
+        return self._source.matrices
+
+    def in_matrices(self, name: str) -> bool:
+        return self.matrices is not None and self._position(name) < self.matrices.width
+
+    def matrix(self, names: Sequence[str]) -> tuple[Any, Flags] | None:
+        """These columns as a sparse matrix, and the rows that have them. None if they are dense."""
+        if not all(map(self.in_matrices, names)) or self._missing.texts:
+            return None
+        matrix = self.matrices.matrix(list(map(self._position, names)))
+        return None if isinstance(matrix, np.ndarray) else (matrix, np.ones(self.rows, bool))
 
     def respelled(self, known: Sequence[str]) -> Self:
         """The table under the `known` spelling of those names that differ only by case."""

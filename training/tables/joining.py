@@ -1,0 +1,167 @@
+"""Which rows of some tables share a key, however each table spells it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewpair.model.arrays import Floats, Integers
+from fewpair.model.cells import fold, label
+from fewpair.model.cells.text import quoted, respell, spell
+from fewpair.model.cells.times import has_offset, is_zoned, numbers_as_times
+from fewpair.model.errors import InputError, nearest
+from fewpair.training.tables.dates import date_columns, seconds
+from fewpair.training.tables.table import Table
+
+_CLOCK = re.compile(r"(\d\d?)[:.](\d\d)(?:[:.](\d\d))|(\d\d?):(\d\d)")
+_ENOUGH = 3
+
+
+@dataclass(frozen=True)
+class Matching:
+    rows: list[Integers]  # for each table, its row at each of the joined rows, or −1
+    keys: dict[str, np.ndarray]  # each key column's cells, in one spelling
+    own_names: list[list[str]]  # what each table calls the keys
+    matched: int  # joined rows that more than one table has
+    alone: list[int]  # for each table, its rows that have no partner
+    notes: list[str]
+
+
+def matching(tables: Sequence[Table], on: Sequence[str]) -> Matching:
+    """Times put the joined rows in order. Otherwise they come as the tables have them."""
+    names = [key_names(table, on) for table in tables]
+    columns = [_key(tables, own) for own in zip(*names, strict=True)]
+    index: dict[object, int] = {}
+    places = []
+    for at, table in enumerate(tables):
+        keys = list(zip(*(column.cells[at] for column in columns), strict=True))
+        _require_distinct(table, names[at], keys)
+        # A row with an empty key has no partner.
+        own = [(at, row) if None in key else key for row, key in enumerate(keys)]
+        places.append(np.array([index.setdefault(key, len(index)) for key in own], int))
+    order = np.arange(len(index))
+    for column in (each for each in reversed(columns) if each.times is not None):
+        times = _spread(column.times or [], places, np.full(len(index), np.inf))
+        order = order[np.argsort(times[order], kind="stable")]
+    rows = [_spread([np.arange(len(own))], [own], np.full(len(index), -1))[order] for own in places]
+    shared = np.sum([own >= 0 for own in rows], axis=0) > 1
+    alone = [int((~shared & (own >= 0)).sum()) for own in rows]
+    keys_ = {
+        name: _spread(column.shown, places, np.full(len(index), None))[order]
+        for name, column in zip(names[0], columns, strict=True)
+    }
+    notes = [note for column in columns for note in column.notes]
+    notes += _near_misses(tables, columns, int(shared.sum()), ", ".join(map(quoted, names[0])))
+    return Matching(rows, keys_, names, int(shared.sum()), alone, notes)
+
+
+def key_names(table: Table, on: Sequence[str]) -> list[str]:
+    """Each key as this table calls it. `a=b` gives two names for one key."""
+    found = []
+    for key in on:
+        spellings = respell([key, *(part.strip() for part in key.split("="))], table.names)
+        spellings += [respell([each], table.names)[0] for each in spellings]
+        if not (own := [name for name in spellings if name in table]):
+            hint = f"{nearest(key, table.names)} (where the names differ, give both, as in a=b)"
+            raise InputError(f"on: {table.name} has no column {quoted(key)}; {hint}", field="on")
+        found.append(own[0])
+    return found
+
+
+@dataclass(frozen=True)
+class _Key:
+    """One key column, in each table."""
+
+    cells: list[list[object]]  # equal where they mean the same
+    shown: list[np.ndarray]
+    times: list[Floats] | None
+    notes: list[str]
+
+
+def _key(tables: Sequence[Table], names: Sequence[str]) -> _Key:
+    columns = list(zip(tables, names, strict=True))
+    texts = [table.column(name, verbatim=True) for table, name in columns]
+    dated = [bool(date_columns(table, [name])) for table, name in columns]
+    if not any(dated):
+        keys = {text: _plain(text) for own in texts for text in set(own.tolist())}
+        return _Key([list(map(keys.get, own)) for own in texts], texts, None, [])
+    zoned = [
+        own and any(map(is_zoned, filter(None, each[:100])))
+        for own, each in zip(dated, texts, strict=True)
+    ]
+    bare = [table.name for table, own, zone in zip(tables, dated, zoned, strict=True) if own > zone]
+    notes = []
+    if bare and any(zoned):
+        other = tables[zoned.index(True)].name
+        if any(has_offset(text) for own in texts for text in set(own.tolist()) if text):
+            fix = "write the zone in both, as in 2024-01-31 14:30+01:00, or in neither"
+            raise InputError(
+                f"on: {other} has time zones, but {bare[0]} has none: {fix}", field="on"
+            )
+        notes.append(f"{bare[0]} has no time zone, and was taken to be in UTC as {other} is")
+    times = []
+    for (table, name), own in zip(columns, dated, strict=True):
+        values = seconds(table, name)
+        # To the second, since spreadsheets keep times as fractions of a day.
+        times.append(np.round(values, 3) if own else np.rint(numbers_as_times(values)))
+        if not own and np.isnan(times[-1]).sum() > np.isnan(values).sum():
+            problem = f"{table.name} has numbers in {quoted(name)}, where another table has dates"
+            raise InputError(f"on: {problem}: write them as dates", field="on", column=name)
+    cells = [[each if each == each else None for each in own.tolist()] for own in times]
+    stamps = [(own * 1000).round().astype("M8[ms]") for own in times]
+    shown = [np.array([spell(each) or None for each in own], object) for own in stamps]
+    return _Key(cells, shown, times, notes)
+
+
+def _plain(text: str | None) -> str | None:
+    """7, 7.0 and 007 are one key, and so are 9:30 and 09.30.00."""
+    if text is None:
+        return None
+    if clock := _CLOCK.fullmatch(text):
+        hour, minute, second = [*filter(None, clock.groups()), "00"][:3]
+        return f"{int(hour)}:{minute}:{second}"
+    key = fold(label(text) or text)
+    return key.lstrip("0") or "0" if key.isdigit() else key
+
+
+def _require_distinct(table: Table, names: list[str], keys: list[tuple[object, ...]]) -> None:
+    first: dict[object, int] = {}
+    for row, key in enumerate(keys):
+        if None not in key and first.setdefault(key, row) != row:
+            problem = (
+                f"this key is also at {table.place(first[key])}, so its partner is not clear: drop "
+                "or average the repeats, or add a column to `on` that tells them apart"
+            )
+            raise table.fault(row, names[0], problem, field="on")
+
+
+def _spread(parts: Sequence[np.ndarray], places: list[Integers], into: np.ndarray) -> np.ndarray:
+    """The first table that has a row gives its value."""
+    for values, own in zip(reversed(parts), reversed(places), strict=True):
+        into[own] = values
+    return into
+
+
+def _near_misses(tables: Sequence[Table], keys: list[_Key], matched: int, on: str) -> list[str]:
+    """Refuses a join that pairs next to nothing, and notes one that misses many by a little."""
+    first, last = tables[0].name, tables[-1].name
+    problem, near = None, 0
+    for times in (each.times for each in keys if each.times):
+        few, many = sorted((np.unique(own[own == own]) for own in (times[0], times[-1])), key=len)
+        if len(few) < 2:
+            continue
+        after = many.searchsorted(few).clip(1, len(many) - 1)
+        apart = np.minimum(abs(many[after] - few), abs(many[after - 1] - few))
+        close = apart[(apart > 0) & (apart <= np.median(np.diff(few)) / 2)]
+        if (near := len(close)) > matched:
+            problem = (
+                f"{near:,} stamps of {first} and {last} miss each other, typically by "
+                f"{np.median(close):g} s: average both logs over the same intervals, or round their "
+                "stamps to the minute or the hour"
+            )
+    if matched < _ENOUGH:
+        fix = "check that they cover the same period, or name the same things in the same way"
+        problem = problem or f"{first} and {last} share {matched or 'no'} values of {on}: {fix}"
+        raise InputError(f"on: {problem}", field="on")
+    return [problem] if problem else []
