@@ -19,8 +19,8 @@ cli = typer.Typer(
 )
 for command in (train.train, evaluate.evaluate, predict.predict, impute.impute):
     cli.command()(command)
-for command in (serve.serve, serve.worker, serve.key):
-    cli.command()(command)
+for service_command in (serve.serve, serve.worker, serve.key):
+    cli.command()(service_command)
 
 _LISTS = {"--x", "--y", "--keep", "--known", "--categories", "--bounds", "--quantiles", "--hidden"}
 

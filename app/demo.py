@@ -23,7 +23,7 @@ def ensure(settings: Settings, store: Store) -> None:
     except NotFoundError:
         with store.scratch() as folder:
             table, path = swiss_roll.table(), folder / f"{NAME}.csv"
-            write_csv(path, list(table), [list(table.values())])
+            write_csv(path, [list(table.items())])
             store.datasets.add(path, survey(path, path.name), NAME)
     if store.models.catalogue(NAME):
         return

@@ -5,13 +5,15 @@ import statistics
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold
 
 import fewpair
 from benchmarks import peers
@@ -34,8 +36,15 @@ TO_FILL = {
         ],
     ),
     "ames": (
-        ["Neighborhood", "Bldg Type", "House Style", "Year Built", "Overall Qual", "TotRms AbvGrd"],
-        ["SalePrice", "Gr Liv Area", "Lot Area", "1st Flr SF", "Central Air", "Kitchen Qual"],
+        ["x_Neighborhood", "x_Bldg_Type", "x_Year_Built", "x_Overall_Qual", "x_TotRms_AbvGrd"],
+        [
+            "y_SalePrice",
+            "x_Gr_Liv_Area",
+            "x_Lot_Area",
+            "x_1st_Flr_SF",
+            "x_Central_Air",
+            "x_Kitchen_Qual",
+        ],
     ),
 }
 Line = tuple[str, list[float]]
@@ -58,6 +67,24 @@ def _tables(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     return train, train[has[0] & has[1]], test[:1000]
 
 
+def chances(peer: Any, x: Floats, codes: np.ndarray, asked: Floats, size: int) -> Floats:
+    found, seen = np.zeros((len(asked), size)), np.unique(codes)
+    found[:, seen] = peer.fit(x, codes).predict_proba(asked) if len(seen) > 1 else 1.0
+    return found
+
+
+def logistic(x: Floats, codes: np.ndarray, size: int) -> LogisticRegression:
+    """With its penalty by cross-validation. scikit-learn's own search fails on rare labels."""
+
+    def loss(peer: LogisticRegression) -> float:
+        return sum(
+            log_losses(chances(peer, x[kept], codes[kept], x[held], size), codes[held]).sum()
+            for kept, held in KFold(5, shuffle=True, random_state=0).split(x)
+        )
+
+    return min((LogisticRegression(C=c, max_iter=300) for c in np.logspace(-3, 3, 10)), key=loss)
+
+
 def labels(data: Path, results: Path) -> Iterator[Line]:
     for table in MIXED:
         model, (_, pairs, test) = (
@@ -68,14 +95,16 @@ def labels(data: Path, results: Path) -> Iterator[Line]:
         y, truth = (coded(each[model.y_columns], model.y_categories) for each in (pairs, test))
         given, losses = model.conditional(test), []
         for name, known in model.y_categories.items():
-            at, found = model.y_columns.index(name), [given.probabilities(name)]
-            for peer in (
-                LogisticRegressionCV(scoring="neg_log_loss", max_iter=1000),
+            at = model.y_columns.index(name)
+            codes, forest = (
+                y[:, at].astype(int),
                 RandomForestClassifier(300, min_samples_leaf=3, random_state=0),
-            ):
-                found.append(np.zeros((len(test), len(known))))
-                classes = peer.fit(own, y[:, at].astype(int)).classes_
-                found[-1][:, classes] = peer.predict_proba(asked)
+            )
+            both = logistic(own, codes, len(known)), forest
+            found = [
+                given.probabilities(name),
+                *(chances(each, own, codes, asked, len(known)) for each in both),
+            ]
             losses.append([log_losses(each, truth[:, at]).mean() for each in found])
         ours, *others = np.mean(losses, axis=0)
         is_label, rng = model.outcomes.is_label, np.random.default_rng(0)

@@ -83,7 +83,8 @@ class Part:
         (_, size, count), labels = self.all_slopes.shape, self.potential.labels
         places = gates * size * count + rows + count * np.arange(size)[:, None]
         slopes, tilts = np.split(self.all_slopes.take(places), [len(self.potential.centre)])
-        u, components = self.potential.draw(gates, slopes, labels and labels.log_masses(tilts), rng)
+        masses = labels.log_masses(tilts) if labels else None
+        u, components = self.potential.draw(gates, slopes, masses, rng)
         return self.finish(u, gates, components, rows, rng)
 
     def finish(
@@ -167,7 +168,7 @@ class Mixture:
         return log_sum_exp(np.concatenate(terms), 0)
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
-        """[row, draw, point]: first a gate, then one of its components. Nothing else is evaluated."""
+        """[row, draw, point]: a gate, then one of its components. Nothing else is evaluated."""
         labels = self.parts[0].potential.labels
         draws = np.empty((len(self) * n, self.width + len(labels.sizes if labels else ())))
         shares = np.concatenate([part.gates for part in self.parts])

@@ -100,12 +100,12 @@ class Terms:
         logits, flat = (graph("Slice", heads, [first], [last], [1]) for first, last in ends)
         # The rotation stays apart from the rest, whose small terms it would swamp in float32.
         z = graph("MatMul", graph("Sub", start, student.centre), student.rotation())
-        own = [z, odds] if odds else [z]
+        starts = [z, odds] if odds else [z]
         pulls = np.dstack(
             [student.gains().numpy() * curvature, epsilon * student.label_gain.numpy()]
         )
         flat = graph(
-            "Add", flat, graph("Mul", graph("Concat", *own * gates, axis=1), pulls.ravel())
+            "Add", flat, graph("Mul", graph("Concat", *starts * gates, axis=1), pulls.ravel())
         )
 
         remoteness = graph.input("remoteness", ["row", 1])

@@ -25,6 +25,9 @@ _MAX_LOG_SCALE, _WORTH_HAVING, _FAINT = 3.0, 0.05, 0.01
 # The variance that a remoteness of 1 adds: shares of what a curve explains beyond a straight line,
 # and of all that is explained, up to a multiple of the noise.
 _CURVED, _EXPLAINED, _HIDDEN = 2.0, 1.5, 6.0
+# Knowing nothing of a row adds no more than y's own variance does: at most so many times that,
+# and a share of the square of a mean that a trend has carried far.
+_ROOM, _ROOM_FAR_OUT = 3.0, 0.25
 # The most variance in a bent column: a multiple of the noise's, and a share of the column's.
 _BENT_NOISE, _BENT_ADDED = 4.0, 0.4
 _WIDEST_BENT = 1.3  # a deviation, in asinh's units
@@ -45,6 +48,7 @@ class Noise:
     rarity: Floats  # [feature + y]: a category with few pairs has an uncertain effect
     growth: Floats  # [y]
     ceiling: Floats  # [y]: the greatest scale
+    whole: Floats  # [y]: the scale that makes an answer as wide as all of y
 
     def scales(self, inputs: Floats, remoteness: Floats) -> Floats:
         """[row, feature + y] and [row] → [row, y]"""
@@ -53,7 +57,9 @@ class Noise:
             2 * (np.c_[held, held**2] @ self.weights + self.bias) + inputs @ self.rarity[:, None]
         )
         own = np.exp(doubled.clip(-2 * _MAX_LOG_SCALE, 2 * _MAX_LOG_SCALE))
-        return np.minimum(np.sqrt(own + self.growth * remoteness[:, None] ** 2), self.ceiling)
+        room = self.whole**2 * (_ROOM + _ROOM_FAR_OUT * inputs[:, -len(self.bias) :] ** 2)
+        added = np.minimum(self.growth * remoteness[:, None] ** 2, room)
+        return np.minimum(np.sqrt(own + added), self.ceiling)
 
     def emit(self, graph: Graph, inputs: str, remoteness: str) -> str:
         """The same as `scales`, with the remoteness as [row, 1]."""
@@ -68,8 +74,11 @@ class Noise:
         if self.rarity.any():
             doubled = graph.affine(inputs, np.tile(self.rarity[:, None], len(self.bias)), doubled)
         own = graph("Exp", graph("Clip", doubled, -2 * _MAX_LOG_SCALE, 2 * _MAX_LOG_SCALE))
-        squares = graph.affine(graph("Mul", remoteness, remoteness), self.growth[None], own)
-        return graph("Min", graph("Sqrt", squares), self.ceiling)
+        mean = graph("Slice", inputs, [len(self.low) - len(self.bias)], [len(self.low)], [1])
+        far_out = graph("Mul", graph("Mul", mean, mean), _ROOM_FAR_OUT * self.whole**2)
+        added = graph("MatMul", graph("Mul", remoteness, remoteness), self.growth[None])
+        added = graph("Min", added, graph("Add", far_out, _ROOM * self.whole**2))
+        return graph("Min", graph("Sqrt", graph("Add", own, added)), self.ceiling)
 
     def tamed(self, potential: Potential, problem: Problem) -> "Noise":
         """Never so wide that the potential's widest Gaussian, once unbent, has absurd moments."""
@@ -109,7 +118,8 @@ def even_noise(guess: Guess, problem: Problem) -> Noise:
     )
     # Where all categories are rare, the held-out errors have it already.
     bias = np.full(width, -(problem.features[: problem.pairs] @ rarity[: len(counts)]).mean() / 2)
-    return Noise(ends, ends, np.zeros((2 * len(ends), width)), bias, rarity, growth, ceiling)
+    weights = np.zeros((2 * len(ends), width))
+    return Noise(ends, ends, weights, bias, rarity, growth, ceiling, left**-0.5)
 
 
 def uneven_noise(even: Noise, inputs: Floats, errors: Floats, samples: Integers) -> Noise | None:

@@ -58,8 +58,8 @@ def describe_y(data: Data, *, plain: bool) -> Described:
         if at in side.labels:
             columns.append(LabelColumn(name=name, categories=side.labels[at]))
         else:
-            read = {"spelling": side.spellings.get(at, Spelling())}
-            read |= {"sentinels": side.sentinels.get(at, [])}
+            spelling, sentinels = side.spellings.get(at, Spelling()), side.sentinels.get(at, [])
+            read = {"spelling": spelling, "sentinels": sentinels}
             columns.append(shaped[at].column.model_copy(update=read))
     whole = [_with_gaps(shaped[at], np.isnan(y[:, at])) for at in numbers]
     spare = _with_gaps(Shaped(SPARE, np.zeros(0), np.zeros(0)), np.ones(len(y), bool))

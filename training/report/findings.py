@@ -84,7 +84,7 @@ def _columns(problem: Problem, held: HeldOut, y: Floats) -> list[ColumnReport]:
     """Of the numbers that some pair has."""
     filled, squares = ~np.isnan(y), (held.draws.mean(axis=1) - y) ** 2
     inside, scale, found = covered(held.draws, y), column_scale(y), []
-    for at in np.flatnonzero(filled.any(axis=0) & ~problem.y.is_label):
+    for at in np.flatnonzero(filled.any(axis=0) & ~problem.y.is_label).tolist():
         name, error = problem.y.columns[at].name, np.sqrt(squares[filled[:, at], at].mean())
         explained, coverage = 1 - (error / scale[at]) ** 2, inside[filled[:, at], at].mean()
         found.append(ColumnReport(name=name, rmse=error, explained=explained, coverage90=coverage))
@@ -93,7 +93,7 @@ def _columns(problem: Problem, held: HeldOut, y: Floats) -> list[ColumnReport]:
 
 def _categories(problem: Problem, held: HeldOut, y: Floats) -> list[CategoryReport]:
     found = []
-    for at, own in zip(problem.y.labels_at, spans(problem.y.sizes), strict=True):
+    for at, own in zip(problem.y.labels_at.tolist(), spans(problem.y.sizes), strict=True):
         column = problem.y.columns[at]
         assert isinstance(column, LabelColumn) and held.chances is not None
         if not np.isnan(y[:, at]).all():
