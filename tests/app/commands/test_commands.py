@@ -15,6 +15,7 @@ from fewpair.app.cli import main, spread_lists
 from fewpair.model.model import load
 from tests.app.live import line_csv
 from tests.model.handmade import model_of, varied, y_column
+from tests.training.surveys import fused, people
 
 QUICK = ["--preset", "quick", "--steps", "30"]
 COLUMNS = ["--x", "x_a", "--y", "y_b"]
@@ -91,7 +92,7 @@ def test_train_evaluate_and_predict(fewpair, tmp_path):
 
 
 def test_predictions_line_up_across_chunks_and_columns(fewpair, plain, monkeypatch):
-    monkeypatch.setattr("fewpair.app.commands.predict._CHUNK_NUMBERS", 90)
+    monkeypatch.setattr("fewpair.app.tabular.answers._CHUNK_NUMBERS", 90)
     plain.save("m.fewpair")
     x = np.random.default_rng(0).normal(size=(31, 2))
     pd.DataFrame({"x1": x[:, 1], "id": range(31), "x0": x[:, 0]}).to_csv("x.csv", index=False)
@@ -210,3 +211,47 @@ def test_lists_may_be_typed_with_spaces(tmp_path):
     (table := tmp_path / "t.csv").touch()
     typed = ["train", "--x", "a", "b.c", "--y", "d", str(table), "--seed", "1"]
     assert spread_lists(typed) == [*typed[:3], "--x", *typed[3:]]
+
+
+@pytest.mark.parametrize("samples", [1, 3])
+def test_impute_keeps_every_cell_and_its_spelling(fewpair, tmp_path, monkeypatch, samples):
+    monkeypatch.setattr("fewpair.app.tabular.answers._CHUNK_NUMBERS", 20)
+    fused()[0].save("m.fewpair")
+    lines = ["id;x;Kind;mass;count;ill;grade;note", "007;0,50;b;NA;52;TRUE;10;NA"]
+    lines += ["008;-1,0;;19,50;;FALSE;;a, b", "009;1,25;B;30,10;60;;20;", "010;0;new;;50;TRUE;10;-"]
+    (tmp_path / "t.csv").write_text("\n".join(lines))
+    printed = fewpair("impute", "m.fewpair", "t.csv", "--out", "f.csv", "--samples", samples)
+    assert "10 cells filled in 4 rows" in printed
+    text = {"dtype": str, "keep_default_na": False}
+    given, filled = pd.read_csv("t.csv", sep=";", **text), pd.read_csv("f.csv", **text)
+    assert list(filled)[:9] == [*given, "income"]
+    for name in given:
+        marks = filled.get(f"{name.lower()}_imputed", pd.Series("0", filled.index)) == "1"
+        old = given[name].repeat(samples).to_numpy()
+        assert filled[name][~marks].tolist() == old[~marks].tolist()
+        assert set(old[marks]) <= {"", "NA"} and all(filled[name][marks])
+    assert 26 < float(filled["mass"][0].replace(",", ".")) < 34 and "." not in filled["mass"][0]
+    assert set(filled["ill"]) == {"TRUE", "FALSE"}
+    assert filled["unseen_category"].tolist()[::samples] == ["0", "0", "0", "1"]
+    assert f"On {4 * samples} pairs" in fewpair("evaluate", "m.fewpair", "f.csv")
+
+
+def test_categories_are_predicted_and_scored_by_label(fewpair):
+    (model := fused()[0]).save("m.fewpair")
+    table = people(100, 7)
+    table.loc[::2, "mass"] = None
+    table.to_csv("t.csv", index=False)
+    fewpair("predict", "m.fewpair", "t.csv", "--out", "p.csv", "--known", "mass")
+    result = pd.read_csv("p.csv")
+    expected = model.conditional(table, known=table[["mass"]]).probabilities("kind")
+    np.testing.assert_allclose(result[["kind_p_a", "kind_p_b", "kind_p_c"]], expected, atol=1e-5)
+    assert result["kind_label"].tolist() == ["abc"[at] for at in expected.argmax(axis=1)]
+    fewpair("predict", "m.fewpair", "t.csv", "--out", "s.csv", "--samples", 1, "--known", "kind")
+    assert pd.read_csv("s.csv")["kind"].tolist() == table["kind"].tolist()
+
+    scores = json.loads(fewpair("evaluate", "m.fewpair", "t.csv", "--json"))
+    assert scores["nll"] == pytest.approx(-model.conditional(table).log_prob(table).mean())
+    assert scores["pairs"] == 100 and scores["columns"]["ill"]["accuracy"] > 0.7
+    # One survey alone lacks some columns.
+    table[["x", "income"]].to_csv("t.csv", index=False)
+    assert "income: RMSE" in fewpair("evaluate", "m.fewpair", "t.csv")
