@@ -69,7 +69,8 @@ class XReader:
         own = [places[self.names[at]] for at in self._block]
         if not len(frame) or max(own) >= frame.width:
             return None
-        block, rest = frame.matrix(own), np.zeros((len(frame), 0))
+        block = frame.matrix(own)
+        rest: Floats = np.zeros((len(frame), 0))
         if np.isinf(block if isinstance(block, np.ndarray) else block.data).any():
             raise InputError("x must hold finite numbers", field="x")
         if self._others:

@@ -152,7 +152,9 @@ def _sparse_block(
     for first in (table for table in tables if table):
         own = [name for name in names if first.in_matrices(name) and name not in forced]
         if len(own) > WIDE and (matrix := first.matrix(own)):
-            return set(own), [t and (matrix if t is first else _as_sparse(t, own)) for t in tables]
+            return set(own), [
+                matrix if t is first else _as_sparse(t, own) if t else None for t in tables
+            ]
     return set(), []
 
 

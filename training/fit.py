@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fewpair.model.arrays import Floats
 from fewpair.model.cells.numerals import any_number
+from fewpair.model.columns import AnyColumn
 from fewpair.model.errors import InputError
 from fewpair.model.file.archive import Archive, array_bytes
 from fewpair.model.file.manifest import Manifest
@@ -97,7 +98,7 @@ def _finish(
     data: Data, problem: Problem, solution: Solution, report: Report, options: Options, device: str
 ) -> Fit:
     report = report.model_copy(update={"warnings": [*solution.warnings, *report.warnings]})
-    x_columns, reduction = list(problem.x.columns), None
+    x_columns, reduction = cast(list[AnyColumn], problem.x.columns), None
     if solution.reduced:
         x_columns, reduction = solution.reduced.described(x_columns)
     manifest = Manifest(

@@ -118,7 +118,8 @@ def require_pairs(pairs: int, partial_y_rows: int = 0, key: str | None = None) -
         )
         raise InputError(
             f"there are {pairs or 'no'} pairs, and at least {MIN_PAIRS} are needed: a pair is a "
-            f"row with some x cell and {'every' if partial else 'some'} y cell filled{partial}{join}",
+            f"row with some x cell and {'every' if partial else 'some'} y cell filled"
+            f"{partial}{join}",
             field="y",
         )
 

@@ -132,7 +132,7 @@ def from_sides(
             require_columns(unpaired, names)
         sides.append(names)
     blocks = [Block(paired_x, paired_y), Block(unpaired_x, None), Block(None, unpaired_y)]
-    return Selection([block for block in blocks if block.x or block.y], *sides)
+    return Selection([block for block in blocks if block.x or block.y], sides[0], sides[1])
 
 
 def _stacked_names(tables: Sequence[Table]) -> list[str]:

@@ -12,7 +12,7 @@ from fewpair.model.columns.time import Cycles
 
 
 class Layout:
-    """Numbers first, then the categories' indicators, the times' cycles, and the marks of empty cells."""
+    """Numbers first, then categories' indicators, times' cycles, and the marks of empty cells."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns = columns

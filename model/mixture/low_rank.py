@@ -108,7 +108,8 @@ class Lifted:
         """Each part's weights, and its means, covariances and scales [row] in t."""
         found = []
         for part in self.inner.parts:
-            means, scales = part.potential.moments(part.slopes)[0], np.ones(len(self))
+            means = part.potential.moments(part.slopes)[0]
+            scales: Floats = np.ones(len(self))
             if part.stretch:
                 scales = part.stretch.scales[:, 0]
                 means = means * scales + part.stretch.offsets.T

@@ -189,7 +189,8 @@ def _with_picked(reduction: Reduction, paired: Matrix, others: Floats, y: Floats
     features = np.c_[components / (components[:, 0].std() + 1e-300) * _FIRST_DEVIATION, others]
     mean, squares = cells.sum(axis=0) / count, cells * cells
     spread = np.sqrt(np.maximum(squares.sum(axis=0) / count - mean**2, 0))
-    needed, picked = -ndtri(_CHANCE / (2 * width * y.shape[1])), []
+    needed = -ndtri(_CHANCE / (2 * width * y.shape[1]))
+    picked: list[int] = []
     for _ in range(_PICKED):
         errors = standardised(left_out_errors(features, y))
         # Over its own standard error, so that a column with one large cell proves nothing.

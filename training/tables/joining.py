@@ -157,8 +157,8 @@ def _near_misses(tables: Sequence[Table], keys: list[_Key], matched: int, on: st
         if (near := len(close)) > matched:
             problem = (
                 f"{near:,} stamps of {first} and {last} miss each other, typically by "
-                f"{np.median(close):g} s: average both logs over the same intervals, or round their "
-                "stamps to the minute or the hour"
+                f"{np.median(close):g} s: average both logs over the same intervals, or round "
+                "their stamps to the minute or the hour"
             )
     if matched < _ENOUGH:
         fix = "check that they cover the same period, or name the same things in the same way"

@@ -53,9 +53,7 @@ def npz_source(path: Path, name: str, archive: zipfile.ZipFile) -> Source:
     except InputError:
         raise
     except (ValueError, KeyError, EOFError, TypeError) as error:
-        fix = (
-            "save it with scipy.sparse.save_npz, or with numpy.savez from arrays of numbers or text"
-        )
+        fix = "save it with scipy.sparse.save_npz, or numpy.savez of arrays of numbers or text"
         raise InputError(f"{name} is damaged, or holds Python objects: {fix}") from error
 
 
