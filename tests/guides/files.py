@@ -1,0 +1,74 @@
+"""Generated files of the kinds that the guides describe."""
+
+import anndata
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+NOISE = 1.0
+
+
+def logs(days=40, paired=14):
+    """The sensor's log, the reference's, and the truth. NO2 has a daily cycle that `raw` lacks."""
+    rng, times = np.random.default_rng(0), pd.date_range("2024-03-01", periods=24 * days, freq="h")
+    raw, temperature, noise = rng.normal([[400], [12], [0]], [[50], [4], [NOISE]], (3, len(times)))
+    cycle = 6 * np.sin(2 * np.pi * times.hour.to_numpy() / 24)
+    whole = pd.DataFrame({"time": times.strftime("%Y-%m-%dT%H:%M:%SZ"), "raw": raw.round(2)})
+    whole["temperature"] = temperature.round(2)
+    whole["NO2"] = (raw / 10 - 0.5 * temperature + cycle + noise).round(3)
+    reference = pd.DataFrame({"Date": times.strftime("%d/%m/%Y %H:%M"), "NO2": whole["NO2"]})
+    return whole.drop(columns="NO2"), reference[: 24 * paired], whole
+
+
+def sensors():
+    sensor, reference, whole = logs()
+    sensor.to_csv("sensor.csv", index=False)
+    reference.to_csv("reference.csv", index=False)
+    whole[-200:].to_csv("later.csv", index=False)
+
+
+def instruments(rows=60, channels=200):
+    """Forty peaks, more than the components can hold. The field one adds a baseline and a gain."""
+    rng, place = np.random.default_rng(0), np.linspace(0, 1, channels)
+    peaks = np.exp(-(((place - np.linspace(0, 1, 40)[:, None]) / 0.02) ** 2))
+    master = rng.uniform(0.5, 1.5, (rows, 40)) @ peaks
+    return 1.01 * master + 0.3 * place + 0.002 * rng.standard_normal(master.shape), master
+
+
+def spectra():
+    for name, values, rows in zip(("field", "master"), instruments(), (60, 20), strict=True):
+        table = pd.DataFrame(values[:rows], columns=range(1100, 1500, 2))
+        table.insert(0, "sample", [f"s{at}" for at in range(rows)])
+        table[:: 1 if name == "field" else -1].to_csv(f"{name}.csv", index=False)
+    np.save("coefficients.npy", np.full(200, 0.01))
+
+
+def counted(rows=400, genes=600):
+    """Cells of three types, whose depths differ far more than their types do."""
+    rng = np.random.default_rng(0)
+    kinds, depths = rng.integers(3, size=rows), rng.lognormal(0, 0.6, (rows, 1))
+    rates = np.exp(rng.normal(-1.5, 1, genes) + 0.6 * rng.standard_normal((3, genes)))
+    data = anndata.AnnData(sparse.csr_matrix(rng.poisson(rates[kinds] * depths).astype("f4")))
+    data.var_names, data.obs_names = [f"G{n}" for n in range(genes)], [f"c{n}" for n in range(rows)]
+    data.obs["cell_type"] = pd.Categorical(np.array(["B", "T", "NK"])[kinds])
+    proteins = rng.poisson(np.array([[200, 10], [10, 200], [10, 10]])[kinds])
+    data.obsm["protein"] = pd.DataFrame(proteins, data.obs_names, ["CD19", "CD3"])
+    return data
+
+
+def cells():
+    data = counted()
+    data[:60].copy().write_h5ad("cite.h5ad")
+    anndata.AnnData(data.X[60:], data.obs[60:][[]], data.var).write_h5ad("rna.h5ad")
+
+
+def surveys():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"id": range(240), "age": rng.integers(20, 70, 240)})
+    table["region"] = rng.choice(["north", "south"], 240)
+    table["income"] = (rng.lognormal(0, 0.3, 240) * 800 * table["age"]).round()
+    table["spending"] = (table["income"] * rng.uniform(0.5, 0.9, 240)).round()
+    table["tenure"] = np.where(table["age"] + rng.normal(0, 8, 240) > 40, "owner", "tenant")
+    table.loc[(table.index >= 160) | (table.index % 10 == 0), "income"] = np.nan
+    table[:120].drop(columns=["spending", "tenure"]).to_csv("labour.csv", index=False)
+    table[120:].to_csv("budget.csv", index=False)

@@ -1,0 +1,73 @@
+"""Every command and example of each guide, as it is written there."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fewpair.app.cli import cli, spread_lists
+from tests.guides import files
+
+GUIDES = Path(__file__).parents[2] / "docs" / "guides"
+
+
+@pytest.fixture
+def follow(monkeypatch, tmp_path):
+    """Runs a guide among its files, and gives the variables of its Python."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(name):
+        getattr(files, name)()
+        text, variables = (GUIDES / f"{name}.md").read_text("utf-8"), {}
+        for language, code in re.findall(r"```(\w*)\n(.*?)```", text, re.DOTALL):
+            if language == "python":
+                exec(code, variables)
+                continue
+            for program, *arguments in map(shlex.split, code.splitlines()):
+                assert program == "fewpair"
+                assert not cli(spread_lists(arguments), standalone_mode=False)
+        return variables
+
+    return run
+
+
+def test_each_guide_has_a_test():
+    assert all(f"test_{each.stem}" in globals() for each in GUIDES.glob("*.md"))
+
+
+def test_sensors(follow, capsys):
+    follow("sensors")
+    later = slice(14 * 24, None)
+    found, truth = pd.read_csv("calibrated.csv")[later], files.logs()[2][later]
+    assert found["time"].equals(truth["time"])
+    # Without the hour, the error would be 4.4 times the noise.
+    assert np.sqrt(((found["NO2_mean"] - truth["NO2"]) ** 2).mean()) < 1.1 * files.NOISE
+    assert "336 rows matched" in capsys.readouterr().out
+
+
+def test_spectra(follow):
+    found, (field, master) = follow("spectra"), files.instruments()
+    by_difference = field + (master - field)[:20].mean(axis=0)
+    errors = [(each - master)[20:].std() for each in (np.load("transferred.npy"), by_difference)]
+    assert errors[0] < 1.02 * errors[1]
+    moisture = 0.01 * master.sum(axis=1)
+    assert ((found["low"] < moisture) & (moisture < found["high"])).mean() > 0.7
+
+
+def test_cells(follow):
+    variables, found, truth = follow("cells"), pd.read_csv("predicted.csv"), files.counted()[60:]
+    assert found["obs_names"].tolist() == truth.obs_names.tolist()
+    assert (found["cell_type_label"] == truth.obs["cell_type"].to_numpy()).mean() > 0.95
+    assert np.corrcoef(found["protein/CD3_mean"], truth.obsm["protein"]["CD3"])[0, 1] > 0.95
+    assert found["unfamiliar"].mean() < 0.05
+    chances = variables["cells"].obsm["type_probabilities"]
+    np.testing.assert_allclose(chances[:, 0], found["cell_type_p_B"], atol=1e-5)
+
+
+def test_surveys(follow):
+    completed = follow("surveys")["completed"]
+    assert len(completed) == 20 * 120 and completed.notna().all(axis=None)
+    assert np.corrcoef(completed["income"], completed["spending"])[0, 1] > 0.75

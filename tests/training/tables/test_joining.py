@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import fewpair
+from fewpair.model.errors import InputError
+from fewpair.training.options import Options
+from fewpair.training.request import Request
+from fewpair.training.tables import table_from
+from tests.guides.files import logs
+
+QUICK = {"preset": "quick", "steps": 5}
+TIMES = pd.date_range("2024-01-10", periods=120, freq="h")
+VALUES = np.arange(120.0)
+
+
+def joined(left, right, on="key"):
+    """Each side's value is its row, so right partners are equal."""
+    tables = {"key": left, "x": VALUES[: len(left)]}, {"key": right, "y": VALUES[: len(right)]}
+    tables = [tables[0], pd.DataFrame(tables[1]).sample(frac=1, random_state=0)]
+    request = Request(Options(on=[on] if on else []), tables, ["x"], ["y"])
+    return request.read(lambda table, name: table_from(table, name=name))
+
+
+def test_shuffled_logs_give_the_model_of_the_joined_table():
+    sensor, reference, whole = logs(20)
+    whole.loc[len(reference) :, "NO2"] = np.nan
+    shuffled = (each.sample(frac=1, random_state=0) for each in (sensor, reference))
+    sides = {"x": ["time", "raw"], "y": "NO2"} | QUICK
+    one, two = fewpair.fit(whole, **sides), fewpair.fit(*shuffled, on="time=Date", **sides)
+    assert one.archive.entries == two.archive.entries
+    assert two.report["join"]["matched"] == 336
+    assert [each["rows"] for each in two.report["join"]["unmatched"]] == [144, 0]
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        TIMES,
+        TIMES.strftime("%d.%m.%Y %H:%M"),
+        TIMES.strftime("%m/%d/%y %I:%M %p"),
+        TIMES.strftime("%d %b %Y %H:%M:%S"),
+        TIMES.tz_localize("UTC").tz_convert("Asia/Kolkata").strftime("%Y-%m-%dT%H:%M%z"),
+        (TIMES - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1),
+        (TIMES - pd.Timestamp("1970-01-01")) // pd.Timedelta(seconds=1),
+        (TIMES - pd.Timestamp("1970-01-01")) // pd.Timedelta(milliseconds=1),
+    ],
+)
+def test_stamps_meet_however_they_are_spelled(right):
+    data = joined(list(TIMES.strftime("%Y-%m-%dT%H:%M:%SZ")), right[:100])
+    assert data.pairs == 100 and len(data.x.cells) == 120
+    np.testing.assert_array_equal(data.x.cells[:100], data.y.cells)
+
+
+def test_keys_meet_whatever_their_case_and_padding():
+    data = joined(["007", "Ab ", "9", None, "k"], [7, "ab", 9.0, None, "other"])
+    np.testing.assert_array_equal(data.x.cells[: data.pairs], data.y.cells[: data.pairs])
+    assert (data.pairs, len(data.x.cells), len(data.y.cells)) == (3, 5, 5)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "on", "message"),
+    [
+        ([1, 2, 3, 3], [1, 2, 3], "key", "this key is also at .*average the repeats"),
+        (TIMES, TIMES + pd.Timedelta(seconds=7), "key", "miss each other, typically by 7 s"),
+        (TIMES, TIMES + pd.Timedelta(days=90), "key", "share no values"),
+        (TIMES, TIMES[:40].strftime("%d/%m/%Y %H:%M"), "key", "day or month first"),
+        (TIMES, TIMES.strftime("%Y-%m-%d %H:%M+02:00"), "key", "has time zones, but"),
+        ([1, 2, 3], [1, 2, 3], "kee", "no column 'kee'; did you mean 'key'"),
+        ([1, 2, 3], [1, 2, 3], None, "no pairs.*--on 'key'"),
+    ],
+)
+def test_a_join_that_cannot_work_says_what_to_do(left, right, on, message):
+    with pytest.raises(InputError, match=message):
+        joined(left, right, on)
