@@ -19,14 +19,15 @@ from fewpair.training.prepare.far import far_cells
 from fewpair.training.prepare.rough import numbers_of, rough_features, standardised
 from fewpair.training.starts.ridge import left_out_errors
 
-_AXES, _PICKED = 32, 8
+_AXES, _FEWEST_AXES, _PICKED = 32, 8, 8
+_ROWS_PER_SURE_AXIS = 25
 _TRIAL_ROWS, _MAX_PAIRS = 2000, 1000
 _MAX_FILLED = 15_000_000  # cells that the axes are learned from
 # Up to so many columns may be left as they are, if the pairs are clearly better served so.
 _MAX_RAW, _CLEARLY = 1000, 0.9
 _MAX_SEARCHED = 5000
 _CHANCE = 0.002  # that a column is picked for nothing
-_FIRST_DEVIATION = 2.0
+_FIRST_DEVIATION, _LEAST_WORTH = 2.0, 0.01
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,12 @@ def reduce_x(data: Data, rng: np.random.Generator) -> tuple[Data, Reduced | None
         features = features / np.sqrt(features.var(axis=0).max() + 1e-300) * _FIRST_DEVIATION
         return float((left_out_errors(np.c_[features, others], targets) ** 2).mean())
 
-    forms = {form: _fitted(trial, *form, rng) for form in _forms(trial, alike)}
+    most = int(np.clip(pairs // 2, _FEWEST_AXES, _AXES))
+    forms = {form: _fitted(trial, *form, most, rng) for form in _forms(trial, alike)}
     errors = {form: error(each(trial[:pairs])) for form, each in forms.items()}
     form = min(errors, key=errors.__getitem__)
     if trial.shape[0] < block.shape[0]:
-        forms[form] = _fitted(block[np.sort(order[: _affordable(block)])], *form, rng)
+        forms[form] = _fitted(block[np.sort(order[: _affordable(block)])], *form, most, rng)
     reduction = _with_picked(forms[form], trial[:pairs], others, targets)
     if data.x.block is None and block.shape[1] <= _MAX_RAW and not alike:
         raw = error(standardised(block[:pairs]))
@@ -159,7 +161,9 @@ def _targets(data: Data) -> Floats:
     return left * singular
 
 
-def _fitted(rows: Matrix, logged: bool, scaled: bool, rng: np.random.Generator) -> Reduction:
+def _fitted(
+    rows: Matrix, logged: bool, scaled: bool, most: int, rng: np.random.Generator
+) -> Reduction:
     count, width = rows.shape
     total = None
     if logged:
@@ -172,14 +176,28 @@ def _fitted(rows: Matrix, logged: bool, scaled: bool, rng: np.random.Generator) 
     cells, centre, units = plain.prepared(rows)[0], plain.centre, np.ones(width)
     if not sparse.issparse(cells):
         cells, centre = cells - centre, 0 * centre
+    variances = abs((cells * cells).sum(axis=0) / count - centre**2)
     if scaled:
-        variances = (cells * cells).sum(axis=0) / count - centre**2
-        units = np.where(variances > 0, 1 / np.sqrt(abs(variances) + 1e-300), 0.0)
-        cells = cells @ sparse.diags_array(units)
-    axes = leading_axes(cells, min(_AXES, max(1, count // 2)), rng, centre * units).T
+        units = np.where(variances > 0, 1 / np.sqrt(variances + 1e-300), 0.0)
+    sure = min(int(np.clip(count // _ROWS_PER_SURE_AXIS, _FEWEST_AXES, _AXES)), max(1, count // 3))
+    rough = leading_axes(cells @ sparse.diags_array(units), sure, rng, centre * units) * units
+    units = units * _worth(cells, variances, cells @ rough.T - centre @ rough.T)
+    cells = cells @ sparse.diags_array(units)
+    axes = leading_axes(cells, min(most, max(1, count // 2)), rng, centre * units).T
     reduction = replace(plain, axes=axes * units[:, None])
     spreads = np.nanstd(reduction(rows[:_TRIAL_ROWS])[:, : axes.shape[1]], axis=0)
     return replace(reduction, axes=reduction.axes[:, spreads >= 1e-6 * spreads[0]])
+
+
+def _worth(cells: Matrix, variances: Floats, components: Floats) -> Floats:
+    """[column]: near 1 if the components explain far more of it than chance would, else near 0.
+
+    Thousands of columns of noise would fit the axes to these rows, and new rows would fall short.
+    """
+    rows, count = components.shape
+    explained = ((cells.T @ np.linalg.qr(components).Q) ** 2).sum(axis=1) + 1e-300
+    by_chance = np.maximum(rows * variances - explained, 0) * count / max(rows - count, 1)
+    return (1 - np.minimum(by_chance, explained) / explained) ** 2 + _LEAST_WORTH
 
 
 def _with_picked(reduction: Reduction, paired: Matrix, others: Floats, y: Floats) -> Reduction:

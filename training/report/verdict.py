@@ -83,9 +83,11 @@ def _ranges(data: Data, problem: Problem) -> str:
     numbers = problem.x.numbers
     paired, unpaired = np.split(data.x.cells[:, numbers.at], [data.pairs])
     beyond = (unpaired < np.fmin.reduce(paired)) | (unpaired > np.fmax.reduce(paired))
-    named = np.sort(np.argsort(-beyond.sum(axis=0), kind="stable")[:_NAMED_RANGES])
+    # The range of a wide block's component would tell a reader nothing.
+    ranked = np.argsort(-beyond.sum(axis=0), kind="stable")
+    named = sorted([at for at in ranked if numbers.at[at] not in data.x.scales][:_NAMED_RANGES])
     ranges = [f"{numbers.columns[at].name[:60]} {_rounded_range(paired[:, at])}" for at in named]
-    more = ", …" if numbers.width > _NAMED_RANGES else ""
+    more = ", …" if numbers.width > len(named) else ""
     sentence = "They hold for x like the pairs'" + (
         f" ({', '.join(ranges)}{more})" if ranges else ""
     )

@@ -1,4 +1,4 @@
-"""Ridge regression, with a penalty for each column chosen by leave-one-out error."""
+"""Ridge regression, with each column's penalty averaged by the evidence for it."""
 
 import numpy as np
 from scipy.special import softmax
@@ -8,6 +8,8 @@ from fewpair.training.prepare.imputation import Imputer
 from fewpair.training.starts.start import Predictor
 
 _PENALTIES = np.logspace(-9, 5, 36)
+# The marginal likelihood is the steadier on few rows, and leave-one-out error assumes less.
+_LEFT_OUT_SHARE = 0.3
 
 
 def fit_ridge(features: Floats, u: Floats) -> Predictor:
@@ -49,8 +51,20 @@ def _solve(features: Floats, u: Floats) -> tuple[Floats, Floats]:
         (((u - left @ (share[:, None] * projected)) / free[:, None]) ** 2).mean(axis=0)
         for share, free in zip(kept, freedom.T, strict=True)
     ]
-    # Averaging penalties by their evidence is steadier than taking the best on few rows.
-    belief = softmax(-rows / 2 * np.log(np.array(squares) + 1e-300), axis=0)
+    by_errors = -rows / 2 * np.log(np.array(squares) + 1e-300)
+    by_likelihood = _log_likelihoods(singular, projected, u - left @ projected)
+    belief = softmax(_LEFT_OUT_SHARE * by_errors + (1 - _LEFT_OUT_SHARE) * by_likelihood, axis=0)
     gains = singular / (singular**2 + _PENALTIES[:, None])
     weight = right.T @ ((gains.T @ belief) * projected)
     return weight, (u - features @ weight) / (freedom @ belief)
+
+
+def _log_likelihoods(singular: Floats, projected: Floats, rest: Floats) -> Floats:
+    """[penalty, y], with the weights and the noise's size integrated out."""
+    rows, unfitted = len(rest), _PENALTIES[:, None] / (singular**2 + _PENALTIES[:, None])
+    squares = (rest**2).sum(axis=0) + unfitted @ projected**2 + 1e-300
+    found = np.log(unfitted).sum(axis=1)[:, None] / 2 - (rows - 1) / 2 * np.log(squares)
+    if 1 < rows <= len(singular) + 1:
+        # All the penalties that fit every row exactly are one model, and count as one.
+        found += np.log(_PENALTIES / np.maximum(singular[rows - 2] ** 2, _PENALTIES))[:, None]
+    return found

@@ -58,7 +58,7 @@ def npz_source(path: Path, name: str, archive: zipfile.ZipFile) -> Source:
 
 
 def _named_arrays(arrays: dict[str, np.ndarray], name: str) -> Source:
-    """Those that are as long as the largest matrix. Others, such as columns' names, are left out."""
+    """Those as long as the largest matrix. Others, such as columns' names, are left out."""
     tables = {
         key: each for key, each in arrays.items() if each.ndim == 2 and each.dtype.kind in "biuf"
     }
