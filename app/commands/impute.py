@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from fewpair.app.commands.display import doubtful_rows, progress_bar
 from fewpair.app.commands.files import Missing, Sheet, open_noting, require_writable
-from fewpair.app.tabular.answers import Run, imputed
+from fewpair.app.tabular.answers import imputed, imputing
 from fewpair.model.errors import InputError
 from fewpair.model.file.network import Device
 from fewpair.model.model import load
@@ -33,8 +33,7 @@ def impute(
     require_writable(out, [model_file, table])
     opened = open_noting(model, table, missing, sheet)
     with progress_bar("filling") as show:
-        known = [name for name in model.y_columns if name in opened.names]
-        run = Run(model, opened, samples, known=known, seed=seed)
+        run = imputing(model, opened, samples, seed)
         run.progress = lambda fraction: show("filling", fraction)
         write_csv(out, imputed(run))
     done = f"Wrote {out}: {run.filled:,} cells filled in {opened.rows:,} rows"

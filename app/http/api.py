@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Lifespan
 
 from fewpair.app import VERSION
-from fewpair.app.http import datasets, health, inference, jobs, models, open_inference
+from fewpair.app.http import datasets, health, inference, jobs, models, open_inference, tables
 from fewpair.app.http.errors import error_response
 from fewpair.model.errors import FewpairError
 
@@ -41,7 +41,7 @@ def create_api(lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    for module in (models, datasets, jobs, health, open_inference):
+    for module in (models, tables, datasets, jobs, health, open_inference):
         api.include_router(module.router)
     api.mount("/page", StaticFiles(packages=[("fewpair.app.http", "page")]))
     api.add_api_route("/", page, include_in_schema=False)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 
+from fewpair.app.serving.apart import Apart
 from fewpair.app.serving.engine import Engine
 from fewpair.app.serving.registry import Registry
 from fewpair.app.settings import Settings
@@ -18,6 +19,7 @@ class Context:
         self.store = Store(settings)
         self.registry = Registry(self.store, settings)
         self.engine = Engine(settings)
+        self.apart = Apart(self.store, settings)
         self.closing = asyncio.Event()
 
 

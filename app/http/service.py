@@ -20,6 +20,7 @@ from threadpoolctl import threadpool_limits
 from fewpair.app.http.api import create_api
 from fewpair.app.http.context import Context
 from fewpair.app.http.gate import Gate
+from fewpair.app.http.tables import ROWS_HEADER, VERSION_HEADER
 from fewpair.app.logs import start_logging
 from fewpair.app.settings import Settings
 
@@ -51,7 +52,7 @@ def create_service(settings: Settings) -> ASGIApp:
         allow_origins=settings.allowed_origins,
         allow_methods=["*"],
         allow_headers=["*"],
-        expose_headers=["Retry-After", "X-Request-ID"],
+        expose_headers=["Retry-After", "X-Request-ID", VERSION_HEADER, ROWS_HEADER],
     )
 
 

@@ -1,6 +1,5 @@
 """Reads users' files for the server, in a process where a huge or broken one can do no harm."""
 
-import logging
 import sys
 import threading
 from pathlib import Path
@@ -9,10 +8,9 @@ from pydantic import BaseModel
 
 from fewpair.app.children import child, receive
 from fewpair.app.jobs.task import Task
-from fewpair.app.logs import describe, log, start_logging
+from fewpair.app.refusal import Refusal
 from fewpair.app.store.datasets import DatasetColumn, Survey
-from fewpair.app.store.jobs import Fault
-from fewpair.model.errors import InputError, TooLargeError
+from fewpair.model.errors import InputError
 from fewpair.training.tables import open_table
 
 _SECONDS = 900
@@ -29,8 +27,7 @@ class _Question(BaseModel):
 
 class _Answer(BaseModel):
     survey: Survey | None = None
-    fault: Fault | None = None
-    too_large: bool = False
+    refusal: Refusal | None = None
 
 
 def survey(path: Path, name: str, sheet: str | None = None) -> Survey:
@@ -58,9 +55,8 @@ def _ask(question: _Question) -> _Answer:
         if process.wait() < 0:
             raise InputError("the file is damaged, or takes too much memory or time to read")
     answer = _Answer.model_validate_json(reply)
-    if fault := answer.fault:
-        kind = TooLargeError if answer.too_large else InputError
-        raise kind(fault.error, field=fault.field, row=fault.row, column=fault.column)
+    if answer.refusal:
+        raise answer.refusal.error()
     return answer
 
 
@@ -90,11 +86,6 @@ def _answer(question: _Question) -> _Answer:
 if __name__ == "__main__":
     try:
         result = _answer(_Question.model_validate_json(receive()))
-    except InputError as error:
-        result = _Answer(fault=Fault.of(error), too_large=isinstance(error, TooLargeError))
     except Exception as error:
-        start_logging()
-        log("reading failed", logging.ERROR, **describe(error))
-        cause = f"a fault in fewpair stopped the reading ({type(error).__name__}): please report it"
-        result = _Answer(fault=Fault(error=cause))
+        result = _Answer(refusal=Refusal.of(error, "reading"))
     sys.stdout.buffer.write(result.model_dump_json().encode())

@@ -1,7 +1,7 @@
 """Each answer for a table, as chunks of named columns."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -55,6 +55,11 @@ class Run:
             self.unseen += int(conditional.unseen.sum())
             yield index * size, conditional, y
 
+    def check(self) -> None:
+        """Read every row, so that a fault in the last is raised before the first is answered."""
+        for _ in replace(self).chunks():
+            pass
+
 
 def predicted(run: Run, keep: Sequence[str]) -> Iterator[Columns]:
     """Summaries or draws, after the columns to `keep`."""
@@ -70,6 +75,12 @@ def predicted(run: Run, keep: Sequence[str]) -> Iterator[Columns]:
         else:
             columns += predictions(conditional, run.levels)
         yield columns + flags(conditional, count)
+
+
+def imputing(model: Model, table: Table, samples: int, seed: int) -> Run:
+    """A run for `imputed`, which knows every cell of y that the table has."""
+    known = [name for name in model.y_columns if name in table]
+    return Run(model, table, samples, known=known, seed=seed)
 
 
 def imputed(run: Run) -> Iterator[Columns]:

@@ -15,7 +15,12 @@ from fewpair.training.tables import Table, open_table
 
 
 def open_for(
-    model: Model, path: Path, missing: Sequence[str], sheet: str | None, name: str | None = None
+    model: Model,
+    path: Path,
+    missing: Sequence[str],
+    sheet: str | None,
+    name: str | None = None,
+    scratch: Path | None = None,
 ) -> Table:
     """What meant empty in training means empty here too, and numbers keep their unit."""
     columns = [*model.manifest.x_columns, *model.manifest.y_columns]
@@ -23,7 +28,9 @@ def open_for(
         column.name: column.spelling for column in columns if hasattr(column, "spelling")
     }
     markers = [*map(str, model.manifest.missing), *missing]
-    table = open_table(path, name=name, missing=markers, sheet=sheet, expected=spellings)
+    table = open_table(
+        path, name=name, missing=markers, sheet=sheet, expected=spellings, scratch=scratch
+    )
     table = table.respelled(list(dict.fromkeys(column.name for column in columns)))
     for name in filter(spellings.__contains__, table.names):
         found, trained = table.finding(name).spelling.unit, spellings[name].unit

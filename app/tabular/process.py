@@ -1,0 +1,89 @@
+"""The process that answers for a whole dataset. It writes one line, a `Head`, and then the reply.
+
+It ends with status 0 only if the reply is whole.
+"""
+
+import os
+from collections.abc import Iterator
+from itertools import chain
+from typing import BinaryIO
+
+from threadpoolctl import threadpool_limits
+
+from fewpair.app.children import receive, yield_cpu
+from fewpair.app.refusal import Refusal
+from fewpair.app.tabular.answers import Run, imputed, imputing, predicted
+from fewpair.app.tabular.orders import Head, Order
+from fewpair.app.tabular.reading import open_for
+from fewpair.app.tabular.requests import TableRequest
+from fewpair.model.model import Model, load
+from fewpair.model.tabular import LEVELS, Columns
+from fewpair.training.selection import match
+from fewpair.training.tables import Table
+from fewpair.training.tables.writing import csv_pieces
+
+# How many rows there will be, and their chunks.
+Rows = tuple[int, Iterator[Columns]]
+
+
+def _predict(model: Model, table: Table, request: TableRequest) -> Rows:
+    keep = match(request.keep or [], table.names, "keep")
+    known = match(request.known or [], model.y_columns, "known")
+    levels = LEVELS if request.quantiles is None else request.quantiles
+    run = Run(model, table, request.samples, levels, known, request.seed)
+    run.check()
+    return table.rows * (request.samples or 1), predicted(run, keep)
+
+
+def _impute(model: Model, table: Table, request: TableRequest) -> Rows:
+    run = imputing(model, table, request.samples or 1, request.seed)
+    run.check()
+    return table.rows * (request.samples or 1), imputed(run)
+
+
+# Each finds any fault in the table before it returns, since a reply can't be taken back.
+_ACTIONS = {"predict": _predict, "impute": _impute}
+
+
+def _opened(order: Order, model: Model, dataset_id: str) -> Table:
+    dataset, request = order.datasets[dataset_id], order.request
+    path, sheet = order.dataset_file(dataset_id), request.sheet or dataset.sheet
+    return open_for(model, path, request.missing, sheet, dataset.name, order.folder)
+
+
+def _answer(order: Order) -> tuple[Head, Iterator[bytes]]:
+    request = order.request
+    [model] = (load(order.model_file(version), order.device) for version in order.versions)
+    rows, chunks = _ACTIONS[request.action](model, _opened(order, model, request.dataset), request)
+    pieces = csv_pieces(chunks)
+    return Head(rows=rows), chain([next(pieces)], pieces)
+
+
+def _write(order: Order, pipe: BinaryIO) -> None:
+    try:
+        head, pieces = _answer(order)
+    except Exception as error:
+        head, pieces = Head(refusal=Refusal.of(error, "answer")), iter(())
+    pipe.write(head.model_dump_json().encode() + b"\n")
+    pipe.flush()
+    try:
+        pipe.writelines(pieces)
+    except Exception as error:
+        # For the log alone, where a traceback could quote a cell.
+        Refusal.of(error, "answer")
+        raise SystemExit(1) from None
+
+
+def main() -> None:
+    order = Order.model_validate_json(receive())
+    if order.yield_cpu:
+        yield_cpu()
+    threadpool_limits(1)
+    with os.fdopen(os.dup(1), "wb") as pipe:
+        # What a library prints must not get into the reply.
+        os.dup2(2, 1)
+        _write(order, pipe)
+
+
+if __name__ == "__main__":
+    main()

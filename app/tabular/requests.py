@@ -1,0 +1,60 @@
+"""What the service can be asked of a model and a whole dataset."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from fewpair.app.store.datasets import Id
+from fewpair.app.store.models import MAX_VERSION
+from fewpair.training.options import Name
+
+MAX_SEED = 2**63 - 1
+Level = Annotated[float, Field(gt=0, lt=1)]
+VersionNumber = Annotated[int, Field(ge=1, le=MAX_VERSION, strict=True)]
+# The options that not every action takes.
+_OPTIONS = {"predict": {"quantiles", "samples", "keep", "known"}, "impute": {"samples"}}
+
+
+class DatasetRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    dataset: Id
+    missing: list[Annotated[Name, Field(coerce_numbers_to_str=True)]] = Field(
+        [], max_length=100, description="Cell values that mean empty, beside the model's own."
+    )
+    sheet: Name | None = Field(None, description="Of a workbook. By default, the upload's.")
+    seed: int = Field(0, ge=0, le=MAX_SEED)
+
+    @property
+    def dataset_ids(self) -> list[str]:
+        return [self.dataset]
+
+
+class TableRequest(DatasetRequest):
+    """The options are those of the command that `action` names."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"dataset": "swiss_roll"}]})
+
+    version: VersionNumber | None = None
+    action: Literal["predict", "impute"] = "predict"
+    quantiles: list[Level] | None = Field(
+        None, max_length=1000, description="For predict. By default 0.05, 0.5 and 0.95."
+    )
+    samples: int | None = Field(
+        None, ge=1, le=100_000, description="Write this many draws, or fillings, of each row."
+    )
+    keep: list[Name] | None = Field(
+        None, max_length=5000, description="For predict: names or globs of columns to copy."
+    )
+    known: list[Name] | None = Field(
+        None, max_length=5000, description="For predict: y columns whose filled cells to use."
+    )
+
+    @model_validator(mode="after")
+    def _options_apply(self) -> Self:
+        for name in sorted(set().union(*_OPTIONS.values()) - _OPTIONS[self.action]):
+            if getattr(self, name):
+                raise ValueError(f"{name} does not apply to {self.action}")
+        if self.quantiles and self.samples:
+            raise ValueError("give quantiles or samples, not both")
+        return self
