@@ -108,6 +108,16 @@ class Conditional:
         """[row, level, y]"""
         return self.summary(np.ravel(levels).tolist()).quantiles
 
+    def cdf(self, y: Rows) -> Floats:
+        """Each column's own P(Y ≤ y) [row, y], and NaN where y is empty.
+
+        A category's labels are in the order of `y_categories`.
+        """
+        values = self.y_reader(y, len(self), partial=True)
+        self.y_reader.require_seen(values)
+        found = self.distribution.cdf(self.encoded.given, np.nan_to_num(values))
+        return np.where(np.isnan(values), np.nan, found)
+
     def mixture(self) -> list[Gaussians]:
         """The Gaussian mixture itself, in the transformed space."""
         return self.distribution.gaussians(self.encoded.given)

@@ -65,6 +65,9 @@ class Distribution(Protocol):
     def summary(self, given: Given, levels: Sequence[float], pooled: int = 1) -> Summary:
         """One answer for each `pooled` rows in turn, of their equal mixture."""
 
+    def cdf(self, given: Given, y: Floats, pooled: int = 1) -> Floats:
+        """Each column's P(Y ≤ y) [answer, y], pooled as in `summary`. No cell of `y` is empty."""
+
     def gaussians(self, given: Given) -> list[Gaussians]:
         """The mixture itself, in the transformed space."""
 

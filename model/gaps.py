@@ -77,6 +77,12 @@ class OverFillings:
             found.put(rows, self.inner.summary(part, levels, count))
         return found
 
+    def cdf(self, given: Given, y: Floats) -> Floats:
+        found = np.empty(y.shape)
+        for rows, part, count in self._parts(given):
+            found[rows] = self.inner.cdf(part, y[rows], count)
+        return found
+
     def probabilities(self, given: Given) -> Floats:
         parts = [(rows, self.inner.probabilities(own, n)) for rows, own, n in self._parts(given)]
         rows, found = map(np.concatenate, zip(*parts, strict=True))

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewpair.model.arrays import Floats, Integers, patterns_of, truncated_normal
 from fewpair.model.distribution import Gaussians, Summary
-from fewpair.model.drawn_summary import summary_of
+from fewpair.model.drawn_summary import cdf_of, summary_of
 from fewpair.model.encoding import Given
 from fewpair.model.errors import UnsupportedError
 from fewpair.model.gaps import OverFillings
@@ -113,14 +113,11 @@ class GivenKnown:
 
     def summary(self, given: Given, levels: Sequence[float]) -> Summary:
         found = Summary.empty(len(given), len(levels), len(self._y.columns))
-        shares = [at for each in self._y.shares for at in each.columns]
         for chunk in self._chunks(given):
             conditioned = chunk.conditioned()
             own = self._inner.summarised(conditioned, len(chunk.rows), levels, chunk.count)
-            if shares:
-                points = conditioned.sample(_SHARE_DRAWS, np.random.default_rng(0))
-                draws = self._y.decode(points, self._known[chunk.rows, None])
-                own.take_columns(summary_of(draws, levels), shares)
+            if shares := self._y.shares_at:
+                own.take_columns(summary_of(self._draws(conditioned, chunk.rows), levels), shares)
             found.put(chunk.rows, own)
         rest = np.isnan(self._known)
         return Summary(
@@ -128,6 +125,21 @@ class GivenKnown:
             np.where(rest, found.std, 0.0),
             np.where(rest[:, None], found.quantiles, self._known[:, None]),
         )
+
+    def cdf(self, given: Given, y: Floats) -> Floats:
+        found = np.empty(y.shape)
+        for chunk in self._chunks(given):
+            conditioned, limits = chunk.conditioned(), y[chunk.rows]
+            own = self._inner.cumulated(conditioned, limits, chunk.count)
+            if shares := self._y.shares_at:
+                own[:, shares] = cdf_of(self._draws(conditioned, chunk.rows), limits)[:, shares]
+            found[chunk.rows] = own
+        return np.where(np.isnan(self._known), found, self._known <= y)
+
+    def _draws(self, conditioned: Conditioned, rows: Integers) -> Floats:
+        """For shares, which have no formula."""
+        points = conditioned.sample(_SHARE_DRAWS, np.random.default_rng(0))
+        return self._y.decode(points, self._known[rows, None])
 
     def gaussians(self, given: Given) -> list[Gaussians]:
         message = "the mixture is not listed for known cells of y: use sample or predict"

@@ -11,6 +11,10 @@ from fewpair.model.errors import InputError
 _PIECE_NUMBERS = 20_000
 
 
+class WithNulls(np.ndarray):
+    """A view of an array whose NaN is meant, and is written as null."""
+
+
 def require_finite(array: np.ndarray) -> None:
     """orjson would write null, where a number was promised."""
     if not np.isfinite(array).all():
@@ -23,6 +27,7 @@ def encode(fields: Mapping[str, Any]) -> list[bytes]:
     for value in fields.values():
         if type(value) is np.ndarray:
             require_finite(value)
+        if isinstance(value, np.ndarray):
             size += value.size
     return [_dump(fields)] if size <= _PIECE_NUMBERS else list(_pieces(fields))
 

@@ -93,9 +93,12 @@ def error_response(error: Exception) -> Response:
     return Response(body, status, headers or _HEADERS.get(status), "application/json")
 
 
-def invalid(error: ValidationError, names: Mapping[str, Sequence[str]] | None = None) -> InputError:
-    """`names` are the columns of the fields that are tables."""
-    return _invalid(error.errors(include_url=False, include_input=False)[0], names or {})
+def invalid(
+    error: ValidationError, names: Mapping[str, Sequence[str]] | None = None, within: str = ""
+) -> InputError:
+    """`names` are the columns of the fields that are tables. `within` is the field validated."""
+    first = error.errors(include_url=False, include_input=False)[0]
+    return _invalid({**first, "loc": (within, *first["loc"])} if within else first, names or {})
 
 
 def _invalid(

@@ -1,4 +1,4 @@
-"""The four inference routes. They run in plain ASGI, since FastAPI's own work on a request costs
+"""The inference routes. They run in plain ASGI, since FastAPI's own work on a request costs
 more than a draw does; `router` only describes them."""
 
 from collections.abc import Awaitable, Callable
@@ -11,14 +11,15 @@ from pydantic_core import from_json
 
 from fewpair.app.http import schemas
 from fewpair.app.http.context import Context, ExampleName
-from fewpair.app.http.encoding import encode
+from fewpair.app.http.encoding import WithNulls, encode
 from fewpair.app.http.errors import documented, invalid
 from fewpair.app.http.exchange import SMALL_BYTES, Exchange
 from fewpair.app.http.metrics import count_rows
+from fewpair.app.http.records import blamed_on_records, rows_of
 from fewpair.app.serving.batching import Asked, Drawn
 from fewpair.app.serving.registry import Served
 from fewpair.model.conditional import Conditional
-from fewpair.model.errors import TooLargeError
+from fewpair.model.errors import InputError, TooLargeError
 
 T = TypeVar("T")
 # To parse a cell, and to hold it as Python objects.
@@ -48,7 +49,25 @@ async def answer(context: Context, exchange: Exchange, name: str, route: str) ->
     except ValidationError as error:
         raise invalid(error, await _column_names(context, name, body, error)) from None
     served = await context.registry.resolve(name, question.version)
-    await exchange.reply(await operation.work(context, exchange, served, question))
+    if question.x and not question.records:
+        pieces = await operation.work(context, exchange, served, question)
+    else:
+        question.x = await _from_records(context, served, question)
+        with blamed_on_records():
+            pieces = await operation.work(context, exchange, served, question)
+    await exchange.reply(pieces)
+
+
+async def _from_records(context: Context, served: Served, asked: schemas.Question) -> schemas.Rows:
+    if not (records := asked.records):
+        raise InputError("x: give either x or records", field="x")
+    if asked.x or asked.columns is not None:
+        raise InputError("records goes with neither x nor columns", field="records")
+    names, admission = served.model.x_columns, context.engine.admission
+    seconds = 2 * _CELL_SECONDS * sum(map(len, records))
+    if admission.fits_inline(seconds):
+        return rows_of(records, names)
+    return await admission.run("", seconds, lambda: rows_of(records, names))
 
 
 async def _column_names(
@@ -127,6 +146,22 @@ async def _predict(
     return await engine.run(served, seconds, numbers, exchange, work)
 
 
+async def _cdf(
+    context: Context, exchange: Exchange, served: Served, asked: schemas.CdfRequest
+) -> list[bytes]:
+    def work() -> list[bytes]:
+        return _written(served, given, cdf=given.cdf(asked.y).view(WithNulls))
+
+    engine, model, rows = context.engine, served.model, len(asked.x)
+    seconds, numbers = model.seconds("cdf", rows), rows * len(model.y_columns)
+    own = Asked(asked.x, asked.columns, asked.known)
+    given = await engine.conditional(served, own, seconds, numbers, exchange)
+    if "mixture" in model.capabilities:
+        seconds = model.seconds("cdf", int(given.fillings.sum()))
+        seconds += 2 * model.known_seconds(int(given.fillings.sum()), given.patterns)
+    return await engine.run(served, seconds, numbers, exchange, work)
+
+
 async def _mixture(
     context: Context, exchange: Exchange, served: Served, asked: schemas.MixtureRequest
 ) -> list[bytes]:
@@ -171,6 +206,9 @@ OPERATIONS = {
     ),
     "predict": Operation(
         schemas.PredictRequest, schemas.PredictReply, _predict, "Means, deviations and quantiles"
+    ),
+    "cdf": Operation(
+        schemas.CdfRequest, schemas.CdfReply, _cdf, "The chance that y is at most a limit"
     ),
     "mixture": Operation(
         schemas.MixtureRequest, schemas.MixtureReply, _mixture, "The Gaussian mixture itself"

@@ -12,7 +12,7 @@ from fewpair.app.http.context import ExampleName, Identifier, Service
 from fewpair.app.http.errors import documented
 from fewpair.app.serving.registry import LEASE_SECONDS
 from fewpair.app.store.descriptions import Description, describe
-from fewpair.app.store.models import MAX_VERSION, ModelSummary, Version
+from fewpair.app.store.models import MAX_VERSION, PROMOTE, ModelSummary, Version
 from fewpair.model.errors import ModelFileError
 from fewpair.model.file.archive import MAX_BYTES
 
@@ -74,7 +74,7 @@ async def upload_version(
     service: Service,
     request: Request,
     name: Identifier,
-    promote: Annotated[bool, Query(description="Make it the default, unless pinned.")] = True,
+    promote: Annotated[bool | None, Query(description=PROMOTE)] = None,
 ) -> Version:
     """The body is a `.fewpair` file. It is served from the moment of the reply."""
     content = await request.scope["fewpair.exchange"].body(MAX_BYTES)

@@ -1,4 +1,4 @@
-"""The bodies of the four inference routes. Requests are parsed by these; replies are written
+"""The bodies of the inference routes. Requests are parsed by these; replies are written
 straight from arrays, and a test holds them to these."""
 
 from typing import Annotated, Any
@@ -23,11 +23,18 @@ def _example(**more: Any) -> ConfigDict:
 class Question(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, strict=True)
 
-    x: Rows = Field(description="Rows of cells. An image is one flat row, in C order.")
+    x: Rows = Field(
+        default_factory=list, description="Rows of cells. An image is one flat row, in C order."
+    )
     columns: Annotated[list[str], Field(fail_fast=True)] | None = Field(
         None, description="The names of x's cells, in any order. By default, the model's order."
     )
     version: int | None = Field(None, ge=1, le=MAX_VERSION)
+    records: Annotated[list[dict[str, Any]], Field(fail_fast=True, min_length=1)] | None = Field(
+        None,
+        description="In place of x: an object for each row, with a field for each x column. "
+        "Other fields are ignored.",
+    )
 
 
 class KnowingQuestion(Question):
@@ -51,6 +58,12 @@ class LogProbRequest(KnowingQuestion):
     y: Rows = Field(
         description="A row for each row of x, in the order of `y_columns`. Null is left out."
     )
+
+
+class CdfRequest(KnowingQuestion):
+    model_config = _example(y=[[0.9, 0.4], [-0.2, None]])
+
+    y: Rows = Field(description="A row of limits for each row of x, in the order of `y_columns`.")
 
 
 class PredictRequest(KnowingQuestion):
@@ -79,6 +92,12 @@ class SampleReply(Answer):
 
 class LogProbReply(Answer):
     log_prob: list[float] = Field(description="[row], in nats, in y's own units.")
+
+
+class CdfReply(Answer):
+    cdf: list[list[float | None]] = Field(
+        description="[row][y]: each column's own P(Y ≤ y), and null where y is null."
+    )
 
 
 class PredictReply(Answer):

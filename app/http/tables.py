@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from fastapi import APIRouter, Response
@@ -12,9 +12,11 @@ from starlette.types import Receive, Scope, Send
 from fewpair.app.errors import UnavailableError
 from fewpair.app.http.context import ExampleName, Service
 from fewpair.app.http.errors import documented
+from fewpair.app.http.exchange import JSON
 from fewpair.app.logs import log
 from fewpair.app.serving.registry import Served
-from fewpair.app.tabular.requests import TableRequest
+from fewpair.app.tabular.comparison import Comparison
+from fewpair.app.tabular.requests import EvaluateRequest, TableRequest
 from fewpair.model.errors import TooLargeError
 
 router = APIRouter(prefix="/v1/models", tags=["tables"], responses=documented(404, 409, 413))
@@ -91,5 +93,24 @@ async def answer_table(service: Service, name: ExampleName, request: TableReques
             except (UnavailableError, TimeoutError) as error:
                 log("table cut short", logging.WARNING, reason=str(error) or "it was not read")
                 raise
+
+    return _WhileWanted(write)
+
+
+@router.post("/{name}/evaluate", response_model=Comparison)
+async def evaluate(service: Service, name: ExampleName, request: EvaluateRequest) -> Response:
+    """Scores of some versions on a dataset's pairs, and how each differs from the first."""
+    asked: Sequence[int | None] = request.versions or [None]
+    versions = []
+    for version in asked:
+        served = await service.registry.resolve(name, version)
+        _require_room(service, served, request.draws, "draws")
+        versions.append(served.version)
+
+    async def write(send: Send) -> None:
+        async with service.apart.answer(name, versions, request) as answer:
+            body = b"".join([piece async for piece in answer.pieces()])
+        await send({"type": "http.response.start", "status": 200, "headers": JSON})
+        await send({"type": "http.response.body", "body": body, "more_body": True})
 
     return _WhileWanted(write)

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, FailFast, Field, NonNegativeInt, PositiveInt
 
-from fewpair.app.http.schemas import MAX_SEED
 from fewpair.app.serving.batching import Asked
+from fewpair.app.tabular.requests import MAX_SEED
 from fewpair.model.errors import InputError, TooLargeError
 from fewpair.model.model import Model
 

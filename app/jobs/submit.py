@@ -1,5 +1,6 @@
 """The door of the queue: a request that can't work is refused here."""
 
+from fewpair.app.jobs.inheritance import completed
 from fewpair.app.jobs.reader import SMALL_BYTES, rehearse
 from fewpair.app.jobs.task import asked, fetch
 from fewpair.app.settings import Settings
@@ -18,6 +19,7 @@ def _outline(dataset: Dataset) -> Table:
 
 
 def submit(store: Store, settings: Settings, request: JobRequest, key: str | None = None) -> Job:
+    request = completed(store, request)
     if earlier := store.jobs.repeat_of(request, key):
         return earlier
     if (request.time_limit or 0) > settings.max_job_seconds:

@@ -14,9 +14,10 @@ from fewpair.app.errors import BusyError, UnavailableError
 from fewpair.app.settings import Settings
 from fewpair.app.store.store import Store
 from fewpair.app.tabular.orders import Head, Order, Upload
-from fewpair.app.tabular.requests import TableRequest
+from fewpair.app.tabular.requests import EvaluateRequest, TableRequest
 
 T = TypeVar("T")
+Request = TableRequest | EvaluateRequest
 MAX_RUNNING = 4
 _PIECE_BYTES = 2**16
 
@@ -76,7 +77,7 @@ class Apart:
 
     @asynccontextmanager
     async def answer(
-        self, name: str, versions: list[int], request: TableRequest
+        self, name: str, versions: list[int], request: Request
     ) -> AsyncIterator[Answer]:
         """Raises if the request is refused. The process ends with the block."""
         if not self._places.acquire(blocking=False):
@@ -90,7 +91,7 @@ class Apart:
             await answer.close()
 
     def _spawn(
-        self, cleanup: ExitStack, name: str, versions: list[int], request: TableRequest
+        self, cleanup: ExitStack, name: str, versions: list[int], request: Request
     ) -> subprocess.Popen[bytes]:
         store = self._store
         datasets = map(store.datasets.get, request.dataset_ids)
@@ -104,7 +105,7 @@ class Apart:
         )
         for dataset_id in order.datasets:
             store.datasets.download(dataset_id, order.dataset_file(dataset_id))
-        for version in versions:
+        for version in set(versions):
             order.model_file(version).write_bytes(store.models.file(name, version))
         return cleanup.enter_context(child("fewpair.app.tabular.process", order.model_dump_json()))
 

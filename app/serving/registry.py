@@ -69,6 +69,8 @@ class Registry:
         number = entry.summary.default_version if version is None else version
         if number is None:
             message = f"model {name!r} has no default version: name a version, or pin one"
+            if (newest := entry.summary.versions[-1]).held_back:
+                message += f". Version {newest.version} was held back, as {newest.held_back}"
             raise ConflictError(message, field="version")
         if (key := entry.files.get(number)) is None:
             raise no_version(name, number)

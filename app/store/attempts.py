@@ -43,9 +43,9 @@ class Attempt:
     def succeed(self, content: bytes, description: Description, page: bytes, device: str) -> None:
         """The version and the job's success are one transaction."""
 
-        def finish(connection: sa.Connection, version: int) -> None:
+        def finish(connection: sa.Connection, version: int, held_back: str | None) -> None:
             self._check(connection)
-            ending = {"version": version, "progress": 1.0, "device": device}
+            ending = {"version": version, "held_back": held_back, "progress": 1.0, "device": device}
             self._store.jobs.finish(connection, self.job.id, "succeeded", **ending)
 
         self._store.models.publish(

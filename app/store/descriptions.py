@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from fewpair.model.model import Model
 from fewpair.training.report.contents import Report
@@ -26,6 +26,12 @@ class Description(BaseModel):
     x_shape: list[int] | None = Field(description="Channels, height and width of an image.")
     y_shape: list[int] | None
     report: Report | None
+
+    @field_validator("capabilities")
+    @classmethod
+    def _with_cdf(cls, names: list[str]) -> list[str]:
+        """Every model answers it, also one that was described before the route existed."""
+        return names if "cdf" in names else [*names, "cdf"]
 
 
 def describe(model: Model) -> Description:

@@ -11,6 +11,7 @@ from fewpair.app.errors import ConflictError, NotFoundError, QueueFullError
 from fewpair.app.store.database import Database
 from fewpair.app.store.datasets import Id, dataset_row
 from fewpair.app.store.files import Files
+from fewpair.app.store.models import HELD_BACK, MAX_VERSION, PROMOTE
 from fewpair.app.store.schema import jobs
 from fewpair.model.errors import FewpairError
 from fewpair.training.options import Name, Options
@@ -21,7 +22,7 @@ _CHECKPOINT_GRACE = 60
 
 
 class JobRequest(BaseModel):
-    """Either `datasets` with `x` and `y`, or `paired_x` and `paired_y`."""
+    """Either `datasets` with `x` and `y`, or `paired_x` and `paired_y`, or `from_version`."""
 
     model_config = ConfigDict(
         extra="forbid",
@@ -42,8 +43,16 @@ class JobRequest(BaseModel):
     unpaired_x: Id | None = None
     unpaired_y: Id | None = None
     options: Options = Field(default_factory=Options)
-    promote: bool = Field(True, description="Make it the default version, unless one is pinned.")
+    promote: bool | None = Field(None, description=PROMOTE)
     time_limit: float | None = Field(None, gt=0, description="Seconds of running, at most.")
+    from_version: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_VERSION,
+        strict=True,
+        description="Start from the request that trained this version of the model. `datasets` "
+        "are added to its own, and any other field or option that is given replaces its own.",
+    )
 
     @property
     def sides(self) -> list[str | None]:
@@ -55,7 +64,8 @@ class JobRequest(BaseModel):
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
-        if any(self.sides) if self.datasets else not (self.paired_x and self.paired_y):
+        whole = (self.paired_x and self.paired_y) or self.from_version
+        if any(self.sides) if self.datasets else not whole:
             raise ValueError("give either datasets, or paired_x and paired_y")
         if len(set(self.datasets)) < len(self.datasets):
             raise ValueError("a dataset is named twice")
@@ -80,6 +90,8 @@ class Job(BaseModel):
     state: JobState
     model: str
     version: int | None = Field(description="The version that it made, once it has succeeded.")
+    promoted: bool | None = Field(description="Whether that version was promoted.")
+    held_back: str | None = Field(description=HELD_BACK)
     progress: float = Field(description="From 0 to 1.")
     stage: str | None
     failure: Fault | None = Field(description="Why it failed.")
@@ -182,4 +194,6 @@ def read_job(connection: sa.Connection, job_id: str) -> Job:
 
 
 def _job(row: sa.Row[Any]) -> Job:
-    return Job.model_validate({**row._mapping, "model": row.request["model"], "failure": row.error})
+    promoted = row.request["promote"] is not False and not row.held_back if row.version else None
+    derived = {"model": row.request["model"], "failure": row.error, "promoted": promoted}
+    return Job.model_validate({**row._mapping, **derived})

@@ -12,15 +12,23 @@ from fewpair.app.errors import ConflictError, NotFoundError
 from fewpair.app.store.database import Database
 from fewpair.app.store.descriptions import Description
 from fewpair.app.store.files import Files
+from fewpair.app.store.promotion import objection
 from fewpair.app.store.schema import models, service, versions
 
 MAX_VERSION = 2**31 - 1
+PROMOTE = (
+    "Whether to make it the default version, unless one is pinned. If not given: only if it has "
+    "the default's columns, and learned something."
+)
+HELD_BACK = "Why it was not promoted, when `promote` was not given."
 
 
 class VersionSummary(BaseModel):
     version: int
     size: int = Field(description="Of the model file, in bytes.")
     job: str | None = Field(description="The job that trained it; null if it was uploaded.")
+    promoted: bool = Field(description="The newest promoted one is the default, but for a pin.")
+    held_back: str | None = Field(description=HELD_BACK)
     created_at: datetime
 
 
@@ -101,12 +109,15 @@ class Models:
         content: bytes,
         description: Description,
         *,
-        promote: bool,
+        promote: bool | None,
         report_page: bytes | None = None,
         job: str | None = None,
-        also: Callable[[sa.Connection, int], None] = lambda connection, version: None,
+        also: Callable[[sa.Connection, int, str | None], None] = lambda *_: None,
     ) -> Version:
-        """Add the next version. `also` runs in the same transaction, and may raise to undo it."""
+        """Add the next version. `also` runs in the same transaction, and may raise to undo it.
+
+        It gets the version's number, and why that was held back from promotion.
+        """
         with self._files.new_folder("models") as folder:
             file, report_file = f"{folder}/model.fewpair", f"{folder}/report.html"
             self._files.put(file, content)
@@ -114,13 +125,17 @@ class Models:
                 self._files.put(report_file, report_page)
             with self._database.writing(models_change=True) as connection:
                 version = _next_version(connection, name)
-                also(connection, version)
+                held_back = None
+                if promote is None:
+                    held_back = objection(description, _default(connection, name))
+                also(connection, version, held_back)
                 self._files.keep(connection, folder)
                 connection.execute(
                     versions.insert().values(
                         model=name,
                         version=version,
-                        promoted=promote,
+                        promoted=promote is not False and not held_back,
+                        held_back=held_back,
                         file=file,
                         report_file=None if report_page is None else report_file,
                         size=len(content),
@@ -175,6 +190,13 @@ def _next_version(connection: sa.Connection, name: str) -> int:
     if version is None:
         connection.execute(models.insert().values(name=name, last_version=1))
     return version or 1
+
+
+def _default(connection: sa.Connection, name: str) -> Version | None:
+    pinned = connection.scalar(sa.select(models.c.pinned_version).where(models.c.name == name))
+    newest = sa.select(sa.func.max(versions.c.version)).where(versions.c.model == name)
+    number = pinned or connection.scalar(newest.where(versions.c.promoted))
+    return _version(_row(connection, name, number)) if number else None
 
 
 def _row(connection: sa.Connection, name: str, version: int) -> sa.Row[Any]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from fewpair.app.refusal import Refusal
-from fewpair.app.tabular.requests import TableRequest
+from fewpair.app.tabular.requests import EvaluateRequest, TableRequest
 from fewpair.model.file.network import Device
 
 
@@ -15,7 +15,7 @@ class Upload(BaseModel):
 
 
 class Order(BaseModel):
-    request: TableRequest
+    request: TableRequest | EvaluateRequest
     versions: list[int]
     datasets: dict[str, Upload]
     folder: Path  # holds a copy of each of those, and is removed however the process ends

@@ -13,9 +13,10 @@ from threadpoolctl import threadpool_limits
 from fewpair.app.children import receive, yield_cpu
 from fewpair.app.refusal import Refusal
 from fewpair.app.tabular.answers import Run, imputed, imputing, predicted
+from fewpair.app.tabular.comparison import Entrant, compared
 from fewpair.app.tabular.orders import Head, Order
 from fewpair.app.tabular.reading import open_for
-from fewpair.app.tabular.requests import TableRequest
+from fewpair.app.tabular.requests import EvaluateRequest, TableRequest
 from fewpair.model.model import Model, load
 from fewpair.model.tabular import LEVELS, Columns
 from fewpair.training.selection import match
@@ -51,8 +52,17 @@ def _opened(order: Order, model: Model, dataset_id: str) -> Table:
     return open_for(model, path, request.missing, sheet, dataset.name, order.folder)
 
 
+def _entrant(order: Order, request: EvaluateRequest, version: int) -> Entrant:
+    model = load(order.model_file(version), order.device)
+    tables = [_opened(order, model, dataset_id) for dataset_id in request.dataset_ids]
+    return Entrant(model, tables[0], tables[-1])
+
+
 def _answer(order: Order) -> tuple[Head, Iterator[bytes]]:
-    request = order.request
+    if isinstance(request := order.request, EvaluateRequest):
+        entrants = {version: _entrant(order, request, version) for version in order.versions}
+        comparison = compared(order.versions, entrants, request.draws, request.seed)
+        return Head(), iter([comparison.model_dump_json().encode()])
     [model] = (load(order.model_file(version), order.device) for version in order.versions)
     rows, chunks = _ACTIONS[request.action](model, _opened(order, model, request.dataset), request)
     pieces = csv_pieces(chunks)

@@ -58,3 +58,19 @@ class TableRequest(DatasetRequest):
         if self.quantiles and self.samples:
             raise ValueError("give quantiles or samples, not both")
         return self
+
+
+class EvaluateRequest(DatasetRequest):
+    """`dataset` has pairs that the versions were not trained on."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"dataset": "swiss_roll"}]})
+
+    versions: list[VersionNumber] | None = Field(
+        None, min_length=1, max_length=16, description="By default, the default version alone."
+    )
+    paired_y: Id | None = Field(None, description="A dataset of y, if `dataset` holds only x.")
+    draws: int = Field(200, ge=20, le=10_000, description="For each pair.")
+
+    @property
+    def dataset_ids(self) -> list[str]:
+        return list(dict.fromkeys([self.dataset, self.paired_y or self.dataset]))

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewpair.app.tabular.reading import side_names, x_chunks, y_chunks
-from fewpair.model.arrays import Floats, Integers
+from fewpair.model.arrays import Flags, Floats, Integers
 from fewpair.model.errors import InputError
 from fewpair.model.model import Model
 from fewpair.training.report.contents import Scores
 from fewpair.training.scores import column_scale, coverage, covered, energy_by_row, log_losses
-from fewpair.training.tables import Table
+from fewpair.training.tables import Table, line_up
 
 _CHUNK_NUMBERS = 2_000_000
 
@@ -28,6 +28,28 @@ class Evaluation:
     unfamiliar: int
 
 
+def pairs_in(model: Model, x_table: Table, y_table: Table) -> tuple[Floats, Flags]:
+    """The cells of y [row, y], and which rows are pairs. The tables may be one."""
+    names = side_names(y_table, model.y_columns, model.y_shape)
+    x_names = side_names(x_table, model.x_columns, model.x_shape)
+    if x_table is y_table and set(names) & set(x_names):
+        raise InputError(
+            f"x and y would be the same columns of {x_table.name}: give y apart (--paired-y; "
+            "over HTTP, paired_y)"
+        )
+    line_up(x_table, y_table)
+    if x_table.rows != y_table.rows:
+        counts = f"{x_table.name} has {x_table.rows} rows, but {y_table.name} has {y_table.rows}"
+        raise InputError(counts)
+    size = max(1, _CHUNK_NUMBERS // max(len(names), len(x_names)))
+    y = np.concatenate(list(y_chunks(model, y_table, model.y_columns, size)))
+    has_x = np.concatenate([_filled(x).any(axis=1) for x in x_chunks(model, x_table, size)])
+    paired = has_x & ~np.isnan(y).all(axis=1)
+    if not paired.any():
+        raise InputError(f"{x_table.name} has no pairs: rows with some x and some y cell filled")
+    return y, paired
+
+
 def evaluated(
     model: Model,
     x_table: Table,
@@ -35,15 +57,12 @@ def evaluated(
     draws: int,
     seed: int,
     progress: Callable[[float], None] = lambda fraction: None,
+    among: Flags | bool = True,
 ) -> Evaluation:
-    """Each pair is scored on its filled cells of y."""
-    side_names(y_table, model.y_columns, model.y_shape)
+    """Each pair `among` these rows is scored on its filled cells of y."""
+    y, paired = pairs_in(model, x_table, y_table)
+    paired &= among
     size = max(1, _CHUNK_NUMBERS // max(draws * len(model.y_columns), len(model.x_columns)))
-    y = np.concatenate(list(y_chunks(model, y_table, model.y_columns, size)))
-    has_x = np.concatenate([_filled(x).any(axis=1) for x in x_chunks(model, x_table, size)])
-    paired = has_x & ~np.isnan(y).all(axis=1)
-    if not paired.any():
-        raise InputError(f"{x_table.name} has no pairs: rows with some x and some y cell filled")
     is_label, rng = model.outcomes.is_label, np.random.default_rng(seed)
     scale, parts, unfamiliar = column_scale(y[paired], is_label), [], 0
     for start, x in zip(range(0, len(y), size), x_chunks(model, x_table, size), strict=True):

@@ -105,14 +105,31 @@ class Numbers(Coder):
         low, high = self._bounds
         lower[values <= low], upper[values >= high] = -np.inf, np.inf
         for index, levels in self._levels.items():
-            edges = np.r_[-np.inf, (levels[1:] + levels[:-1]) / 2, np.inf]
+            edges = _edges(levels)
             filled = ~np.isnan(values[:, index])
             level = edges[1:-1].searchsorted(values[filled, index])
             lower[filled, index], upper[filled, index] = edges[level], edges[level + 1]
         return self.encode(lower), self.encode(upper)
 
+    def ceilings(self, values: Floats) -> Floats:
+        """The greatest coordinate [row, column] that decodes to each value or less."""
+        low, high = self._bounds
+        limits = values.copy()
+        limits[:, self._whole] = np.floor(values[:, self._whole]) + 0.5
+        limits[values < low], limits[values >= high] = -np.inf, np.inf
+        for index, levels in self._levels.items():
+            # To the digits of float32, in which an array may have a level.
+            reached = (levels - 1e-7 * abs(levels)).searchsorted(limits[:, index], "right")
+            limits[:, index] = _edges(levels)[reached]
+        return np.where(np.isinf(limits), limits, self.encode(limits))
+
     def possible(self, coordinates: Floats, expected: Floats, ranks: Floats) -> Floats:
         return coordinates.clip(*self._ends)
+
+
+def _edges(levels: Floats) -> Floats:
+    """Between which values each level is the nearest."""
+    return np.r_[-np.inf, (levels[1:] + levels[:-1]) / 2, np.inf]
 
 
 class EmptyMarks(Coder):

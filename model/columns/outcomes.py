@@ -21,6 +21,7 @@ class Outcomes:
         self, columns: Sequence[NumberColumn | LabelColumn], shares: Sequence[Shares] = ()
     ) -> None:
         self.columns, self.shares = columns, shares
+        self.shares_at = [at for each in shares for at in each.columns]
         labelled = {at: each for at, each in enumerate(columns) if isinstance(each, LabelColumn)}
         self.labels_at = np.array(list(labelled), np.intp)
         self.sizes = tuple(len(each.categories) for each in labelled.values())

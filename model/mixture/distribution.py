@@ -7,7 +7,7 @@ import numpy as np
 from fewpair.model.arrays import Floats, log_softmax
 from fewpair.model.columns import Outcomes
 from fewpair.model.distribution import Gaussians, Summary
-from fewpair.model.drawn_summary import drawn_summary
+from fewpair.model.drawn_summary import drawn_cdf, drawn_summary
 from fewpair.model.encoding import Given
 from fewpair.model.errors import UnsupportedError
 from fewpair.model.file.archive import Archive
@@ -68,9 +68,11 @@ class MixtureDistribution:
         by_column = self.usual_size * width * (CDF + width * PRODUCT)
         draw = y_row + (self.potentials[0].terms + 4 * sum(self.y.sizes)) * TERM
         by_column += bool(self.y.shares) * (call + 3e-4 + _SHARE_DRAWS * draw)
+        summary = Rate(call + 2e-4 * parts + 1e-3 * len(self._moments), every + by_column)
         return {
             "sample": Rate(call + 1e-4, row, draw),
-            "predict": Rate(call + 2e-4 * parts + 1e-3 * len(self._moments), every + by_column),
+            "predict": summary,
+            "cdf": summary,
             "log-prob": Rate(call + 1e-4 * parts, every),
             "mixture": Rate(call + 1e-4 * parts, every + self.listed(1) * y_row / 3),
         }
@@ -103,6 +105,13 @@ class MixtureDistribution:
             rows = slice(start, start + size)
             yield rows, self.at(given.take(rows))
 
+    def _pooled_chunks(self, given: Given, pooled: int) -> Iterator[tuple[slice, Mixture]]:
+        """Some answers, and the mixtures of the `pooled` rows of each, for work by column."""
+        numbers = self.usual_size * min(self.y.width, _COLUMNS_AT_ONCE) * pooled
+        size = max(1, _CACHED_NUMBERS * min(pooled, 4) // numbers) * pooled
+        for sources, mixture in self._chunks(given, size):
+            yield slice(sources.start // pooled, sources.stop // pooled), mixture
+
     def sample(self, given: Given, n: int, rng: np.random.Generator) -> Floats:
         draws = np.empty((len(given), n, len(self.y.columns)))
         for rows, mixture in self._chunks(given, self._draw_rows):
@@ -128,12 +137,9 @@ class MixtureDistribution:
 
     def summary(self, given: Given, levels: Sequence[float], pooled: int = 1) -> Summary:
         found = Summary.empty(len(given) // pooled, len(levels), len(self.y.columns))
-        numbers = self.usual_size * min(self.y.width, _COLUMNS_AT_ONCE) * pooled
-        size = max(1, _CACHED_NUMBERS * min(pooled, 4) // numbers) * pooled
-        for sources, mixture in self._chunks(given, size):
-            rows = slice(sources.start // pooled, sources.stop // pooled)
+        for rows, mixture in self._pooled_chunks(given, pooled):
             found.put(rows, self.summarised(mixture, len(mixture) // pooled, levels, pooled))
-        if shares := [at for each in self.y.shares for at in each.columns]:
+        if shares := self.y.shares_at:
             # A share depends on the other parts of its whole, and so has no formula.
             found.take_columns(drawn_summary(self, given, levels, pooled, _SHARE_DRAWS), shares)
         return found
@@ -158,6 +164,28 @@ class MixtureDistribution:
             return found
         labels = _of_indices(self.pooled_probabilities(mixture, pooled), self.y.sizes, levels)
         return Summary(*map(self.y.joined, vars(found).values(), vars(labels).values()))
+
+    def cdf(self, given: Given, y: Floats, pooled: int = 1) -> Floats:
+        found = np.empty(y.shape)
+        for rows, mixture in self._pooled_chunks(given, pooled):
+            found[rows] = self.cumulated(mixture, y[rows], pooled)
+        if shares := self.y.shares_at:
+            found[:, shares] = drawn_cdf(self, given, y, pooled, _SHARE_DRAWS)[:, shares]
+        return found
+
+    def cumulated(self, mixture: Mixture | Conditioned, y: Floats, pooled: int) -> Floats:
+        """Each column by itself. A category's is that of its index, as its quantiles are."""
+        numbers = self.y.numbers.ceilings(self.y.numbers_of(y))
+        for columns, _ in () if self.y.has_spare else self._moments:
+            marginals = mixture.marginals(columns).pooled(pooled)
+            numbers[:, columns] = marginals.exact_cdf(numbers[:, columns].T).T
+        labels = y[:, self.y.labels_at]
+        if self.y.sizes:
+            chances = self.pooled_probabilities(mixture, pooled)
+            for at, own in enumerate(spans(self.y.sizes)):
+                totals = chances[:, own].cumsum(axis=1)
+                labels[:, at] = totals[range(len(y)), labels[:, at].astype(int)] / totals[:, -1]
+        return self.y.joined(numbers, labels)
 
     def gaussians(self, given: Given) -> list[Gaussians]:
         if self.y.has_spare:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from fewpair.model.arrays import Flags, Floats
 from fewpair.model.mixture.normal import mixture_cdf
@@ -113,6 +113,15 @@ class Marginals:
         weights = self.weights.astype(np.float32)
         # The same rounding above and below, so that far out it is exactly 1.
         return mixture_cdf(weights, scores)[0].astype(float) / weights.sum(axis=0)
+
+    def exact_cdf(self, u: Floats) -> Floats:
+        """As `cdf`, but slower, and with the digits for a small chance in either tail."""
+        # A known column has no deviation.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            below = ndtr((u - self.means) / self.deviations)
+        weights = np.broadcast_to(self.weights, below.shape)
+        mass, rest = ((weights * each).sum(axis=0) for each in (below, 1 - below))
+        return mass / (mass + rest)
 
     def quantiles(self, levels: Sequence[float]) -> Floats:
         """[level, column, row]. The search starts from those of one Gaussian for each run."""

@@ -7,7 +7,7 @@ import numpy as np
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.columns import Outcomes
 from fewpair.model.distribution import Gaussians, Summary
-from fewpair.model.drawn_summary import drawn_summary
+from fewpair.model.drawn_summary import drawn_cdf, drawn_summary
 from fewpair.model.encoding import Given
 from fewpair.model.errors import UnsupportedError
 from fewpair.model.file.archive import Archive
@@ -48,10 +48,8 @@ class NeuralDistribution:
         step = gradient[1] + width * (NORMAL + PASS)
         draw = (call + context[1]) / langevin.chunk + tilt + width * CELL
         draw += chain.candidates * candidate + chain.steps * step
-        return {
-            "sample": Rate(call, context[1], draw),
-            "predict": Rate(call, context[1] + call + self._summary_draws * draw),
-        }
+        summary = Rate(call, context[1] + call + self._summary_draws * draw)
+        return {"sample": Rate(call, context[1], draw), "predict": summary, "cdf": summary}
 
     def listed(self, rows: int) -> int:
         return 0
@@ -76,6 +74,9 @@ class NeuralDistribution:
 
     def summary(self, given: Given, levels: Sequence[float], pooled: int = 1) -> Summary:
         return drawn_summary(self, given, levels, pooled, self._summary_draws)
+
+    def cdf(self, given: Given, y: Floats, pooled: int = 1) -> Floats:
+        return drawn_cdf(self, given, y, pooled, self._summary_draws)
 
     def probe(self, features: Floats) -> list[Floats]:
         noise = self.langevin.noise(len(features), np.random.default_rng(0))

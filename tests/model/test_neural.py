@@ -94,7 +94,7 @@ def test_far_from_the_data_it_gives_the_marginal(model):
 
 
 def test_it_says_that_it_has_no_density(model):
-    assert (model.method, model.capabilities) == ("neural", ["sample", "predict"])
+    assert (model.method, model.capabilities) == ("neural", ["sample", "predict", "cdf"])
     given = model.conditional([[0.0]])
     for ask in (
         given.mixture,

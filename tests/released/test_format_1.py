@@ -68,6 +68,7 @@ def test_the_data_folder_keeps_its_versions_and_finishes_its_job(tmp_path):
             assert server.get(f"{path}/versions/{version}")["report"]["rows"]["pairs"] == 100
         assert server.get(f"/v1/datasets/{recorded['dataset']}")["rows"] == 700
         finished = server.job(recorded["succeeded_job"])
-        assert finished["state"] == "succeeded"
+        assert (finished["state"], finished["held_back"]) == ("succeeded", None)
+        assert "cdf" in model["capabilities"] and model["versions"][0]["promoted"]
         assert "<svg" in server.http.get(f"{path}/versions/{finished['version']}/report").text
         assert server.ended(recorded["unfinished_job"])["state"] == "succeeded"

@@ -29,6 +29,21 @@ def test_the_default_follows_promotion_and_pins(server, plain):
     assert [each["version"] for each in server.get(path)["versions"]] == [1, 2, 3]
 
 
+def test_other_columns_go_live_only_when_asked(server, plain, with_category):
+    path, content = "/v1/models/changed/versions", with_category.archive.pack()
+    server.publish("changed", plain)
+    held = server.post(path, content=content)
+    assert not held["promoted"] and "x lacks 'x0'" in held["held_back"]
+    assert served(server, "changed") == 1
+    assert server.post(path, content=content, params={"promote": True})["held_back"] is None
+    assert server.post(path, content=content)["promoted"]
+    # The default is what callers rely on, even where a newer version was promoted.
+    server.http.put("/v1/models/changed/pin", json={"version": 1})
+    assert not server.post(path, content=content)["promoted"]
+    listed = server.get("/v1/models/changed")["versions"]
+    assert [each["promoted"] for each in listed] == [True, False, True, True, False]
+
+
 def test_a_deleted_models_files_go_and_its_numbers_are_not_reused(server, plain):
     before = set(server.folder.glob("files/models/*"))
     server.publish("gone", plain)

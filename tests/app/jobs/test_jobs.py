@@ -66,7 +66,7 @@ def test_images_in_arrays_train_a_neural_model(server):
     )
     assert first == again and np.shape(first["samples"]) == (2, 3, 72)
     assert np.shape(server.post("/v1/models/pictures/predict", json={"x": x})["mean"]) == (2, 72)
-    assert server.get("/v1/models/pictures")["capabilities"] == ["sample", "predict"]
+    assert server.get("/v1/models/pictures")["capabilities"] == ["sample", "predict", "cdf"]
     for route, more in (("log-prob", {"y": [[0] * 72] * 2}), ("mixture", {})):
         reply = server.http.post(f"/v1/models/pictures/{route}", json={"x": x, **more})
         assert (reply.status_code, reply.json()["code"]) == (409, "unsupported")
