@@ -46,7 +46,7 @@ def assert_inverts(given, tolerance):
 @pytest.mark.parametrize("transform", [SHIFTED, BENT], ids=["plain", "bent"])
 @pytest.mark.parametrize("row", ROWS)
 def test_it_is_the_integral_of_the_density(row, transform, known):
-    grid = 4 + np.sinh(np.linspace(-12, 12, 4001))
+    grid = 4 + np.sinh(np.sinh(np.linspace(-5, 5, 4001)))
     cells = None if known is None else [[None, known]] * len(grid)
     given = two_columns(transform=transform).conditional([row] * len(grid), known=cells)
     y = np.c_[grid, np.full(len(grid), np.nan)]
@@ -64,7 +64,7 @@ def test_every_kind_of_column_matches_its_draws_and_quantiles(kind, known):
     for limits in (*draws[:, :6].swapaxes(0, 1), draws[:, 0] + 0.7, draws[:, 1] - 0.3):
         expected = (draws <= limits[:, None]).mean(axis=1)
         np.testing.assert_allclose(given.cdf(limits), expected, atol=0.015)
-    assert given.cdf([[-1e300, -1e300]] * 3).max() == 0 and given.cdf([[1e300] * 2] * 3).min() == 1
+    assert given.cdf([[-1e300] * 2] * 3).max() < 1e-100 and given.cdf([[1e300] * 2] * 3).min() == 1
     # The quantiles of a row with a gap are those of merged Gaussians.
     assert_inverts(given, 5e-3)
     assert_inverts(

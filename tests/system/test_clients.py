@@ -71,6 +71,7 @@ def test_every_example_runs_as_it_stands(server):
             assert reply.is_success, reply.text
             ran.append(operation["operationId"])
     assert {"sample", "log_prob", "predict", "mixture", "create_job", "get_report"} <= set(ran)
+    assert {"cdf", "answer_table", "evaluate"} <= set(ran)
     for job in server.get("/v1/jobs")["jobs"]:
         server.http.post(f"/v1/jobs/{job['id']}/cancel")
 
@@ -98,8 +99,21 @@ def test_a_generated_python_client(server, tmp_path, monkeypatch, plain):
         assert np.mean(drawn.samples) == pytest.approx(2, abs=0.15)
         assert call("models.get_model", job.model).report.rows.pairs == 60
         assert call("inference.sample", job.model, body=models.SampleRequest([[1, 2]])).row == 0
+        record = models.CdfRequestRecordsType0Item.from_dict({"x_a": 1, "id": "a"})
+        limits = models.CdfRequest(records=[record] * 2, y=[[3], [None]])
+        [[below], [empty]] = call("inference.cdf", job.model, body=limits).cdf
+        assert below > 0.95 and empty is None
+        filling = models.TableRequest(dataset.id, action=models.TableRequestAction.IMPUTE)
+        lines = call("tables.answer_table", job.model, body=filling).splitlines()
+        assert lines[0].startswith("x_a,y_b,y_b_imputed") and len(lines) == 1 + dataset.rows
+        scoring = models.EvaluateRequest(dataset.id, versions=[1, 1])
+        assert call("tables.evaluate", job.model, body=scoring).differences[0].energy == 0
+        again = call("jobs.create_job", body=models.JobRequest(job.model, from_version=1))
+        assert again.request.options.steps == 30
+        call("jobs.cancel_job", again.id)
         content = file(io.BytesIO(plain.archive.pack()))
-        assert call("models.upload_version", job.model, body=content).version == 2
+        uploaded = call("models.upload_version", job.model, body=content)
+        assert uploaded.version == 2 and "columns differ" in uploaded.held_back
 
 
 def test_a_generated_typescript_client(server, tmp_path):
@@ -112,6 +126,7 @@ def test_a_generated_typescript_client(server, tmp_path):
     run("npx", "tsc", *strict.split(), "walk.ts", folder=folder)
     printed = json.loads(run("npx", "tsx", "walk.ts", server.url, KEY, "line.csv", folder=folder))
     assert np.mean(printed["samples"]) == pytest.approx(2, abs=0.15) and printed["row"] == 0
+    assert printed["below"] > 0.95 and (printed["lines"], printed["pairs"]) == (181, 60)
 
 
 def test_the_page(server, page, tmp_path):

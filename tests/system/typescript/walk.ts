@@ -1,6 +1,6 @@
-// Upload, train, poll and sample through a generated client. Arguments: URL, key and table.
+// Upload, train, poll and ask through a generated client. Arguments: URL, key and table.
 import { readFileSync } from "node:fs";
-import { createJob, getJob, sample, uploadDataset } from "./client/index.js";
+import { answerTable, cdf, createJob, evaluate, getJob, sample, uploadDataset } from "./client/index.js";
 import { client } from "./client/client.gen.js";
 
 const [baseUrl, auth, table] = process.argv.slice(2);
@@ -26,4 +26,16 @@ while (!job.finished_at) {
 const path = { name: job.model };
 const { data: drawn } = await sample({ path, body: { x: [[1]], n: 200, seed: 0 }, throwOnError });
 const { error } = await sample({ path, body: { x: [[1, 2]] } });
-console.log(JSON.stringify({ samples: drawn.samples, row: error?.row }));
+const records = [{ x_a: 1, id: "a" }];
+const { data: chances } = await cdf({ path, body: { records, y: [[3]] }, throwOnError });
+const { data: csv } = await answerTable({ path, body: { dataset: dataset.id }, throwOnError });
+const { data: scored } = await evaluate({ path, body: { dataset: dataset.id }, throwOnError });
+console.log(
+  JSON.stringify({
+    samples: drawn.samples,
+    row: error?.row,
+    below: chances.cdf[0][0],
+    lines: csv.trimEnd().split("\n").length,
+    pairs: scored.pairs,
+  }),
+);
