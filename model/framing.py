@@ -7,7 +7,7 @@ import numpy as np
 
 from fewpair.model.arrays import Flags, Floats
 from fewpair.model.cells import Spelling
-from fewpair.model.cells.frames import Frame
+from fewpair.model.cells.frames import Frame, as_frame
 from fewpair.model.cells.numerals import value_of
 from fewpair.model.cells.text import respell
 from fewpair.model.conditional import Conditional
@@ -20,6 +20,12 @@ from fewpair.model.tabular import (
     require_distinct,
     written,
 )
+
+
+def collected(table: Any) -> tuple[Frame | None, Any]:
+    """The table as a frame if it is one, and in its own type but no longer lazy."""
+    frame = as_frame(table, "table")
+    return frame, table if frame is None else frame.frame.to_native()
 
 
 def like(frame: Frame | None, columns: Columns) -> Any:

@@ -1,34 +1,43 @@
 """A trained model: give it rows of x, get the distribution of y."""
 
 import io
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
+from fewpair.model.arrays import Flags, Floats, Integers
 from fewpair.model.cells import Spelling
 from fewpair.model.cells.text import respell
 from fewpair.model.columns import LabelColumn, Layout, Outcomes
 from fewpair.model.conditional import Conditional
 from fewpair.model.distribution import Distribution
-from fewpair.model.encoding import Encoder
+from fewpair.model.encoding import Encoder, Given
 from fewpair.model.errors import InputError, ModelFileError, UnsupportedError
 from fewpair.model.file.archive import Archive, replacing
 from fewpair.model.file.manifest import NeuralSpec
 from fewpair.model.file.network import Device
 from fewpair.model.file.reading import unpack
 from fewpair.model.gaps import OverFillings
+from fewpair.model.kernel import Kernel
 from fewpair.model.mixture.distribution import MixtureDistribution
 from fewpair.model.neural.distribution import NeuralDistribution, no_density
 from fewpair.model.reach import Reach
+from fewpair.model.suggestion import suggested
+from fewpair.model.tabular import LEVELS, flags, predictions
 from fewpair.model.timing import CELL, PRODUCT
 from fewpair.model.x_reader import XReader
 from fewpair.model.y_reader import YReader
 
+if TYPE_CHECKING:
+    from fewpair.model.cells.frames import Frame
+
 FACTORS, SCATTER = "factors.npy", "scatter.npy"
+_SHOWN = 4
 
 
 class Model:
@@ -113,26 +122,71 @@ class Model:
         self._known_reader.require_seen(cells)
         return conditional.given(cells)
 
+    def predict(self, table: Any, quantiles: Sequence[float] = LEVELS, *, known: Any = None) -> Any:
+        """A frame of the table's kind, with the columns that `fewpair predict` writes.
+
+        Rows that are no frame get a dict of arrays.
+        """
+        # Only here, so that a server, which is sent lists, never imports narwhals.
+        from fewpair.model import framing
+
+        frame, table = framing.collected(table)
+        conditional = self.conditional(table, known=known)
+        return framing.like(frame, predictions(conditional, quantiles) + flags(conditional))
+
     def impute(self, table: Any, n: int = 1, seed: int | np.random.Generator | None = None) -> Any:
         """The frame with its empty cells of y drawn, given each row's x and its other cells of y.
 
         A column `<name>_imputed` marks them. With `n` above 1, each row comes that many times.
         """
-        # Only here, so that a server, which is sent lists, never imports narwhals.
         from fewpair.model import framing
-        from fewpair.model.cells.frames import as_frame
 
-        if (frame := as_frame(table, "table")) is None:
+        frame, table = framing.collected(table)
+        if frame is None:
             raise InputError("impute takes a pandas, polars or Arrow frame", field="table")
-        table, cells = frame.frame.to_native(), np.full((len(frame), len(self.y_columns)), np.nan)
-        conditional = self.conditional(table)
-        if set(respell(frame.names, self.y_columns)) & set(self.y_columns):
-            conditional = conditional.given(
-                cells := self._known_reader(table, len(frame), partial=True)
-            )
+        conditional, cells = self.conditional(table), self._y_in(frame, table)
+        conditional = conditional if np.isnan(cells).all() else conditional.given(cells)
         spellings = [getattr(each, "spelling", Spelling()) for each in self.manifest.y_columns]
         draws = conditional.sample(n, seed)
         return framing.imputed(frame, conditional, np.isnan(cells), draws, spellings)
+
+    def suggest(self, table: Any, count: int) -> Integers:
+        """Positions of the rows without y that are most worth pairing next, the best first.
+
+        It does best with the pairs in the table too, since the model keeps only their outline.
+        """
+        from fewpair.model import framing
+
+        frame, table = framing.collected(table)
+        given = self.conditional(table).encoded.given
+        cells = np.full((len(given), 1), np.nan) if frame is None else self._y_in(frame, table)
+        return self.suggest_among([(given, ~np.isnan(cells).all(axis=1))], count)
+
+    def suggest_among(self, chunks: Iterable[tuple[Given, Flags]], count: int) -> Integers:
+        """The same for a table in chunks, each with its x, and which of its rows have a y."""
+        reach, width = self._encoder.reach, self._encoder.layout.width
+        usual = reach.centres() if reach else np.zeros((0, width))
+        return suggested(self.manifest.kernel or Kernel.plain(width), chunks, count, usual)
+
+    def _y_in(self, frame: "Frame", table: Any) -> Floats:
+        """[row, y], empty in the columns that the frame lacks."""
+        present = set(respell(frame.names, self.y_columns)) & set(self.y_columns)
+        # The columns of arrays have the same names on both sides.
+        if present <= set(self.x_columns):
+            return np.full((len(frame), len(self.y_columns)), np.nan)
+        return self._known_reader(table, len(frame), partial=True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle or a copy holds the model file, which later releases still open."""
+        return read, (self.archive.pack(), self.device)
+
+    def __repr__(self) -> str:
+        sides = (
+            ", ".join(names[:_SHOWN]) + f" and {len(names) - _SHOWN:,} more" * bool(names[_SHOWN:])
+            for names in (self.y_columns, self.x_columns)
+        )
+        verdict = textwrap.wrap(str(self.report.get("verdict") or ""), 100)
+        return "\n".join(["fewpair model of {} given {}".format(*sides), *verdict])
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file. A reader sees the old file or the new one, never a part."""
@@ -158,6 +212,8 @@ def _encoder(archive: Archive, layout: Layout) -> Encoder:
     scatter = archive.array(SCATTER, (None, layout.width))
     if not 1 <= len(scatter) <= 64:
         raise ModelFileError(f"its {SCATTER} must have 1 to 64 rows")
+    if (kernel := archive.manifest.kernel) and len(kernel.precisions) != layout.width:
+        raise ModelFileError("its kernel does not fit its columns")
     familiar = archive.manifest.familiar
     reach = Reach.read(archive, layout.width) if familiar.limit else None
     return Encoder(layout, factors, familiar, scatter, reach)

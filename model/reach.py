@@ -35,6 +35,11 @@ class Reach:
         own = np.einsum("fr,fr->r", scaled, scaled) + excess @ (along * along)
         return np.sqrt(abs(own + (squares - pulls @ along).min(axis=0)))
 
+    def centres(self) -> Floats:
+        """[cluster, feature]"""
+        scaled = (self.clusters / self.gains) @ self.axes.T
+        return self.centre + scaled / np.where(self.scales == 0, np.inf, self.scales)
+
     def entries(self) -> dict[str, bytes]:
         return {f"reach/{f.name}.npy": array_bytes(getattr(self, f.name)) for f in fields(self)}
 

@@ -7,6 +7,7 @@ from fewpair.model.arrays import Floats, Integers
 from fewpair.model.file.manifest import MixtureSpec, NeuralSpec
 from fewpair.model.model import Model
 from fewpair.training.prepare.wide_x import Reduced
+from fewpair.training.report.advice import Advice
 from fewpair.training.report.contents import Compact, SettingReport
 
 
@@ -35,4 +36,5 @@ class Solution:
     held_out_pairs_alone: HeldOut | None = None
     compact: Compact | None = None  # if the model served is not the one that was held out
     reduced: Reduced | None = None  # if x has a wide block
+    advice: Advice | None = None
     warnings: list[str] = field(default_factory=list)

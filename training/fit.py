@@ -34,6 +34,7 @@ from fewpair.training.prepare.repeats import without_copies
 from fewpair.training.prepare.rough import numbers_of, rough_features
 from fewpair.training.prepare.wide_x import Reduced, reduce_x
 from fewpair.training.prepare.wide_y import follows_x, narrowed
+from fewpair.training.report.advice import advise
 from fewpair.training.report.contents import Report
 from fewpair.training.report.findings import build_report
 from fewpair.training.report.grid import Grid, sample_grid
@@ -110,6 +111,7 @@ def _finish(
         missing=[each if (n := any_number(each)) is None else n for each in options.missing],
         shares=list(problem.y.shares),
         familiar=problem.encoder.familiar,
+        kernel=solution.advice.kernel if solution.advice else None,
         distribution=solution.distribution,
         options=options.model_dump(mode="json") | {"device": device},
         report=report.model_dump(mode="json"),
@@ -147,6 +149,9 @@ def _stacked(data: Data, options: Options, monitor: Monitor) -> _Solved:
     with _torch_on(options.device) as device:
         school = School(problem, starts, options, device)
         solution = fit_default(school, settings_for(options), monitor, _REGRESSIONS_SHARE)
+    solution = replace(
+        solution, advice=advise(problem, starts.blend.precisions, len(data.x.scales))
+    )
     if narrow:
         problem, solution = whole, narrow.widened(solution)
     return (

@@ -1,32 +1,11 @@
 """What the commands show while they work, and after."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from collections.abc import Iterator
 
 from fewpair.app.tabular.answers import Run
 from fewpair.training.report.contents import Report, Scores
 
-_MAX_LISTED = 20
-
-
-@contextmanager
-def progress_bar(stage: str) -> Iterator[Callable[[str, float], None]]:
-    """Yields a function that takes the stage and the fraction done. Only a terminal shows it."""
-    console = Console(stderr=True)
-    columns = (
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-        TextColumn("{task.description}", markup=False),
-    )
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task(stage, total=1.0)
-        yield lambda name, fraction: bar.update(task, description=name, completed=fraction)
+_MAX_LISTED, _MAX_NAMED = 20, 5
 
 
 def score_line(scores: Scores) -> str:
@@ -56,5 +35,10 @@ def summary(report: Report) -> Iterator[str]:
             f"Gain from the unpaired rows: {gain.nll:.2f} ± {gain.nll_error:.2f} nats a pair, "
             f"{gain.energy:.1%} of the energy score"
         )
+    if mattering := [each for each in report.importance if each.rise > 2 * each.error]:
+        listed = ", ".join(f"{each.column} (+{each.rise:.0%})" for each in mattering[:_MAX_NAMED])
+        yield f"The error rises most without: {listed}"
+    if report.doubling_gain is not None:
+        yield f"Twice the pairs would probably lower the error by {report.doubling_gain:.0%}"
     yield from (f"Note: {note}" for note in report.notes)
     yield from (f"Warning: {warning}" for warning in report.warnings)

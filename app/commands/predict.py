@@ -6,13 +6,14 @@ from typing import Annotated
 import numpy as np
 from typer import Argument, Option
 
-from fewpair.app.commands.display import doubtful_rows, progress_bar
+from fewpair.app.commands.display import doubtful_rows
 from fewpair.app.commands.files import Missing, Sheet, open_noting, require_writable
 from fewpair.app.tabular.answers import Run, predicted
 from fewpair.model.errors import InputError
 from fewpair.model.file.archive import replacing
 from fewpair.model.file.network import Device
 from fewpair.model.model import load
+from fewpair.training.progress import progress_bar
 from fewpair.training.selection import match
 from fewpair.training.tables import write_csv, write_images
 

@@ -1,13 +1,12 @@
 """`fewpair train`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from time import monotonic
 from typing import Annotated
 
 from typer import Argument, Option
 
-from fewpair.app.commands.display import progress_bar, summary
+from fewpair.app.commands.display import summary
 from fewpair.app.commands.files import (
     TABLE_SUFFIXES,
     Missing,
@@ -18,8 +17,8 @@ from fewpair.app.commands.files import (
 from fewpair.model.errors import InputError
 from fewpair.model.file.archive import replacing
 from fewpair.model.file.network import Device
-from fewpair.training.monitor import Monitor, Progress
 from fewpair.training.options import Covariance, Method, Objective, Options, Preset, options_from
+from fewpair.training.progress import Shown, progress_bar
 from fewpair.training.request import Request
 from fewpair.training.tables import open_table
 
@@ -29,14 +28,6 @@ Side = Annotated[Path | None, Option(help="One side, in a file or a folder of im
 
 def _help(name: str) -> str | None:
     return Options.model_fields[name].description
-
-
-class _Bar(Monitor):
-    def __init__(self, show: Callable[[str, float], None]) -> None:
-        self._show = show
-
-    def progress(self, progress: Progress) -> None:
-        self._show(progress.stage, progress.fraction)
 
 
 def train(
@@ -107,7 +98,7 @@ def train(
         from fewpair.training.fit import fit
         from fewpair.training.report.page import render
 
-        fitted = fit(data, options, _Bar(show))
+        fitted = fit(data, options, Shown(show))
         fitted.model.save(out)
         show("writing the report", 1.0)
         with replacing(totals) as file:

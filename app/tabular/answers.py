@@ -1,7 +1,7 @@
 """Each answer for a table, as chunks of named columns."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -55,6 +55,11 @@ class Run:
             self.unseen += int(conditional.unseen.sum())
             yield index * size, conditional, y
 
+    def check(self) -> None:
+        """Read every row, so that a fault in the last is raised before the first is answered."""
+        for _ in replace(self).chunks():
+            pass
+
 
 def predicted(run: Run, keep: Sequence[str]) -> Iterator[Columns]:
     """Summaries or draws, after the columns to `keep`."""
@@ -70,6 +75,12 @@ def predicted(run: Run, keep: Sequence[str]) -> Iterator[Columns]:
         else:
             columns += predictions(conditional, run.levels)
         yield columns + flags(conditional, count)
+
+
+def imputing(model: Model, table: Table, samples: int, seed: int) -> Run:
+    """A run for `imputed`, which knows every cell of y that the table has."""
+    known = [name for name in model.y_columns if name in table]
+    return Run(model, table, samples, known=known, seed=seed)
 
 
 def imputed(run: Run) -> Iterator[Columns]:
@@ -90,3 +101,22 @@ def imputed(run: Run) -> Iterator[Columns]:
                 columns[name] = values
         counted = numbered(start, len(conditional), count) * (count > 1)
         yield [*columns.items(), *counted, *marks(names, empty), *flags(conditional, count)]
+
+
+def suggestions(model: Model, table: Table, count: int) -> Columns:
+    """The rows most worth pairing next, the best first: their places, and their own cells."""
+    known = [name for name in model.y_columns if name in table and name not in model.x_columns]
+    size = Run(model, table).size
+    sides = zip(x_chunks(model, table, size), y_chunks(model, table, known, size), strict=True)
+    chunks = ((model.conditional(x).encoded.given, ~np.isnan(y).all(axis=1)) for x, y in sides)
+    rows = model.suggest_among(chunks, count)
+    # A matrix's thousands of columns would help nobody to find a row.
+    names = [name for name in table.names if not table.in_matrices(name)]
+    cells = np.full((len(names), count), None)
+    pieces = table.chunks(names, verbatim=names, size=size) if names else ()
+    for start, piece in zip(range(0, table.rows, size), pieces, strict=False):
+        own = (rows >= start) & (rows < start + size)
+        cells[:, own] = [column[rows[own] - start] for column in piece]
+    columns: Columns = [("row", rows)] if "row" not in names else []
+    columns += [("file", np.array(table.row_names, object)[rows])] if table.row_names else []
+    return [*columns, *zip(names, cells, strict=True)]

@@ -33,6 +33,11 @@ class Coder(ABC):
     at: Integers  # [column]: where its columns are among a side's
     width: int  # how many coordinates they have in all
 
+    @property
+    def owners(self) -> Integers:
+        """[coordinate]: where its column is among the side's."""
+        return self.at
+
     @abstractmethod
     def encode(self, values: Floats) -> Floats:
         """[row, column] → [row, coordinate], with NaN where a coordinate is unknown."""

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from fewpair.model.arrays import Floats
+from fewpair.model.arrays import Floats, Integers
 from fewpair.model.cells import UNSEEN, Cells, Missing, fold, parse_labels
 from fewpair.model.columns.base import Coder, Column
 
@@ -54,6 +54,10 @@ class Categories(Coder):
         self.shares = np.array([share for column in own.values() for share in column.shares])
         self._owners = np.arange(len(own)).repeat(sizes)
         self._codes = np.arange(self.width) - starts.repeat(sizes)
+
+    @property
+    def owners(self) -> Integers:
+        return self.at[self._owners]
 
     def encode(self, values: Floats) -> Floats:
         codes = values.T.take(self._owners, axis=0).T

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fewpair.model.arrays import Floats
+from fewpair.model.arrays import Floats, Integers
 from fewpair.model.columns.base import Coder, Column
 from fewpair.model.columns.category import Categories
 from fewpair.model.columns.number import EmptyMarks, Numbers
@@ -25,6 +25,11 @@ class Layout:
                 self.width += coder.width
         # The usual case, which needs no copying.
         self._only_numbers = self.numbers.width == len(columns) == self.width
+
+    @property
+    def owners(self) -> Integers:
+        """[coordinate]: the index of its column."""
+        return np.concatenate([coder.owners for coder, _ in self._blocks])
 
     def encode(self, values: Floats) -> Floats:
         """Parsed cells [row, column] → [row, coordinate], with NaN where one is unknown."""

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from fewpair.model.arrays import Floats
+from fewpair.model.arrays import Floats, Integers
 from fewpair.model.cells import Cells, Missing, parse_times
 from fewpair.model.columns.base import Coder, Column
 
@@ -36,6 +36,10 @@ class Cycles(Coder):
         self._periods = np.array([period for each in own.values() for period in each.periods])
         self._owners = np.arange(len(own)).repeat([len(each.periods) for each in own.values()])
         self.at, self.width = np.array(list(own), np.intp), 2 * len(self._periods)
+
+    @property
+    def owners(self) -> Integers:
+        return np.tile(self.at[self._owners], 2)
 
     def encode(self, values: Floats) -> Floats:
         return waves(values[:, self._owners], self._periods)

@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, Positive
 from fewpair.model.columns import AnyColumn, NumberColumn, YColumn
 from fewpair.model.columns.block import ReductionSpec
 from fewpair.model.columns.shares import Shares
+from fewpair.model.kernel import Kernel
 from fewpair.model.mixture.potential import PLAIN, Spread
 from fewpair.model.record import Record
 
@@ -92,6 +93,7 @@ class Manifest(Record):
     shares: list[Shares] = Field([], max_length=500)
     reduction: ReductionSpec | None = None
     familiar: Familiar
+    kernel: Kernel | None = None  # for suggesting rows to pair
     distribution: MixtureSpec | NeuralSpec = Field(discriminator="method")
     # How it was trained and how well it scored. Neither is needed to use the model.
     options: dict[str, JsonValue] = Field({})

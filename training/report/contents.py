@@ -129,6 +129,12 @@ class Skill(_Part):
     learned: bool = Field(description="Whether the gain is beyond chance.")
 
 
+class Importance(_Part):
+    column: str
+    rise: float = Field(description="The share by which held-out errors grow if it is shuffled.")
+    error: float = Field(description="The standard error of `rise`.")
+
+
 class Report(_Part):
     verdict: str | None = Field(None, description="How good the model is, and for which rows.")
     skill: Skill | None = None
@@ -139,6 +145,10 @@ class Report(_Part):
     held_out: Scores | None = Field(None, description="Each pair by members that never saw it.")
     pairs_alone: Scores | None = None
     unpaired_gain: Gain | None = None
+    importance: list[Importance] = Field([], description="Of x's columns, the greatest first.")
+    doubling_gain: float | None = Field(
+        None, description="The share by which twice the pairs would probably lower the error."
+    )
     compact: Compact | None = None
     columns: list[ColumnReport] = []
     categories: list[CategoryReport] = []

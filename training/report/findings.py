@@ -65,6 +65,8 @@ def build_report(
     scores = served(score(held.draws, y, held.log_prob, problem.y.is_label))
     update: dict[str, object] = {"held_out": scores, "columns": _columns(problem, held, y)}
     update["categories"] = _categories(problem, held, y)
+    if advice := solution.advice:
+        update |= {"importance": advice.importance, "doubling_gain": advice.doubling_gain}
     update["skill"] = skill = skill_of(problem, held)
     update["verdict"] = verdict(data, problem, skill, scores)
     if alone and alone.log_prob is not None and held.log_prob is not None:

@@ -12,6 +12,7 @@ from scipy.linalg import cho_factor, cho_solve, lapack
 from scipy.optimize import OptimizeResult, minimize
 
 from fewpair.model.arrays import Floats
+from fewpair.model.kernel import matern
 from fewpair.training.prepare.folds import FOLDS
 from fewpair.training.starts.ridge import fit_ridge
 from fewpair.training.starts.start import Examples, Predictor, Start, cross_fit, principal_axes
@@ -30,24 +31,9 @@ _CHUNK_NUMBERS = 2**16
 
 
 @dataclass(frozen=True)
-class Kernel:
+class Kernels:
     precisions: Floats  # 5 / length² [output, feature]
     sizes: Floats  # [output, 3]: amplitude, slope and noise
-
-
-def matern(precisions: Floats, rows: Floats, others: Floats) -> tuple[Floats, Floats]:
-    """One output's kernel [row, other], and −6 times its derivative by the squared distance."""
-    squares = (rows * (-2 * precisions)) @ others.T
-    squares += (rows**2 @ precisions)[:, None]
-    squares += others**2 @ precisions
-    distance = np.sqrt(np.maximum(squares, 0, out=squares))
-    decay = np.exp(-distance)
-    distance += 1
-    distance *= decay
-    squares *= decay
-    squares /= 3
-    squares += distance
-    return squares, distance
 
 
 def process_start(
@@ -77,7 +63,7 @@ def process_start(
         tries = {at: _tune(x[rows] - middle, outputs(y[rows]), freedom, at) for at in levels}
         best = min(tries, key=lambda level: tries[level][0] + _TOLL * level * len(axes))
         tuned[fold], levels = tries[best][1], (best,)
-    overall = Kernel(
+    overall = Kernels(
         np.exp(np.log([kernel.precisions for kernel in tuned.values()]).mean(axis=0)),
         np.exp(np.log([kernel.sizes for kernel in tuned.values()]).mean(axis=0)),
     )
@@ -101,7 +87,7 @@ def _covariance(smooth: Floats, gram: Floats, sizes: Floats) -> Floats:
     return covariance
 
 
-def _posterior(kernel: Kernel, x: Floats, y: Floats) -> Predictor:
+def _posterior(kernel: Kernels, x: Floats, y: Floats) -> Predictor:
     gram, own = x @ x.T, list(zip(kernel.precisions, kernel.sizes, strict=True))
     weights = np.zeros(y.T.shape)
     for at, (precisions, sizes) in enumerate(own):
@@ -120,7 +106,7 @@ def _posterior(kernel: Kernel, x: Floats, y: Floats) -> Predictor:
     return predict
 
 
-def _tune(x: Floats, y: Floats, freedom: float, level: float) -> tuple[float, Kernel]:
+def _tune(x: Floats, y: Floats, freedom: float, level: float) -> tuple[float, Kernels]:
     """The least −log of likelihood times prior, sought from lengths e^level times the usual."""
     outputs, features = y.shape[1], x.shape[1]
     filled = [(x[own == own], x[own == own] @ x[own == own].T, own[own == own]) for own in y.T]
@@ -129,12 +115,12 @@ def _tune(x: Floats, y: Floats, freedom: float, level: float) -> tuple[float, Ke
     # Steps of one size suit all of these.
     shared_unit, own_unit = freedom * _SHARED_SPREAD / np.sqrt(outputs), freedom * _OWN_SPREAD
 
-    def unpacked(vector: Floats) -> tuple[Floats, Floats, Floats, Kernel]:
+    def unpacked(vector: Floats) -> tuple[Floats, Floats, Floats, Kernels]:
         shared, own, sizes = np.split(vector, [features, features * (outputs + 1)])
         shared, own = shared * shared_unit, own.reshape(outputs, -1) * own_unit
         sizes = (sizes.reshape(outputs, 3) + first_sizes).clip(np.log(_LEAST_NOISE), 16)
         precisions = np.exp((usual + 2 * (shared + own)).clip(-40, 12))
-        return shared, own, sizes, Kernel(precisions, np.exp(sizes))
+        return shared, own, sizes, Kernels(precisions, np.exp(sizes))
 
     def loss(vector: Floats) -> tuple[float, Floats]:
         shared, own, log_sizes, kernel = unpacked(vector)
