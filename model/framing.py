@@ -62,24 +62,66 @@ def _filled(
     series: nw.Series[Any], empty: Flags, values: np.ndarray, spelling: Spelling
 ) -> nw.Series[Any]:
     """Of the same type, where that can hold the new values."""
-    dtype, cells = series.dtype, values.tolist()
-    if empty.all():
+    dtype, positions = series.dtype, np.flatnonzero(empty).tolist()
+    if dtype in (nw.Categorical, nw.Enum):
+        return _filled_categories(series, empty, values, spelling)
+    cells = _cells_like(series, empty, values, spelling)
+    if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.String)) and empty.all():
         return nw.new_series(series.name, cells, backend=series.implementation)
-    sample = series.filter(~empty)[0]
-    if isinstance(sample, bool | np.bool_) and {"true", "false"}.issuperset(cells):
-        cells = [cell == "true" for cell in cells]
-    elif isinstance(sample, str):
-        cells = written(values, spelling)
-    elif values.dtype == object and None not in (numbers := list(map(value_of, cells))):
-        cells = numbers
-    if dtype.is_integer() and all(type(cell) is float and cell.is_integer() for cell in cells):
+    if type(cells[0]) is str:
+        series = series if dtype in (nw.String, nw.Object) else series.cast(nw.String)
+    elif dtype.is_integer() and _fit(cells, str(dtype)):
         cells = list(map(int, cells))
-    elif dtype.is_numeric() and not dtype.is_float():
+    elif dtype == nw.Float32:
+        return series.scatter(positions, np.array(cells, np.float32))
+    elif type(cells[0]) is float and dtype not in (nw.Float64, nw.Object):
         series = series.cast(nw.Float64)
-    elif dtype == nw.Float32 and type(cells[0]) is float:
-        cells = np.array(cells, np.float32)
-    if dtype in (nw.Categorical, nw.Enum) and not set(cells) <= set(series.drop_nulls().to_list()):
-        series = series.cast(nw.String if isinstance(sample, str) else nw.Float64)
-    if type(cells[0]) is str and not isinstance(sample, str):
-        series = series.cast(nw.String)
-    return series.scatter(np.flatnonzero(empty).tolist(), cells)
+    return series.scatter(positions, cells)
+
+
+def _cells_like(
+    series: nw.Series[Any], empty: Flags, values: np.ndarray, spelling: Spelling
+) -> list[Any]:
+    """The values as booleans, text or numbers, whichever the column's own cells are."""
+    dtype, cells = series.dtype, values.tolist()
+    sample = None if empty.all() else series[int(empty.argmin())]
+    if dtype == nw.Boolean or isinstance(sample, bool | np.bool_):
+        if {"true", "false"}.issuperset(cells):
+            return [cell == "true" for cell in cells]
+    elif isinstance(sample, str) or (sample is None and dtype == nw.String):
+        return written(values, spelling)
+    elif values.dtype == object and None not in (numbers := list(map(value_of, cells))):
+        return numbers
+    return cells
+
+
+def _fit(cells: list[float], integers: str) -> bool:
+    """Whether a type of integers, such as UInt8, holds them."""
+    limits = np.iinfo(integers.lower().replace("128", "64"))
+    return all(cell.is_integer() and limits.min <= cell <= limits.max for cell in cells)
+
+
+def _filled_categories(
+    series: nw.Series[Any], empty: Flags, values: np.ndarray, spelling: Spelling
+) -> nw.Series[Any]:
+    """It gains any category that it lacks. Each library has its own way to that."""
+    native, library = series.to_native(), series.implementation
+    if library.is_pyarrow():
+        plain = nw.from_native(native.cast(native.type.value_type), series_only=True)
+        filled = _filled(plain, empty, values, spelling).to_native().dictionary_encode()
+        same = filled.type.value_type == native.type.value_type
+        filled = filled.cast(native.type) if same else filled
+        return nw.from_native(filled, series_only=True).alias(series.name)
+    if library.is_polars():
+        cells, dtype = written(values, spelling), series.dtype
+        filled = series.cast(nw.String).scatter(np.flatnonzero(empty).tolist(), cells)
+        if isinstance(dtype, nw.Enum):
+            return filled.cast(nw.Enum(dict.fromkeys([*dtype.categories, *cells])))
+        return nw.from_native(filled.to_native().cast(native.dtype), series_only=True)
+    native = native.astype("category")
+    old = nw.from_native(native.cat.categories.to_series(), series_only=True)
+    cells = _cells_like(old, np.zeros(len(old), bool), values, spelling)
+    new = [cell for cell in dict.fromkeys(cells) if cell not in set(old.to_list())]
+    native = native.cat.add_categories(new) if new else native.copy()
+    native.iloc[empty] = cells
+    return nw.from_native(native, series_only=True)

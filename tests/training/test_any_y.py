@@ -70,7 +70,7 @@ def test_known_cells_come_back_and_tell_of_the_rest(model):
     "types",
     [
         {},
-        {"kind": "category", "ill": "category", "grade": "category", "mass": "Float32"},
+        {"ill": "category", "grade": "category", "mass": "Float32"},
         {"kind": object, "ill": object, "grade": float, "count": float, "mass": "float32"},
         {"kind": pd.CategoricalDtype(list("cbaz"), ordered=True), "grade": "string"},
         {"kind": "string[pyarrow]", "ill": "bool[pyarrow]", "count": "int16[pyarrow]"},
@@ -129,6 +129,15 @@ def test_impute_widens_only_a_type_that_cannot_hold_its_draws(model):
     assert isinstance(filled["kind"].dtype, pd.CategoricalDtype) and "b" in set(filled["kind"])
     assert filled["income"].tolist()[:10] == [-2] * 10 and filled["income"].nunique() == 11
     assert filled["ill_imputed"].all() and filled["draw"].tolist() == [*range(10)] * 2
+
+
+@pytest.mark.parametrize("dtype", [pl.Enum(["a"]), pl.Categorical])
+def test_impute_adds_the_categories_that_a_polars_type_lacks(model, dtype):
+    cells = {"x": [-2.0, 2.0], "kind": ["a", None], "grade": [10, None], "income": [0, None]}
+    table = pl.DataFrame(cells, schema_overrides={"kind": dtype, "grade": pl.Int8})
+    filled = model.impute(table, 10, seed=0)
+    assert filled["kind"].dtype == dtype.base_type() and "b" in filled["kind"].to_list()
+    assert (filled["grade"].dtype, filled["income"].dtype) == (pl.Int8, pl.Float64)
 
 
 def test_impute_keeps_a_new_label_and_flags_its_row(model):
