@@ -3,6 +3,7 @@
 import json
 import os
 import zipfile
+from itertools import pairwise
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -49,15 +50,20 @@ class Reader:
         with zipfile.ZipFile(path) as self.file:
             self.manifest = json.loads(self.file.read("manifest.json"))
             self.network = onnxruntime.InferenceSession(self.file.read("network.onnx"))
-            self.spec, width = self.manifest["distribution"], len(self.manifest["y_columns"])
+            self.spec, columns = self.manifest["distribution"], self.manifest["y_columns"]
+            self.is_label = np.array([column["kind"] == "label" for column in columns])
+            self.numbers = [column for column in columns if column["kind"] == "number"]
+            self.sizes = [len(each["categories"]) for each in columns if each["kind"] == "label"]
+            width = max(1, len(self.numbers))
             fillings, found = self.encode(row), []
             self.plain = np.zeros(width), np.ones(width)
             if self.fade > 0:
-                gate = [np.log(self.fade)], np.zeros((1, width))
+                gate = [np.log(self.fade)], np.zeros((1, width + sum(self.sizes)))
                 found += self.gaussians("marginal", self.spec["marginal"], *gate, *self.plain)
             for features in fillings if self.fade < 1 else []:
                 found += self.tilted(features, (1 - self.fade) / len(fillings))
-        self.log_chances, self.means, self.roots = map(np.array, zip(*found, strict=True))
+        arrays = map(np.array, zip(*found, strict=True))
+        self.log_chances, self.means, self.roots, *self.tables = arrays
 
     def array(self, name):
         with self.file.open(f"{name}.npy") as entry:
@@ -138,26 +144,42 @@ class Reader:
             first = own.stop
 
     def gaussians(self, folder, spec, log_shares, slopes, offsets, scales):
-        """Each one's log probability, and the mean and root such that u = mean + noise · root."""
+        """Each one's log probability, its mean and root, and each label column's log probabilities.
+
+        u = mean + noise · root.
+        """
         centre, rotation, *arrays = (self.array(f"{folder}/{name}") for name in ARRAYS)
         epsilon, back = self.spec["epsilon"], np.linalg.inv(rotation)
         total = sum(spread["weight"] for spread in spec["spreads"])
-        for m, (log_share, a) in enumerate(zip(log_shares, slopes, strict=True)):
+        ends = np.cumsum([0, *self.sizes])
+        for m, (log_share, slope) in enumerate(zip(log_shares, slopes, strict=True)):
+            a, alpha = np.split(slope, [len(centre)])
+            odds = [
+                log_softmax(self.array(f"{folder}/log_odds")[:, start:end], axis=1)
+                + alpha[start:end] / epsilon
+                for start, end in pairwise(ends)
+            ]
             log_w, b, matrices = (each[m if len(each) > 1 else 0] for each in arrays)
             if spec["covariance"] == "diagonal":
                 matrices = np.array(list(map(np.diag, matrices)))
-            log_chances = log_share + log_softmax(log_w + (a @ matrices @ a / 2 + b @ a) / epsilon)
+            logits = log_w + (a @ matrices @ a / 2 + b @ a) / epsilon
+            logits += sum(logsumexp(each, axis=1) for each in odds)
+            log_chances = log_share + log_softmax(logits)
+            tables = [log_softmax(each, axis=1) for each in odds]
             means = offsets + scales * ((b + a @ matrices) @ back + centre)
             for spread in spec["spreads"]:
                 roots = np.linalg.cholesky(spread["factor"] * epsilon * matrices).mT @ back * scales
                 own = log_chances + np.log(spread["weight"] / total)
-                yield from zip(own, means, roots, strict=True)
+                yield from zip(own, means, roots, *tables, strict=True)
 
     def sample(self, count, rng):
         chosen = rng.choice(len(self.means), count, p=softmax(self.log_chances))
         noise = rng.normal(size=(count, 1, self.means.shape[1]))
         u = self.means[chosen] + (noise @ self.roots[chosen])[:, 0]
-        y = np.column_stack(list(map(decoded, u.T, self.manifest["y_columns"])))
+        y = np.empty((count, len(self.is_label)))
+        y.T[~self.is_label] = np.reshape(list(map(decoded, u.T, self.numbers)), (-1, count))
+        for at, table in zip(np.flatnonzero(self.is_label), self.tables, strict=True):
+            y[:, at] = (table[chosen] + rng.gumbel(size=table[chosen].shape)).argmax(axis=1)
         for each in self.manifest["shares"]:
             parts = y[:, each["columns"]]
             parts += ~parts.any(axis=1, keepdims=True)
@@ -165,15 +187,20 @@ class Reader:
         return y
 
     def log_density(self, y):
-        columns = self.manifest["y_columns"]
+        """Of the cells that are not NaN. A label is its index."""
+        terms = self.log_chances.copy()
+        for code, table in zip(y[self.is_label], self.tables, strict=True):
+            terms += 0 if np.isnan(code) else table[:, int(code)]
+        filled = np.flatnonzero(~np.isnan(y[~self.is_label]))
+        values, columns = y[~self.is_label][filled], [self.numbers[at] for at in filled]
         transforms = [column["transform"] for column in columns]
-        u = np.array(list(map(transformed, y, transforms)))
-        noise = ((u - self.means)[:, None] @ np.linalg.inv(self.roots))[:, 0]
-        normals = -(noise**2 + np.log(2 * np.pi)).sum(axis=1) / 2 - np.linalg.slogdet(self.roots)[1]
-        total = logsumexp(self.log_chances + normals)
-        for value, each in zip(y, transforms, strict=True):
+        misses = np.array(list(map(transformed, values, transforms))) - self.means[:, filled]
+        covariances = self.roots[..., filled].mT @ self.roots[..., filled]
+        terms -= np.vecdot(misses, np.linalg.solve(covariances, misses[..., None])[..., 0]) / 2
+        total = logsumexp(terms - np.linalg.slogdet(2 * np.pi * covariances)[1] / 2)
+        for value, each in zip(values, transforms, strict=True):
             bend = np.hypot(1, (value - each["centre"]) / each["scale"]) if each["bent"] else 1
             total -= np.log(each["scale"] * each["unit"] * bend)
         sums = [y[each["columns"]].sum() / each["total"] for each in self.manifest["shares"]]
-        possible = all(map(reachable, y, columns)) and np.allclose(sums, 1, 0, 0.025)
-        return total - 25 * (not possible)
+        missed = any(abs(each - 1) > 0.025 for each in sums)
+        return total - 25 * (missed or not all(map(reachable, values, columns)))

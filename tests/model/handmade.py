@@ -1,18 +1,20 @@
 """Models with known random parameters and linear networks, built without training."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import log_softmax, logsumexp
 from scipy.stats import multivariate_normal
 
-from fewpair.model.columns import Layout, NumberColumn, Transform
+from fewpair.model.columns import LabelColumn, Layout, NumberColumn, Transform
 from fewpair.model.file.archive import Archive, array_bytes
 from fewpair.model.file.graph import Graph
 from fewpair.model.file.manifest import Familiar, Manifest
 from fewpair.model.file.potentials import mixture_entries
 from fewpair.model.mixture.covariances import Diagonal, Full
 from fewpair.model.mixture.emission import log_masses
+from fewpair.model.mixture.labels import Labels, spans
 from fewpair.model.mixture.potential import PLAIN, Potential, Spread
 from fewpair.model.model import FACTORS, SCATTER, Model
 
@@ -41,6 +43,10 @@ def y_column(name: str = "y", **fields) -> NumberColumn:
     return NumberColumn(name=name, **{"transform": IDENTITY} | fields)
 
 
+def label_column(name: str, size: int) -> LabelColumn:
+    return LabelColumn(name=name, categories=list("abcdefgh"[:size]))
+
+
 @dataclass(frozen=True)
 class Known:
     """A potential in the paper's terms, whose gates and slopes are [features, 1] times a matrix."""
@@ -52,42 +58,62 @@ class Known:
     covariances: Diagonal | Full
     spreads: tuple
     gates: np.ndarray  # [feature + 1, gate]
-    slopes: np.ndarray  # [feature + 1, gate · y]
+    slopes: np.ndarray  # [feature + 1, gate · (y + label)]
     log_v: bool  # whether the gates are log v_m, or else the logits of shares
+    labels: Labels | None
 
     def potential(self, epsilon):
         scaled = type(self.covariances)(epsilon * self.covariances.values)
         arrays = self.centre, self.rotation, self.log_weights, self.means
-        return Potential(*arrays, scaled, self.spreads)
+        return Potential(*arrays, scaled, self.spreads, self.labels)
 
     def emit(self, graph, epsilon):
         gates, slopes = (graph.affine("features", m[:-1], m[-1]) for m in (self.gates, self.slopes))
-        slopes = graph("Reshape", slopes, [0, self.gates.shape[1], len(self.centre)])
+        slopes = graph("Reshape", slopes, [0, *self.slopes_at(np.zeros(len(self.gates) - 1)).shape])
         if self.log_v:
             gates = log_masses(graph, gates, slopes, self.potential(epsilon), epsilon)
         return gates, slopes
 
-    def exponent(self, x: np.ndarray, y: np.ndarray, epsilon: float) -> np.ndarray:
-        """(f − c) / ε at one x and many y, straight from the definitions."""
+    def slopes_at(self, x: np.ndarray) -> np.ndarray:
+        """[gate, y + label]"""
+        return (np.r_[x, 1.0] @ self.slopes).reshape(self.gates.shape[1], -1)
+
+    def exponent(self, x: np.ndarray, y: np.ndarray, epsilon: float, codes=()) -> np.ndarray:
+        """(f − c) / ε at one x, many numbers y and one set of labels, from the definitions."""
         inputs, z = np.r_[x, 1.0], (y - self.centre) @ self.rotation
         components = zip(self.means[0], epsilon * self.covariances.matrices[0], strict=True)
         normals = np.array([multivariate_normal(*each).logpdf(z) for each in components])
-        potential = epsilon * logsumexp(self.log_weights[0] + normals.T, axis=1)
-        slopes = (inputs @ self.slopes).reshape(-1, len(self.centre))
-        cost = -epsilon * logsumexp(inputs @ self.gates + z @ slopes.T / epsilon, axis=1)
+        slopes, tilts = np.split(self.slopes_at(x), [len(self.centre)], axis=1)
+        log_weights, products = self.log_weights[0], z @ slopes.T
+        for own, code in zip(spans(self.labels.sizes if self.labels else ()), codes, strict=True):
+            log_weights = log_weights + self.labels.log_odds[:, own][:, code]
+            products = products + tilts[:, own][:, code]
+        potential = epsilon * logsumexp(log_weights + normals.T, axis=1)
+        cost = -epsilon * logsumexp(inputs @ self.gates + products / epsilon, axis=1)
         return (potential - cost) / epsilon
 
 
 def known(
-    seed, width=2, features=2, *, gates=3, components=4, spreads=PLAIN, log_v=False, form="shared"
+    seed,
+    width=2,
+    features=2,
+    *,
+    gates=3,
+    components=4,
+    spreads=PLAIN,
+    log_v=False,
+    form="shared",
+    sizes=(),
 ) -> Known:
-    """`form` is shared, by gate, or full: by gate, with full covariances."""
+    """`form` is shared, by gate, or full: by gate, with full covariances. `sizes` count labels."""
     rng = np.random.default_rng(seed)
     shape = (1 if form == "shared" else gates, components, width)
     covariances = Diagonal(rng.uniform(0.1, 0.4, shape))
     if form == "full":
         lean = rng.normal(0, 0.4, shape)
         covariances = Full(covariances.matrices + lean[..., None] * lean[..., None, :])
+    tables = [log_softmax(rng.normal(size=(components, size)), axis=1) for size in sizes]
+    outputs = gates, gates * (width + sum(sizes))
     return Known(
         rng.normal(0, 0.5, width),
         np.eye(width) + rng.uniform(-0.6, 0.6, (width, width)) / np.sqrt(width),
@@ -95,8 +121,9 @@ def known(
         rng.normal(0, 0.7, shape),
         covariances,
         spreads,
-        *(rng.normal(0, 0.6, (features + 1, n)).astype(np.float32) for n in (gates, gates * width)),
+        *(rng.normal(0, 0.6, (features + 1, n)).astype(np.float32) for n in outputs),
         log_v,
+        Labels(np.hstack(tables), sizes) if sizes else None,
     )
 
 
@@ -123,11 +150,14 @@ def network_of(parts, epsilon=1.0, stretch=None) -> bytes:
 def archive_of(
     parts, epsilon=1.0, x_columns=None, y_columns=None, factors=None, scatter=None, stretch=None
 ) -> Archive:
-    """The marginal is N(0, 9 I)."""
-    width = len(parts[0].centre)
+    """The marginal is N(0, 9 I), and its labels are all as likely."""
+    width, labels = len(parts[0].centre), parts[0].labels
+    even = labels and Labels(np.zeros((1, sum(labels.sizes))), labels.sizes)
     x_columns = x_columns or [number(f"x{i}") for i in range(len(parts[0].gates) - 1)]
     zeros = np.zeros((1, 1, width))
-    marginal = Potential(zeros[0, 0], np.eye(width), zeros[..., 0], zeros, Diagonal(zeros + 9))
+    marginal = Potential(
+        zeros[0, 0], np.eye(width), zeros[..., 0], zeros, Diagonal(zeros + 9), labels=even
+    )
     tilted = [(part.potential(epsilon), part.gates.shape[1]) for part in parts]
     network, stretched = network_of(parts, epsilon, stretch), stretch is not None
     distribution, entries = mixture_entries(network, tilted, marginal, epsilon, stretched)
@@ -147,11 +177,12 @@ def model_of(parts, **more) -> Model:
     return Model(archive_of(parts, **more))
 
 
-def varied(seed: int = 0, width: int = 2, features: int = 2) -> list[Known]:
+def varied(seed: int = 0, width: int = 2, features: int = 2, sizes=()) -> list[Known]:
     """Potentials that differ in every size and form, and in what their gates mean."""
+    part = partial(known, width=width, features=features, sizes=sizes)
     return [
-        known(seed, width, features, spreads=TWO_SPREADS, form="by gate"),
-        known(seed + 100, width, features, gates=2, components=7, log_v=True),
-        known(seed + 200, width, features, gates=1, components=1),
-        known(seed + 300, width, features, gates=2, components=2, form="full"),
+        part(seed, spreads=TWO_SPREADS, form="by gate"),
+        part(seed + 100, gates=2, components=7, log_v=True),
+        part(seed + 200, gates=1, components=1),
+        part(seed + 300, gates=2, components=2, form="full"),
     ]

@@ -146,9 +146,9 @@ def test_a_frame_of_y_is_read_by_name():
 
 @pytest.mark.parametrize(
     ("y", "message"),
-    [([[1.0, None]], "y row 0, column 'y1'"), ([[1, 2], [3, 4]], "y has 2 rows, but x has 1")],
+    [([[1.0, "high"]], "y row 0, column 'y1'"), ([[1, 2], [3, 4]], "y has 2 rows, but x has 1")],
 )
-def test_y_must_be_whole_and_match_x(y, message):
+def test_y_must_be_numbers_and_match_x(y, message):
     with pytest.raises(InputError, match=message):
         model_of(varied()).conditional([[0.0, 1.0]]).log_prob(y)
 

@@ -113,36 +113,3 @@ def test_the_density_of_200_columns_does_not_underflow():
     log_prob = conditional.log_prob(y)
     assert np.isfinite(log_prob).all()
     assert log_prob[0] > -745 > log_prob[1]
-
-
-@pytest.fixture(scope="module")
-def joint():
-    """A mixture over three columns, at two rows."""
-    model = model_of(varied(width=3), epsilon=0.7)
-    return model.distribution.at(model.conditional([X, [12.0, 0.0]]).encoded.given)
-
-
-def along_the_last(joint, first_two):
-    """The joint density [point, row] on a line through the third column."""
-    points = [np.c_[first_two, np.full(2, last)] for last in AXIS[::2] * 2]
-    return np.exp([joint.log_prob(each) for each in points]), AXIS[::2] * 2
-
-
-def test_a_marginal_is_the_integral_over_the_other_columns(joint):
-    u = np.array([[0.3, -0.5], [1.0, 0.2]])
-    density, line = along_the_last(joint, u)
-    found = joint.marginal(np.array([True, True, False])).log_prob(u)
-    np.testing.assert_allclose(np.exp(found), np.trapezoid(density, line, axis=0), rtol=1e-4)
-
-
-def test_a_conditional_is_the_joint_density_normalised(joint):
-    u = np.array([[0.3, -0.5], [1.0, 0.2]])
-    density, line = along_the_last(joint, u)
-    density /= np.trapezoid(density, line, axis=0)
-    rest = joint.condition(np.array([True, True, False]), u)
-    for at in (110, 120, 125):
-        found = rest.log_prob(np.full((2, 1), line[at]))
-        np.testing.assert_allclose(np.exp(found), density[at], rtol=1e-4)
-    draws = rest.sample(40_000, np.random.default_rng(0))[..., 0]
-    means = np.trapezoid(density * line[:, None], line, axis=0)
-    np.testing.assert_allclose(draws.mean(axis=1), means, atol=0.05)

@@ -13,7 +13,7 @@ import fewpair
 from fewpair.model.columns.shares import Shares
 from fewpair.model.file.archive import Archive
 from tests.model.documented import Reader
-from tests.model.handmade import archive_of, varied, y_column
+from tests.model.handmade import archive_of, label_column, varied, y_column
 
 PAGE = (Path(__file__).parents[2] / "docs/model-file.md").read_text("utf-8")
 ROWS = {
@@ -52,6 +52,7 @@ def path(kind, tmp_path_factory):
         "y_skewed": np.exp(2 * x + (colour == "red") + rng.normal(size=400) / 2),
         "y_count": rng.poisson(8 * np.exp(x / 2)),
         "y_levels": np.digitize(x + rng.normal(size=400), [-1, 0, 1]) * 2.5,
+        "y_sign": np.where(x + rng.normal(size=400) > 0, "plus", "minus"),
     }
     options = FITS[kind] | {"steps": 20, "epsilon": 0.5, "gates": 3, "components": 4}
     path = tmp_path_factory.mktemp("documented") / "model.fewpair"
@@ -63,9 +64,10 @@ def assert_agree(path, row):
     reader, conditional = Reader(path, row), fewpair.load(path).conditional([row])
     ours, theirs = conditional.sample(5000, 0)[0], reader.sample(5000, np.random.default_rng(1))
     assert stats.ks_2samp(ours, theirs, method="asymp").pvalue.min() > 1e-4
-    # The last is off any levels, and misses any total.
-    for y in [*ours[:5], 1.1 * ours[5] + 0.01]:
-        assert conditional.log_prob([y]) == pytest.approx(reader.log_density(y), abs=1e-4)
+    # One is off any levels, and misses any total. The others after it lack a cell each.
+    off = np.where(reader.is_label, ours[5], 1.1 * ours[5] + 0.01)
+    for y in [*ours[:5], off, *np.where(np.eye(len(off)), np.nan, ours[6])]:
+        assert conditional.log_prob(y[None]) == pytest.approx(reader.log_density(y), abs=1e-4)
     assert conditional.unfamiliar.item() == reader.unfamiliar
 
 
@@ -80,7 +82,8 @@ def test_the_models_and_rows_reach_every_part_of_the_page(kind, path):
     [potential] = manifest["distribution"]["potentials"]
     assert (potential["covariance"] == "full") == (kind == "full")
     assert manifest["distribution"]["stretched"] == compact
-    skewed, count, levels = manifest["y_columns"]
+    skewed, count, levels, sign = manifest["y_columns"]
+    assert sign["categories"] == ["minus", "plus"]
     assert [skewed["transform"]["bent"], count["whole"], bool(levels["levels"])] == [compact] * 3
     assert manifest["x_columns"][1]["kind"] == "category"
     assert readers["usual"].remoteness == 0 < readers["remote"].remoteness
@@ -93,6 +96,16 @@ def test_the_reader_agrees_on_several_potentials_spreads_and_shares(tmp_path, ro
     archive = archive_of(varied(width=3), epsilon=0.7, y_columns=columns)
     manifest = archive.manifest.model_copy(update={"shares": [Shares(columns=[1, 2], total=4.0)]})
     (tmp_path / "model.fewpair").write_bytes(Archive(archive.entries, manifest).pack())
+    assert_agree(tmp_path / "model.fewpair", row)
+
+
+@pytest.mark.parametrize("row", [[0.7, -1.1], [9.0, 0.0]])
+@pytest.mark.parametrize("numbers", [0, 2])
+def test_the_reader_agrees_on_labels_with_numbers_and_alone(tmp_path, row, numbers):
+    between = [y_column(f"y{at}") for at in range(numbers)]
+    columns = [label_column("first", 3), *between, label_column("last", 2)]
+    parts = varied(width=max(1, numbers), sizes=(3, 2))
+    (tmp_path / "model.fewpair").write_bytes(archive_of(parts, 0.7, y_columns=columns).pack())
     assert_agree(tmp_path / "model.fewpair", row)
 
 

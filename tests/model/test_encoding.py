@@ -73,10 +73,3 @@ def test_a_row_inside_every_range_but_against_the_correlation_is_unfamiliar():
     assert not encoder(np.array([[2.5, 2.5]])).unfamiliar.item()
     against = encoder(np.array([[2.5, -2.5]]))
     assert (against.unfamiliar.item(), against.given.fade.item()) == (True, 1.0)
-
-
-def test_decoding_gives_back_the_cells_of_every_kind():
-    layout = Layout(COLUMNS)
-    cells = np.array([[0, 1.5, np.nan, -2], [1, -3, np.nan, 0.25], [2, 0, np.nan, 1]])
-    assert layout.encode(cells).shape == (3, 5)
-    np.testing.assert_allclose(layout.decode(layout.encode(cells)), cells)

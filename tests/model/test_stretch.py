@@ -36,10 +36,6 @@ def masses(model, row):
     return np.exp(log_prob).reshape(len(AXIS), -1) * STEP**2
 
 
-def mixture_at(model, x):
-    return model.distribution.at(model.conditional(x).encoded.given)
-
-
 @pytest.mark.parametrize("remoteness", [0.0, 2.0])
 def test_the_density_is_the_plain_one_moved_and_widened(model, remoteness):
     x, u = X[:2], np.array([[0.3, -0.5], [1.0, 2.2]])
@@ -73,19 +69,18 @@ def test_the_summary_is_that_of_the_integral(model, row, masses):
 
 
 def test_a_marginal_is_the_integral_over_the_other_column(model, row, masses):
-    marginal = mixture_at(model, X).marginal(np.array([False, True]))
     for at in (180, 200, 215):
-        found = np.exp(marginal.log_prob(np.full((len(X), 1), AXIS[at])))[row]
+        found = np.exp(model.conditional(X).log_prob([[None, AXIS[at]]] * len(X)))[row]
         assert found == pytest.approx(masses[:, at].sum() / STEP, rel=1e-4)
 
 
 def test_a_conditional_is_the_joint_density_normalised(model, row, masses):
-    rest = mixture_at(model, X).condition(np.array([True, False]), np.full((len(X), 1), AXIS[205]))
+    rest = model.conditional(X, known=[[AXIS[205], None]] * len(X))
     shares = masses[205] / masses[205].sum()
     for at in (180, 200, 215):
-        found = np.exp(rest.log_prob(np.full((len(X), 1), AXIS[at])))[row]
+        found = np.exp(rest.log_prob([[None, AXIS[at]]] * len(X)))[row]
         assert found == pytest.approx(shares[at] / STEP, rel=1e-4)
-    draws = rest.sample(40_000, np.random.default_rng(0))[row, :, 0]
+    draws = rest.sample(40_000, seed=0)[row, :, 1]
     assert draws.mean() == pytest.approx(shares @ AXIS, abs=0.02 * draws.std())
 
 

@@ -1,5 +1,8 @@
 """The closed forms against numerical integration of exp((f − c) / ε)."""
 
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
@@ -84,6 +87,48 @@ def test_served_density_and_draws_match_integration_for_correlated_y(form):
     np.testing.assert_allclose(np.cov(draws.T), np.cov(GRID.T, aweights=masses, ddof=0), atol=0.03)
 
 
+SIZES = (2, 3)
+CODES = np.array(list(product(*map(range, SIZES))))
+INDICATORS = np.c_[np.eye(2)[CODES[:, 0]], np.eye(3)[CODES[:, 1]]]
+
+
+@pytest.fixture(scope="module", params=["shared", "by gate", "full"])
+def labelled(request):
+    """A model with two categories, and exp(f − c) [set of labels, point of the grid]."""
+    rng, (potential, cost) = np.random.default_rng(4), random_model(4, request.param)
+    logits, tilts = (torch.tensor(rng.normal(size=each)) for each in [(1, 1, 4, 5), (1, 3, 1, 5)])
+    whole, heights = potential.labelled(logits, SIZES), []
+    for own in torch.tensor(INDICATORS):
+        weighed = replace(potential, log_weights=potential.log_weights + whole.log_odds @ own)
+        heights.append(unnormalised(weighed, Cost(cost.log_v + tilts @ own, cost.slopes), GRID))
+    return whole, Cost(cost.log_v, torch.cat([cost.slopes, tilts], dim=3)), np.array(heights)
+
+
+def test_with_labels_partition_density_and_probabilities_match_the_sums(labelled):
+    potential, cost, heights = labelled
+    partition, at = heights.sum() * CELL, len(GRID) // 2 + 7
+    assert potential.log_partition(cost).item() == pytest.approx(np.log(partition), abs=1e-6)
+    y = torch.tensor(np.c_[GRID[[at] * len(CODES)], INDICATORS][None])
+    found = potential.log_prob(cost, y)[0]
+    np.testing.assert_allclose(found, np.log(heights[:, at] / partition), atol=1e-6)
+    expected = heights.sum(axis=1) / heights.sum() @ INDICATORS
+    np.testing.assert_allclose(potential.label_probabilities(cost)[0, 0], expected, atol=1e-6)
+
+
+def test_with_labels_the_served_model_is_the_torch_model(labelled):
+    potential, cost, _ = labelled
+    centre, rotation = np.array([0.5, -0.2]), np.array([[1.4, -0.9], [0.2, 1.1]])
+    gates = (cost.log_v + potential.log_masses(cost.slopes)).log_softmax(dim=1)
+    outputs = (each[0].numpy().repeat(len(CODES), axis=-1) for each in (gates, cost.slopes.mT))
+    served = Mixture((Part(potential.served(0, centre, rotation), *outputs),))
+    u = np.random.default_rng(0).normal(size=(len(CODES), 2))
+    y = torch.tensor(np.c_[(u - centre) @ rotation, INDICATORS][None])
+    expected = potential.log_prob(cost, y)[0].numpy() + np.linalg.slogdet(rotation).logabsdet
+    np.testing.assert_allclose(served.log_prob(np.c_[u, CODES]), expected, atol=1e-5)
+    chances = potential.label_probabilities(cost)[0, 0]
+    np.testing.assert_allclose(served.probabilities()[:, 0], chances, atol=1e-6)
+
+
 def test_inverse_ot_loss_is_the_published_sum():
     (potential, paired), other = random_model(2), random_model(3)[1]
     y, other_y = np.array([[0.1, 0.4]]), np.array([[-0.6, 0.2]])
@@ -126,7 +171,7 @@ def test_marginal_term_and_its_gradient_are_the_mean_of_the_conditionals():
     slow = each.view(1, 2, 6).exp().mean(dim=2).log()
     fast = potential.log_marginal(members.cost(inputs, potential), z)
     torch.testing.assert_close(fast, slow, atol=1e-5, rtol=0)
-    weights = list(members.parameters())
+    weights = [each for each in members.parameters() if each.numel()]
     gradients = [torch.autograd.grad(one.sum(), weights, retain_graph=True) for one in (fast, slow)]
     torch.testing.assert_close(*gradients, atol=1e-5, rtol=0)
 

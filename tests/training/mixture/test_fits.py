@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import expit
 from scipy.stats import multivariate_normal
 
 from fewpair.model.errors import InputError
@@ -76,6 +77,24 @@ def test_each_objective_fits(objective):
     result = fitted(TABLE, objective=objective, hidden=[8], gates=2, components=3)
     assert {each.objective for each in result.report.settings} == {objective}
     assert -log_prob(result).mean() < BEST_NLL + 0.25
+
+
+@pytest.mark.parametrize("objective", ["likelihood", "inverse-ot"])
+def test_each_objective_fits_a_category_alone(objective):
+    chances = expit(2 * X[:, 0])
+    labels = np.random.default_rng(0).random(len(X)) < chances
+    table = columns(X, labels[:, None], pairs=150)
+    result = fitted(table, objective=objective, categories=["y0"])
+    assert abs(result.model.conditional(X).probabilities("y0")[:, 1] - chances).mean() < 0.08
+
+
+def test_an_x_column_that_is_constant_in_the_pairs_leaves_answers_near_the_width_of_y():
+    x, y = linear(260)
+    moved = np.where(np.arange(260) < 60, 0.0, np.random.default_rng(1).normal(size=260))
+    model = fitted(columns(np.c_[x, moved], y, pairs=60)).model
+    usual, remote = (model.conditional(np.c_[X[:50], np.full(50, each)]) for each in (0.0, 1.5))
+    assert remote.unfamiliar.all() and (remote.std() > usual.std()).all()
+    assert (remote.std() < 3 * y.std(axis=0)).all()
 
 
 def test_epsilon_rescales_the_parameters_and_leaves_the_density(quick):
