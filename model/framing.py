@@ -13,6 +13,7 @@ from fewpair.model.cells.text import respell
 from fewpair.model.conditional import Conditional
 from fewpair.model.tabular import (
     Columns,
+    as_spelled,
     flags,
     labelled,
     marks,
@@ -39,7 +40,12 @@ def imputed(
     (rows, count, _), names = draws.shape, conditional.y_reader.names
     table = frame.frame if count == 1 else frame.frame[np.arange(rows).repeat(count)]
     empty, present = empty.repeat(count, axis=0), respell(frame.names, names)
-    filled = labelled(conditional, draws.reshape(rows * count, -1))
+    spelled = {
+        name: as_spelled(labels, frame.cells(present.index(name)))
+        for name, labels in conditional.categories.items()
+        if name in present
+    }
+    filled = labelled(conditional, draws.reshape(rows * count, len(names)), spelled)
     added = [(name, values) for name, values in filled if name not in present]
     for (name, values), own, spelling in zip(filled, empty.T, spellings, strict=True):
         if name in present and own.any():

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from fewpair.model.arrays import Flags, Floats
-from fewpair.model.cells import Spelling
+from fewpair.model.cells import Missing, Spelling
 from fewpair.model.cells.numerals import PERCENT
 from fewpair.model.cells.text import spell
+from fewpair.model.columns import LabelColumn
 from fewpair.model.conditional import Conditional
 from fewpair.model.errors import InputError
 
@@ -31,11 +32,13 @@ def predictions(conditional: Conditional, levels: Sequence[float]) -> Columns:
     return columns
 
 
-def labelled(conditional: Conditional, values: Floats) -> Columns:
-    """Rows of y [row, y], with labels in place of their indices."""
-    columns = []
+def labelled(
+    conditional: Conditional, values: Floats, spelled: dict[str, list[str]] | None = None
+) -> Columns:
+    """Rows of y [row, y], with labels, or their `spelled` forms, in place of their indices."""
+    columns, categories = [], conditional.categories | (spelled or {})
     for name, own in zip(conditional.y_reader.names, values.T, strict=True):
-        labels = conditional.categories.get(name)
+        labels = categories.get(name)
         columns.append((name, np.array(labels, object)[own.astype(int)] if labels else own))
     return columns
 
@@ -54,6 +57,14 @@ def flags(conditional: Conditional, draws: int = 1) -> Columns:
 def marks(names: Sequence[str], empty: Flags) -> Columns:
     """Which cells [row, y] were filled in."""
     return [(f"{name}_imputed", own.astype(int)) for name, own in zip(names, empty.T, strict=True)]
+
+
+def as_spelled(labels: list[str], cells: Iterable[object]) -> list[str]:
+    """Each label as the first of these cells that means it has it, such as TRUE for true."""
+    texts = np.array(list(dict.fromkeys(cell for cell in cells if isinstance(cell, str))), object)
+    codes = LabelColumn(name="", categories=labels).parse(texts, Missing())
+    first = dict(zip(codes[::-1].tolist(), texts[::-1], strict=True))
+    return [first.get(at, label) for at, label in enumerate(labels)]
 
 
 def written(values: np.ndarray, spelling: Spelling) -> list[str]:

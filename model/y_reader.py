@@ -82,8 +82,11 @@ class YReader:
         frame = as_frame(rows, self._field)
         given = set(respell(frame.names, self.names)) if frame is not None else set()
         present = [at for at, name in enumerate(self.names) if name in given]
-        if frame is None or len(present) in (0, len(self.names)):
+        if frame is None or len(present) == len(self.names):
             return self._frames(rows)
+        if not present:
+            hint = nearest(next(iter(frame.names), ""), self.names)
+            raise InputError(f"{self._field} has no column of y; {hint}", field=self._field)
         values = np.full((len(frame), len(self.names)), np.nan)
         reader = RowReader([self._columns[at] for at in present], self._field, self._missing)
         values[:, present] = reader(rows)

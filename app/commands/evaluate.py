@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from fewpair.app.commands.display import progress_bar, score_line
 from fewpair.app.commands.files import Missing, Sheet, open_noting
-from fewpair.app.tabular.reading import side_names
+from fewpair.app.tabular.reading import side_names, y_names
 from fewpair.app.tabular.scoring import evaluated
 from fewpair.model.errors import InputError
 from fewpair.model.file.network import Device
@@ -40,7 +40,7 @@ def evaluate(
     model = load(model_file, device)
     x_table = open_noting(model, table, missing, sheet)
     y_table = open_noting(model, paired_y, missing, sheet) if paired_y else x_table
-    names = side_names(y_table, model.y_columns, model.y_shape)
+    names = side_names(y_table, y_names(model, y_table), model.y_shape)
     if not paired_y and set(names) & set(side_names(x_table, model.x_columns, model.x_shape)):
         raise InputError(f"x and y would be the same columns of {table}: give y with --paired-y")
     line_up(x_table, y_table)

@@ -9,7 +9,16 @@ from fewpair.app.tabular.reading import x_chunks, y_chunks
 from fewpair.model.arrays import Floats
 from fewpair.model.conditional import Conditional
 from fewpair.model.model import Model
-from fewpair.model.tabular import Columns, flags, labelled, marks, numbered, predictions, written
+from fewpair.model.tabular import (
+    Columns,
+    as_spelled,
+    flags,
+    labelled,
+    marks,
+    numbered,
+    predictions,
+    written,
+)
 from fewpair.training.tables import Table
 
 _CHUNK_NUMBERS = 500_000
@@ -75,6 +84,11 @@ def predicted(run: Run, keep: Sequence[str]) -> Iterator[Columns]:
 def imputed(run: Run) -> Iterator[Columns]:
     """The table's own cells as text, with its empty cells of y drawn."""
     table, count, names = run.table, run.draws or 1, run.model.y_columns
+    spelled = {
+        name: as_spelled(labels, _texts(table, name))
+        for name, labels in run.model.y_categories.items()
+        if name in table.names
+    }
     kept = table.chunks(table.names, verbatim=table.names, size=run.size)
     for (start, conditional, known), copied in zip(run.chunks(), kept, strict=True):
         columns = {
@@ -83,10 +97,15 @@ def imputed(run: Run) -> Iterator[Columns]:
         drawn = conditional.sample(count, run.rng).reshape(len(conditional) * count, -1)
         empty = np.isnan(known).repeat(count, axis=0)
         run.filled += int(np.isnan(known).sum())
-        for (name, values), own in zip(labelled(conditional, drawn), empty.T, strict=True):
+        for (name, values), own in zip(labelled(conditional, drawn, spelled), empty.T, strict=True):
             if name in table.names:
                 columns[name][own] = written(values[own], table.finding(name).spelling)
             else:
                 columns[name] = values
         counted = numbered(start, len(conditional), count) * (count > 1)
         yield [*columns.items(), *counted, *marks(names, empty), *flags(conditional, count)]
+
+
+def _texts(table: Table, name: str) -> Iterator[str]:
+    for [cells] in table.chunks([name], verbatim=[name], size=_CHUNK_NUMBERS):
+        yield from cells

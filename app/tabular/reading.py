@@ -51,6 +51,14 @@ def side_names(table: Table, names: list[str], shape: tuple[int, int, int] | Non
     return names
 
 
+def y_names(model: Model, table: Table) -> list[str]:
+    """The model's y columns that the table has. It must have some."""
+    own = [name for name in model.y_columns if name in table.names] if table.named else []
+    if not own:
+        side_names(table, model.y_columns, model.y_shape)
+    return own or model.y_columns
+
+
 def x_chunks(model: Model, table: Table, size: int) -> Iterator[np.ndarray]:
     """[row, cell], for `model.conditional`."""
     names = side_names(table, model.x_columns, model.x_shape)

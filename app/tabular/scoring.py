@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewpair.app.tabular.reading import side_names, x_chunks, y_chunks
+from fewpair.app.tabular.reading import x_chunks, y_chunks, y_names
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.errors import InputError
 from fewpair.model.model import Model
@@ -37,9 +37,8 @@ def evaluated(
     progress: Callable[[float], None] = lambda fraction: None,
 ) -> Evaluation:
     """Each pair is scored on its filled cells of y."""
-    side_names(y_table, model.y_columns, model.y_shape)
     size = max(1, _CHUNK_NUMBERS // max(draws * len(model.y_columns), len(model.x_columns)))
-    y = np.concatenate(list(y_chunks(model, y_table, model.y_columns, size)))
+    y = np.concatenate(list(y_chunks(model, y_table, y_names(model, y_table), size)))
     has_x = np.concatenate([_filled(x).any(axis=1) for x in x_chunks(model, x_table, size)])
     paired = has_x & ~np.isnan(y).all(axis=1)
     if not paired.any():

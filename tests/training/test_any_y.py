@@ -63,6 +63,8 @@ def test_known_cells_come_back_and_tell_of_the_rest(model):
     np.testing.assert_allclose(rows.mean()[:, 1], [20, 30], atol=1.5)
     with pytest.raises(fewpair.InputError, match="'kind' has a new label"):
         model.conditional([[0.0]], known=pd.DataFrame({"kind": ["d"]}))
+    with pytest.raises(fewpair.InputError, match="no column of y; did you mean 'kind'"):
+        model.conditional([[0.0]], known=pd.DataFrame({"kinds": ["a"]}))
 
 
 @pytest.mark.parametrize("n", [1, 3])
@@ -138,6 +140,11 @@ def test_impute_adds_the_categories_that_a_polars_type_lacks(model, dtype):
     filled = model.impute(table, 10, seed=0)
     assert filled["kind"].dtype == dtype.base_type() and "b" in filled["kind"].to_list()
     assert (filled["grade"].dtype, filled["income"].dtype) == (pl.Int8, pl.Float64)
+
+
+def test_impute_spells_a_label_as_its_column_does(model):
+    table = pd.DataFrame({"x": [2.0, -2.0, 0.0], "ill": ["TRUE", "FALSE", None]})
+    assert set(model.impute(table, 20, seed=0)["ill"]) == {"TRUE", "FALSE"}
 
 
 def test_impute_keeps_a_new_label_and_flags_its_row(model):
