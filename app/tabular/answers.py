@@ -89,6 +89,7 @@ def imputed(run: Run) -> Iterator[Columns]:
         for name, labels in run.model.y_categories.items()
         if name in table.names
     }
+    headers = dict(zip(table.names, table.headers, strict=True))
     kept = table.chunks(table.names, verbatim=table.names, size=run.size)
     for (start, conditional, known), copied in zip(run.chunks(), kept, strict=True):
         columns = {
@@ -103,7 +104,8 @@ def imputed(run: Run) -> Iterator[Columns]:
             else:
                 columns[name] = values
         counted = numbered(start, len(conditional), count) * (count > 1)
-        yield [*columns.items(), *counted, *marks(names, empty), *flags(conditional, count)]
+        whole = [(headers.get(name, name), cells) for name, cells in columns.items()]
+        yield [*whole, *counted, *marks(names, empty), *flags(conditional, count)]
 
 
 def _texts(table: Table, name: str) -> Iterator[str]:

@@ -76,13 +76,13 @@ def test_categories_unseen_categories_and_empty_cells():
     assert given.unseen.tolist() == [False, False, True, False]
 
 
-def test_rows_with_part_of_y_keep_their_x_and_are_counted():
+def test_rows_with_part_of_y_are_pairs_and_are_counted():
     table = columns(X, Y, PAIRS)
     table["y0"][:7] = np.nan
     result = fitted(table)
     rows = result.report.rows
-    assert (rows.pairs, rows.unpaired_x, rows.unpaired_y, rows.partial_y) == (73, 207, 200, 7)
-    assert warned(result, "Rows with only part of y: 7.")
+    assert (rows.pairs, rows.unpaired_x, rows.unpaired_y, rows.partial_y) == (80, 200, 200, 7)
+    assert not warned(result, "part of y")
 
 
 def test_sentinel_is_read_as_empty():

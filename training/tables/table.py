@@ -49,6 +49,7 @@ class Table:
             message = f"{name} has two columns called {quoted(column)}: rename one"
             raise InputError(message, column=column)
         self.name, self.names, self.rows = name, source.names, source.rows
+        self.headers = source.names  # as the table spells them, also once it is respelled
         self.named, self.image_shape, self.sheet = source.named, source.image_shape, source.sheet
         # The file that each row came from, for a folder of images.
         self.row_names = source.row_names

@@ -197,13 +197,13 @@ def test_replaced_files_keep_their_permissions(fewpair, tmp_path, plain):
 def test_evaluate_names_what_no_draw_can_reach_and_leaves_out_sentinels(fewpair, tmp_path):
     columns = [y_column("a", low=0.0, sentinels=[-999.25]), y_column("b", levels=[1.0, 2.0])]
     model_of(varied(), y_columns=columns).save("m.fewpair")
-    rows = ["1,1", "-999.25,2", "-3,1", "0,2", "2,1.5"]
+    rows = ["1,1", "-999.25,2", "-3,1", "0,2", "2,1.5", "-999.25,"]
     (tmp_path / "t.csv").write_text("\n0,0,".join(["x0,x1,a,b", *rows]))
     printed = fewpair("evaluate", "m.fewpair", "t.csv")
-    assert "On 4 pairs" in printed
+    assert "On 5 pairs" in printed
     assert "no draw can reach: 2 (t.csv, row 4; t.csv, row 6)" in printed
     scores = json.loads(fewpair("evaluate", "m.fewpair", "t.csv", "--json"))
-    assert (scores["pairs"], scores["other_rows"], scores["impossible_rows"]) == (4, 1, 2)
+    assert (scores["pairs"], scores["other_rows"], scores["impossible_rows"]) == (5, 1, 2)
     assert scores["nll"] > 12
 
 

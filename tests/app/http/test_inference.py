@@ -93,7 +93,7 @@ def test_rows_are_flagged(server):
         ("sample", '{"x": [[1, 2]], "version": 9}', 404, ("version", None, None)),
         ("sample", '{"x": [[1, 2]', 422, (None, None, None)),
         ("sample", "[]", 422, (None, None, None)),
-        ("log-prob", '{"x": [[1, 2]], "y": [[1, null]]}', 422, ("y", 0, "y1")),
+        ("log-prob", '{"x": [[1, 2]], "y": [[1, "high"]]}', 422, ("y", 0, "y1")),
         ("log-prob", '{"x": [[1, 2]], "y": [[-Infinity, 1]]}', 422, ("y", 0, "y0")),
         ("log-prob", '{"x": [[1, 2]], "y": [[1, 2], [1, 2]]}', 422, ("y", None, None)),
         ("predict", '{"x": [[1, 2]], "quantiles": [1]}', 422, ("quantiles", None, None)),

@@ -57,7 +57,7 @@ def page(awkward):
 
 def test_it_shows_the_reports_figures_and_every_chart(awkward, page):
     report = awkward.report
-    assert re.search(rf"Pairs\s+59\s+Unpaired x\s+{report.rows.unpaired_x:,}", page.text)
+    assert re.search(rf"Pairs\s+60\s+Unpaired x\s+{report.rows.unpaired_x:,}", page.text)
     assert f"{report.held_out.nll:.3f}" in page.text
     assert f"{report.held_out.coverage90:.1%}" in page.text
     assert f"by {abs(report.unpaired_gain.nll):.2f} nats" in page.text
