@@ -15,7 +15,8 @@ from fewpair.model.tabular import Columns, require_distinct
 _BATCH_CELLS = 100_000
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_SIGNED_NUMBER = re.compile(r"[-+][.,]?\d[\d.,]*([eE][-+]?\d+)? ?%?", re.ASCII)
+# A signed number, or a sign alone, which is a common label.
+_HARMLESS = re.compile(r"[-+]([.,]?\d[\d.,]*([eE][-+]?\d+)? ?%?)?", re.ASCII)
 
 
 def refuse_overwrite(out: Path, inputs: Iterable[Path], option: str) -> None:
@@ -58,7 +59,7 @@ def _cells(column: np.ndarray) -> list[str]:
 
 def _field(text: str) -> str:
     bare = text.strip()
-    is_formula = bare.startswith(_FORMULA_STARTS) and not _SIGNED_NUMBER.fullmatch(bare)
+    is_formula = bare.startswith(_FORMULA_STARTS) and not _HARMLESS.fullmatch(bare)
     if is_formula or text.startswith(("\t", "\r")):
         # An apostrophe keeps a spreadsheet from running it.
         text = "'" + text

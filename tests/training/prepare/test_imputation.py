@@ -29,10 +29,10 @@ def test_gaps_are_drawn_from_the_conditional_about_their_offsets():
 
 def test_completed_rows_keep_the_tie_between_a_label_and_a_number():
     x, y = linear(400)
-    truth = y[:, 0] > 0
-    table = columns(x, np.c_[y[:, 0], truth], pairs=200, x_only=0)
+    table = columns(x, np.c_[y[:, 0], y[:, 0] > 0], pairs=200, x_only=0)
     table["y1"][::3] = np.nan
     problem = problem_of(table, categories=["y1"])
     whole = completed(problem, np.zeros((200, 1)), np.full((200, 2), 0.5), seed=0)
-    empty, right = np.isnan(table["y1"]), whole.codes[:, 0] == truth
+    numbers, labels = problem.observed.T
+    empty, right = np.isnan(labels), whole.codes[:, 0] == (numbers > 0)
     assert right[~empty].all() and right[empty].mean() > 0.75
