@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import ndtr
 
+from fewpair.model.columns import Outcomes
 from tests.training.examples import columns, fitted, problem_of
 
 
@@ -133,7 +134,8 @@ def test_any_run_of_the_unpaired_rows_is_a_fair_sample(monkeypatch):
     rng = np.random.default_rng(0)
     x = np.r_[rng.random(50), np.tile(np.linspace(0, 1, 6000), 2)][:, None]
     problem = problem_of(columns(x, x + rng.normal(0, 0.01, x.shape), 50))
-    for values in (problem.x.decode(problem.features.astype(float)), problem.observed):
+    features = problem.features.astype(float)
+    for values in (Outcomes(problem.x.columns).decode(features), problem.observed):
         assert len(values) == 3050
         quartiles = np.quantile(values[50:550], [0.25, 0.5, 0.75])
         np.testing.assert_allclose(quartiles, [0.25, 0.5, 0.75], atol=0.07)

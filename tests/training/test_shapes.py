@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import skew, truncnorm
 
-from fewpair.model.columns import Layout
+from fewpair.model.columns import Outcomes
 from fewpair.model.columns.transforms import Transforms
 from fewpair.training.prepare.far import far_cells
 from fewpair.training.prepare.ranges import shape_y, spread_ties, truncated_normal
@@ -49,7 +49,7 @@ def test_spread_ties_decode_to_their_own_values(kind):
             "y", values, fit_transform(values, True), values - values.mean(), (None, None)
         )
         points = spread_ties(each, rng.random(len(values)))
-        decoded = Layout([each.column]).decode(points[:, None])[:, 0]
+        decoded = Outcomes([each.column]).decode(points[:, None])[:, 0]
         np.testing.assert_allclose(decoded, values, atol=0.0501 if kind == "rounded" else 1e-3)
         assert len(np.unique(points)) > 0.9 * len(points)
 
