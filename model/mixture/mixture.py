@@ -11,7 +11,7 @@ from fewpair.model.mixture.marginals import Marginals
 from fewpair.model.mixture.potential import PLAIN, Potential
 
 _CACHED_NUMBERS = 2**17
-_NEGLIGIBLE = 1e-9
+_NEGLIGIBLE = 1e-7
 
 
 @dataclass(frozen=True)

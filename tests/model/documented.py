@@ -3,6 +3,7 @@
 import json
 import os
 import zipfile
+from itertools import pairwise
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -12,6 +13,7 @@ from scipy.linalg import sqrtm
 from scipy.special import log_softmax, logsumexp, softmax
 
 ARRAYS = ("centre", "rotation", "log_weights", "means", "covariances")
+LOW_RANK = ("centre", "noise", "axes", "units")
 REACH = ("centre", "scales", "axes", "gains", "clusters")
 
 
@@ -43,30 +45,66 @@ def reachable(value, column):
 
 
 class Reader:
-    """The distribution of y for one row of x: numbers, labels as the file spells them, and None."""
+    """The distribution of y for one row of x: numbers, seconds, labels as in the file, and None."""
 
     def __init__(self, path, row):
         with zipfile.ZipFile(path) as self.file:
             self.manifest = json.loads(self.file.read("manifest.json"))
             self.network = onnxruntime.InferenceSession(self.file.read("network.onnx"))
-            self.spec, width = self.manifest["distribution"], len(self.manifest["y_columns"])
-            fillings, found = self.encode(row), []
+            self.spec, columns = self.manifest["distribution"], self.manifest["y_columns"]
+            self.is_label = np.array([column["kind"] == "label" for column in columns])
+            self.numbers = [column for column in columns if column["kind"] == "number"]
+            self.sizes = [len(each["categories"]) for each in columns if each["kind"] == "label"]
+            width = self.spec["rank"] or max(1, len(self.numbers))
+            fillings, found = self.encode(*self.reduced(row)), []
             self.plain = np.zeros(width), np.ones(width)
             if self.fade > 0:
-                gate = [np.log(self.fade)], np.zeros((1, width))
+                gate = [np.log(self.fade)], np.zeros((1, width + sum(self.sizes)))
                 found += self.gaussians("marginal", self.spec["marginal"], *gate, *self.plain)
             for features in fillings if self.fade < 1 else []:
                 found += self.tilted(features, (1 - self.fade) / len(fillings))
-        self.log_chances, self.means, self.roots = map(np.array, zip(*found, strict=True))
+            arrays = map(np.array, zip(*found, strict=True))
+            self.log_chances, self.means, self.roots, *self.tables = arrays
+            if self.spec["rank"]:
+                self.lift()
+
+    def reduced(self, row):
+        """The columns and their cells, with components in place of any block."""
+        pairs, spec = (
+            list(zip(self.manifest["x_columns"], row, strict=True)),
+            self.manifest["reduction"],
+        )
+        v = self.block = np.array([cell for each, cell in pairs if each["kind"] == "block"], float)
+        pairs, totals = [pair for pair in pairs if pair[0]["kind"] != "block"], []
+        if spec:
+            if spec["total"]:
+                s = np.nansum(v.clip(min=0))
+                v, totals = np.log1p(v.clip(min=0) * spec["total"] / s), [np.log1p(s)]
+            centred = np.nan_to_num(v - self.array("reduction/centre"))
+            cells = [*centred @ self.array("reduction/axes"), *totals]
+            too_empty = np.isnan(v).mean() > spec["gaps"]
+            pairs += zip(spec["components"], [None if too_empty else e for e in cells], strict=True)
+        return zip(*pairs, strict=True)
+
+    def lift(self):
+        """From Gaussians over a wide y's components to Gaussians over u, for a row with no gaps."""
+        centre, noise, axes, units = (self.array(f"low_rank/{name}") for name in LOW_RANK)
+        if self.spec["from_x"]:
+            transforms = [column["transform"] for column in self.numbers]
+            centre = centre + list(map(transformed, self.block, transforms))
+        rest = min(self.first_scale, 5) * (np.eye(len(axes)) - axes @ axes.T)
+        self.means = centre + noise * ((self.means * units) @ axes.T)
+        self.roots = noise * np.array([np.r_[(e * units) @ axes.T, rest] for e in self.roots])
 
     def array(self, name):
         with self.file.open(f"{name}.npy") as entry:
             return np.load(entry)
 
-    def encode(self, row):
+    def encode(self, columns, row):
         """The row's fillings. It also sets `fade`, `remoteness` and `unfamiliar`."""
         numbers, indicators, marks, outside, blank, unusual = [], [], [], 0.0, True, False
-        for column, cell in zip(self.manifest["x_columns"], row, strict=True):
+        self.columns, angles = columns, []
+        for column, cell in zip(columns, row, strict=True):
             if cell in self.manifest["missing"] + column.get("sentinels", []):
                 cell = None
             if column["kind"] == "number":
@@ -82,6 +120,12 @@ class Reader:
                     indicators.append((cell == category) - share if seen else np.nan)
                 blank &= cell is None and not seen
                 unusual |= not seen
+            elif column["kind"] == "time":
+                angles, blank = (
+                    angles + [2 * np.pi * cell / each for each in column["periods"]],
+                    False,
+                )
+        indicators += [*np.cos(angles), *np.sin(angles)]
         features, factors = np.array(numbers + indicators + marks, float), self.array("factors")
         precision, gaps = np.eye(len(features)) - factors @ factors.T, np.isnan(features)
         pull = -precision[gaps][:, ~gaps] @ features[~gaps]
@@ -105,7 +149,7 @@ class Reader:
         return np.sqrt(p @ p - q @ q + ((q * gains - clusters) ** 2).sum(axis=1).min())
 
     def fillings(self, features, gaps, precision):
-        scatter, columns = self.array("scatter"), self.manifest["x_columns"]
+        scatter, columns = self.array("scatter"), self.columns
         filled = np.tile(features, (len(scatter), 1))
         filled[:, gaps] += scatter[:, gaps] @ np.linalg.inv(sqrtm(precision[gaps][:, gaps]))
         numbers = [column for column in columns if column["kind"] == "number"]
@@ -131,6 +175,7 @@ class Reader:
             feeds["remoteness"] = np.float32([[self.remoteness]])
             names += ["offsets", "scales"]
         g, a, *stretch = (each[0].astype(float) for each in self.network.run(names, feeds))
+        self.first_scale = (stretch or self.plain)[1][0]
         g, first = log_softmax(g) + np.log(share), 0
         for index, spec in enumerate(self.spec["potentials"]):
             own, folder = slice(first, first + spec["gates"]), f"potentials/{index}"
@@ -138,26 +183,42 @@ class Reader:
             first = own.stop
 
     def gaussians(self, folder, spec, log_shares, slopes, offsets, scales):
-        """Each one's log probability, and the mean and root such that u = mean + noise · root."""
+        """Each one's log probability, its mean and root, and each label column's log probabilities.
+
+        u = mean + noise · root.
+        """
         centre, rotation, *arrays = (self.array(f"{folder}/{name}") for name in ARRAYS)
         epsilon, back = self.spec["epsilon"], np.linalg.inv(rotation)
         total = sum(spread["weight"] for spread in spec["spreads"])
-        for m, (log_share, a) in enumerate(zip(log_shares, slopes, strict=True)):
+        ends = np.cumsum([0, *self.sizes])
+        for m, (log_share, slope) in enumerate(zip(log_shares, slopes, strict=True)):
+            a, alpha = np.split(slope, [len(centre)])
+            odds = [
+                log_softmax(self.array(f"{folder}/log_odds")[:, start:end], axis=1)
+                + alpha[start:end] / epsilon
+                for start, end in pairwise(ends)
+            ]
             log_w, b, matrices = (each[m if len(each) > 1 else 0] for each in arrays)
             if spec["covariance"] == "diagonal":
                 matrices = np.array(list(map(np.diag, matrices)))
-            log_chances = log_share + log_softmax(log_w + (a @ matrices @ a / 2 + b @ a) / epsilon)
+            logits = log_w + (a @ matrices @ a / 2 + b @ a) / epsilon
+            logits += sum(logsumexp(each, axis=1) for each in odds)
+            log_chances = log_share + log_softmax(logits)
+            tables = [log_softmax(each, axis=1) for each in odds]
             means = offsets + scales * ((b + a @ matrices) @ back + centre)
             for spread in spec["spreads"]:
                 roots = np.linalg.cholesky(spread["factor"] * epsilon * matrices).mT @ back * scales
                 own = log_chances + np.log(spread["weight"] / total)
-                yield from zip(own, means, roots, strict=True)
+                yield from zip(own, means, roots, *tables, strict=True)
 
     def sample(self, count, rng):
         chosen = rng.choice(len(self.means), count, p=softmax(self.log_chances))
-        noise = rng.normal(size=(count, 1, self.means.shape[1]))
+        noise = rng.normal(size=(count, 1, self.roots.shape[1]))
         u = self.means[chosen] + (noise @ self.roots[chosen])[:, 0]
-        y = np.column_stack(list(map(decoded, u.T, self.manifest["y_columns"])))
+        y = np.empty((count, len(self.is_label)))
+        y.T[~self.is_label] = np.reshape(list(map(decoded, u.T, self.numbers)), (-1, count))
+        for at, table in zip(np.flatnonzero(self.is_label), self.tables, strict=True):
+            y[:, at] = (table[chosen] + rng.gumbel(size=table[chosen].shape)).argmax(axis=1)
         for each in self.manifest["shares"]:
             parts = y[:, each["columns"]]
             parts += ~parts.any(axis=1, keepdims=True)
@@ -165,15 +226,20 @@ class Reader:
         return y
 
     def log_density(self, y):
-        columns = self.manifest["y_columns"]
+        """Of the cells that are not NaN. A label is its index."""
+        terms = self.log_chances.copy()
+        for code, table in zip(y[self.is_label], self.tables, strict=True):
+            terms += 0 if np.isnan(code) else table[:, int(code)]
+        filled = np.flatnonzero(~np.isnan(y[~self.is_label]))
+        values, columns = y[~self.is_label][filled], [self.numbers[at] for at in filled]
         transforms = [column["transform"] for column in columns]
-        u = np.array(list(map(transformed, y, transforms)))
-        noise = ((u - self.means)[:, None] @ np.linalg.inv(self.roots))[:, 0]
-        normals = -(noise**2 + np.log(2 * np.pi)).sum(axis=1) / 2 - np.linalg.slogdet(self.roots)[1]
-        total = logsumexp(self.log_chances + normals)
-        for value, each in zip(y, transforms, strict=True):
+        misses = np.array(list(map(transformed, values, transforms))) - self.means[:, filled]
+        covariances = self.roots[..., filled].mT @ self.roots[..., filled]
+        terms -= np.vecdot(misses, np.linalg.solve(covariances, misses[..., None])[..., 0]) / 2
+        total = logsumexp(terms - np.linalg.slogdet(2 * np.pi * covariances)[1] / 2)
+        for value, each in zip(values, transforms, strict=True):
             bend = np.hypot(1, (value - each["centre"]) / each["scale"]) if each["bent"] else 1
             total -= np.log(each["scale"] * each["unit"] * bend)
         sums = [y[each["columns"]].sum() / each["total"] for each in self.manifest["shares"]]
-        possible = all(map(reachable, y, columns)) and np.allclose(sums, 1, 0, 0.025)
-        return total - 25 * (not possible)
+        missed = any(abs(each - 1) > 0.025 for each in sums)
+        return total - 25 * (missed or not all(map(reachable, values, columns)))

@@ -32,6 +32,7 @@ def test_no_trend_is_carried_on_and_any_spelling_is_one_moment():
     zoned = pd.DataFrame({"when": pd.to_datetime(asked[2:3])})
     np.testing.assert_allclose(model.conditional(zoned).mean(), means[0, 0], atol=1e-4)
     unknown = model.conditional([[None], [asked[0]]])
-    assert unknown.unfamiliar.tolist() == [True, False] and np.diff(unknown.std()[:, 0]) < 0
+    assert unknown.unfamiliar.tolist() == [True, False]
+    assert unknown.mean()[0, 0] == pytest.approx(y.to_numpy().mean(), abs=0.1)
     with pytest.raises(fewpair.InputError, match="column 'when' must be a date"):
         model.conditional([["soon"]])
