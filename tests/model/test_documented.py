@@ -12,8 +12,9 @@ from scipy import stats
 import fewpair
 from fewpair.model.columns.shares import Shares
 from fewpair.model.file.archive import Archive
+from tests.guides.files import counted, instruments
 from tests.model.documented import Reader
-from tests.model.handmade import archive_of, varied, y_column
+from tests.model.handmade import archive_of, label_column, varied, y_column
 
 PAGE = (Path(__file__).parents[2] / "docs/model-file.md").read_text("utf-8")
 ROWS = {
@@ -52,6 +53,7 @@ def path(kind, tmp_path_factory):
         "y_skewed": np.exp(2 * x + (colour == "red") + rng.normal(size=400) / 2),
         "y_count": rng.poisson(8 * np.exp(x / 2)),
         "y_levels": np.digitize(x + rng.normal(size=400), [-1, 0, 1]) * 2.5,
+        "y_sign": np.where(x + rng.normal(size=400) > 0, "plus", "minus"),
     }
     options = FITS[kind] | {"steps": 20, "epsilon": 0.5, "gates": 3, "components": 4}
     path = tmp_path_factory.mktemp("documented") / "model.fewpair"
@@ -59,13 +61,14 @@ def path(kind, tmp_path_factory):
     return path
 
 
-def assert_agree(path, row):
+def assert_agree(path, row, gaps=True):
     reader, conditional = Reader(path, row), fewpair.load(path).conditional([row])
     ours, theirs = conditional.sample(5000, 0)[0], reader.sample(5000, np.random.default_rng(1))
     assert stats.ks_2samp(ours, theirs, method="asymp").pvalue.min() > 1e-4
-    # The last is off any levels, and misses any total.
-    for y in [*ours[:5], 1.1 * ours[5] + 0.01]:
-        assert conditional.log_prob([y]) == pytest.approx(reader.log_density(y), abs=1e-4)
+    # One is off any levels, and misses any total. The others after it lack a cell each.
+    off = np.where(reader.is_label, ours[5], 1.1 * ours[5] + 0.01)
+    for y in [*ours[:5], off, *np.where(np.eye(len(off))[: gaps * len(off)], np.nan, ours[6])]:
+        assert conditional.log_prob(y[None]) == pytest.approx(reader.log_density(y), 1e-5, 1e-4)
     assert conditional.unfamiliar.item() == reader.unfamiliar
 
 
@@ -80,7 +83,8 @@ def test_the_models_and_rows_reach_every_part_of_the_page(kind, path):
     [potential] = manifest["distribution"]["potentials"]
     assert (potential["covariance"] == "full") == (kind == "full")
     assert manifest["distribution"]["stretched"] == compact
-    skewed, count, levels = manifest["y_columns"]
+    skewed, count, levels, sign = manifest["y_columns"]
+    assert sign["categories"] == ["minus", "plus"]
     assert [skewed["transform"]["bent"], count["whole"], bool(levels["levels"])] == [compact] * 3
     assert manifest["x_columns"][1]["kind"] == "category"
     assert readers["usual"].remoteness == 0 < readers["remote"].remoteness
@@ -96,7 +100,42 @@ def test_the_reader_agrees_on_several_potentials_spreads_and_shares(tmp_path, ro
     assert_agree(tmp_path / "model.fewpair", row)
 
 
+@pytest.mark.parametrize("row", [[0.7, -1.1], [9.0, 0.0]])
+@pytest.mark.parametrize("numbers", [0, 2])
+def test_the_reader_agrees_on_labels_with_numbers_and_alone(tmp_path, row, numbers):
+    between = [y_column(f"y{at}") for at in range(numbers)]
+    columns = [label_column("first", 3), *between, label_column("last", 2)]
+    parts = varied(width=max(1, numbers), sizes=(3, 2))
+    (tmp_path / "model.fewpair").write_bytes(archive_of(parts, 0.7, y_columns=columns).pack())
+    assert_agree(tmp_path / "model.fewpair", row)
+
+
+@pytest.mark.parametrize("wide", ["counts", "spectra"])
+def test_the_reader_agrees_on_wide_sides_and_times(tmp_path, wide):
+    times = np.datetime64("2024-01-01T00") + np.arange(60)
+    if wide == "counts":
+        cells = counted(60)
+        x, y = cells.X.toarray(), np.log1p(cells.obsm["protein"].to_numpy())
+    else:
+        x, y = instruments(60, 130)
+    y = y + np.sin(np.arange(60) * np.pi / 12)[:, None] * (wide == "counts")
+    table = dict(enumerate(x.T)) | {"time": times.astype("M8[s]")}
+    model = fewpair.fit(paired_x=table, paired_y=y, preset="quick", steps=5)
+    model.save(tmp_path / "model.fewpair")
+    spec, row = model.manifest, [*x[0].tolist(), 1704103200]
+    if wide == "counts":
+        assert spec.reduction.total and spec.x_columns[-1].kind == "time"
+        row[3] = None
+    assert spec.distribution.from_x == (wide == "spectra")
+    assert_agree(tmp_path / "model.fewpair", row, gaps=wide == "counts")
+    assert_named(tmp_path / "model.fewpair")
+
+
 def test_the_page_names_every_entry_and_field(path):
+    assert_named(path)
+
+
+def assert_named(path):
     with zipfile.ZipFile(path) as file:
         words = {Path(name).name for name in file.namelist()}
         manifest = json.loads(file.read("manifest.json")) | {"options": {}, "report": {}}
