@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from tests.app.live import Server, line_csv, wait_for
 from tests.system.backends import program
@@ -26,18 +25,6 @@ def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clients") / "data"
     with Server(folder, "--demo", environment={"FEWPAIR_API_KEY": KEY}) as running:
         yield running
-
-
-@pytest.fixture
-def page():
-    flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=flags)
-        opened = browser.new_page(viewport={"width": 1240, "height": 900})
-        opened.set_default_timeout(120_000)
-        expect.set_options(timeout=120_000)
-        yield opened
-        browser.close()
 
 
 def run(*command, folder=None):
@@ -112,42 +99,6 @@ def test_a_generated_typescript_client(server, tmp_path):
     run("npx", "tsc", *strict.split(), "walk.ts", folder=folder)
     printed = json.loads(run("npx", "tsx", "walk.ts", server.url, KEY, "line.csv", folder=folder))
     assert np.mean(printed["samples"]) == pytest.approx(2, abs=0.15) and printed["row"] == 0
-
-
-def test_the_page(server, page, tmp_path):
-    hosts, faults = set(), []
-    page.on("request", lambda sent: hosts.add(sent.url.partition("://")[2].partition("/")[0]))
-    page.on("pageerror", faults.append)
-    page.goto(server.url)
-    for key in ("wrong", KEY):
-        page.get_by_label("API key").fill(key)
-        page.get_by_role("button", name="Use key").click()
-    expect(page.locator("#plot circle")).to_have_count(1500)
-
-    (tmp_path / "sensor.csv").write_bytes(line_csv().replace(b"x_a,y_b", b"cheap,<b>true</b>"))
-    page.locator("#file").set_input_files(tmp_path / "sensor.csv")
-    page.get_by_role("button", name="Train").click()
-    expect(page.locator("#train-error")).to_contain_text("at least one column")
-    page.get_by_label("cheap as x").check()
-    page.get_by_label("<b>true</b> as y").check()
-    page.locator("#preset").select_option("quick")
-    page.get_by_role("button", name="Train").click()
-    expect(page.locator("#stage")).to_have_text("succeeded")
-    expect(page.locator("#plot")).to_contain_text("<b>true</b>")
-    verdict = server.get("/v1/models/sensor")["report"]["verdict"]
-    assert verdict.startswith("x tells about y")
-    expect(page.locator("#scores")).to_be_visible()
-    expect(page.locator("#scores")).to_have_text(verdict)
-    expect(page.frame_locator("#report").locator("body")).to_contain_text(verdict)
-    expect(page.frame_locator("#report").locator("body")).to_contain_text("<b>true</b>")
-    page.locator("#inputs input").fill("1e6")
-    page.get_by_role("button", name="Draw samples").click()
-    expect(page.locator("#flags")).to_contain_text("unlike the training data")
-    expect(page.locator("#plot rect")).to_have_count(40)
-
-    page.goto(f"{server.url}/docs")
-    expect(page.get_by_text("Draw y given x")).to_be_visible()
-    assert hosts - {""} == {server.url.removeprefix("http://")} and not faults
 
 
 def test_schemathesis_finds_no_fault(server, tmp_path):

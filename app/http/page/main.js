@@ -1,27 +1,24 @@
-import { byId, call, reporting } from "./api.js";
-import { showModels } from "./sample.js";
-import { resumeJob } from "./train.js";
+// Keeps the page in step with the service, which other tabs and programs change too.
+import { byId } from "./dom.js";
+import { refreshJobs } from "./jobs.js";
+import { refreshModels } from "./models.js";
+import "./train.js";
 
-async function start() {
+const POLL_MS = 1000;
+
+async function refresh() {
   try {
-    await call("jobs?limit=1");
+    await refreshModels();
+    await refreshJobs();
+    byId("outage").textContent = "";
   } catch (error) {
-    if (error.status === 401 || error.status === 403) {
-      byId("key-form").hidden = false;
-      if (sessionStorage.getItem("key")) byId("key-error").textContent = error.message;
-      return;
-    }
+    if (error.name !== "AbortError") byId("outage").textContent = error.message;
   }
-  byId("key-form").hidden = true;
-  byId("main").hidden = false;
-  reporting("sample-error", () => showModels())();
-  reporting("train-error", resumeJob)();
 }
 
-byId("key-form").onsubmit = reporting("key-error", () => {
-  const key = byId("key").value.trim();
-  if (!/^[!-~]+$/.test(key)) throw new Error("A key has only ASCII letters, digits and signs.");
-  sessionStorage.setItem("key", key);
-  return start();
-});
-start();
+async function poll() {
+  if (!document.hidden) await refresh();
+  setTimeout(poll, POLL_MS);
+}
+
+poll();

@@ -1,131 +1,86 @@
-// Upload tables, pick the columns, and watch the job.
-import { byId, call, element, reporting } from "./api.js";
-import { showModels } from "./sample.js";
+// Upload tables, and start a job on them.
+import { call, discard, upload } from "./api.js";
+import { categories, recount, showColumns, ticked } from "./columns.js";
+import { byId, Latest, reporting } from "./dom.js";
+import { takeFiles } from "./drop.js";
+import { clearEnded, follow } from "./jobs.js";
+import { counted, listed, stem } from "./words.js";
 
+const [reading, counting] = [new Latest(), new Latest()];
 let datasets = [];
-let lastTicked = null;
-const boxes = (side) => [...document.querySelectorAll(`#columns input[name=${side}]`)];
+let dropped = [];
 
-async function upload(files) {
-  if (!files.length) return;
-  byId("train-form").hidden = true;
-  datasets = [];
+// The form changes only once every file is read, so a bad drop costs nothing.
+async function read(files, sheet) {
+  const signal = reading.start();
+  const uploaded = [];
+  dropped = files;
+  byId("sheet-form").hidden = true;
   try {
     for (const file of files) {
-      byId("read").textContent = `Reading ${file.name}…`;
-      const body = new FormData();
-      body.append("file", file);
-      datasets.push(await call("datasets", { body }));
+      byId("reading").textContent = `Reading ${file.name}…`;
+      uploaded.push(await upload(file, sheet, signal));
+      if (uploaded.at(-1).image_shape) {
+        throw new Error(`${file.name} holds images, and this page trains only on tables.`);
+      }
     }
+  } catch (error) {
+    uploaded.forEach(discard);
+    if (error.field === "sheet") byId("sheet-form").hidden = false;
+    throw error;
   } finally {
-    byId("read").textContent = "";
-    byId("file").value = "";
+    if (!signal.aborted) byId("reading").textContent = "";
   }
-  if (datasets.some((dataset) => dataset.image_shape)) {
-    throw new Error("These are images: train on them with the API or the command.");
-  }
+  showForm(uploaded);
+}
+
+function showForm(uploaded) {
+  datasets = uploaded;
+  counting.stop();
   byId("read").textContent = datasets
-    .map(({ name, rows, notes }) => [`${name}: ${rows.toLocaleString()} rows`, ...notes].join("; "))
+    .map(({ name, rows, notes }) => [`${name}: ${counted(rows, "row")}`, ...notes].join("; "))
     .join("\n");
-  showColumns();
-  const stem = files[0].name.replace(/\.[^.]*$/, "").replace(/[^\w.-]+/g, "_");
-  byId("name").value = stem.replace(/^[_.-]+/, "").slice(0, 64) || "model";
+  showColumns(datasets);
+  const name = stem(datasets[0].name).replace(/[^\w.-]+/g, "_");
+  byId("name").value = name.replace(/^[_.-]+/, "").slice(0, 64) || "model";
+  byId("missing").value = byId("group").value = "";
+  byId("unmatched").textContent = byId("train-error").textContent = "";
   byId("train-form").hidden = false;
 }
 
-function showColumns() {
-  const columns = new Map();
-  for (const { name, type, numbers, texts } of datasets.flatMap((dataset) => dataset.columns)) {
-    const earlier = columns.get(name) ?? { type, filled: 0 };
-    const kept = type === "empty" || earlier.type === "text" ? earlier.type : type;
-    columns.set(name, { type: kept, filled: earlier.filled + numbers + texts });
-  }
-  const box = (name, side) =>
-    element("input", {
-      type: "checkbox",
-      name: side,
-      value: name,
-      checked: name.startsWith(`${side}_`),
-      ariaLabel: `${name} as ${side}`,
-      onclick: tick,
-    });
-  const rows = [...columns].map(([name, { type, filled }]) => {
-    const cells = [name, type, filled.toLocaleString(), box(name, "x"), box(name, "y")];
-    return element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));
-  });
-  byId("columns").replaceChildren(...rows);
-  const groups = [...columns.keys()].map((name) => new Option(name, name));
-  byId("group").replaceChildren(new Option("nothing", ""), ...groups);
-}
-
-function tick({ target, shiftKey }) {
-  const own = boxes(target.name);
-  const other = boxes(target.name === "x" ? "y" : "x");
-  const ends = [target, shiftKey && own.includes(lastTicked) ? lastTicked : target];
-  const [first, last] = ends.map((box) => own.indexOf(box)).sort((a, b) => a - b);
-  for (let index = first; index <= last; index++) {
-    own[index].checked = target.checked;
-    if (target.checked) other[index].checked = false;
-  }
-  lastTicked = target;
+async function count() {
+  const signal = counting.start();
+  const missing = listed(byId("missing").value);
+  const survey = ({ id }) => call(`datasets/${id}/survey`, { json: { missing }, signal });
+  byId("unmatched").textContent = "";
+  const surveys = missing.length ? await Promise.all(datasets.map(survey)) : datasets;
+  recount(surveys);
+  const idle = missing.filter((value) => surveys.every((each) => each.unmatched.includes(value)));
+  const quoted = idle.map((value) => `“${value}”`).join(" or ");
+  byId("unmatched").textContent = quoted && `No cell holds ${quoted}.`;
 }
 
 async function train() {
-  const chosen = (side) => boxes(side).flatMap((box) => (box.checked ? [box.value] : []));
-  const missing = byId("missing").value.trim();
+  clearEnded();
+  const [x, y] = [ticked("x"), ticked("y")];
+  if (!x.length) throw new Error("Tick at least one column as x: what you will know.");
+  if (!y.length) throw new Error("Tick at least one column as y: what you want to predict.");
   const options = {
     preset: byId("preset").value,
-    group: byId("group").value || null,
-    missing: missing ? [missing] : [],
+    group: byId("group").value.trim() || null,
+    missing: listed(byId("missing").value),
+    categories: categories(),
   };
-  const ids = datasets.map((dataset) => dataset.id);
-  const json = { model: byId("name").value, datasets: ids, x: chosen("x"), y: chosen("y"), options };
+  const json = { model: byId("name").value, datasets: datasets.map(({ id }) => id), x, y, options };
   byId("train").disabled = true;
   try {
-    sessionStorage.setItem("job", (await call("jobs", { json })).id);
-    await resumeJob();
+    follow(await call("jobs", { json }));
   } finally {
     byId("train").disabled = false;
   }
 }
 
-// Polls, since EventSource can't send a key. The job's id outlives a reload of the page.
-export async function resumeJob() {
-  const id = sessionStorage.getItem("job");
-  if (!id) return;
-  byId("job").hidden = byId("cancel").hidden = false;
-  byId("cancel").onclick = reporting("train-error", () =>
-    call(`jobs/${id}/cancel`, { method: "POST" }),
-  );
-  let job;
-  try {
-    while (!job?.finished_at && sessionStorage.getItem("job") === id) {
-      job = await call(`jobs/${id}`).catch((error) => {
-        if (error.status < 500) throw error;
-      });
-      byId("stage").textContent = job?.state === "running" ? job.stage : (job?.state ?? "waiting");
-      if (job) byId("progress").value = job.progress;
-      if (!job?.finished_at) await new Promise((resolve) => setTimeout(resolve, 500));
-    }
-  } finally {
-    if (sessionStorage.getItem("job") === id) {
-      sessionStorage.removeItem("job");
-      byId("cancel").hidden = true;
-    }
-  }
-  if (job?.failure) throw new Error(job.failure.error);
-  if (job?.version) await showModels(job.model, job.version);
-}
-
-byId("file").onchange = reporting("train-error", ({ target }) => upload([...target.files]));
+takeFiles(byId("train-card"), reporting("read-error", ({ files }) => read(files)));
+byId("sheet-form").onsubmit = reporting("read-error", () => read(dropped, byId("sheet").value));
+byId("missing").onchange = reporting("train-error", count);
 byId("train-form").onsubmit = reporting("train-error", train);
-document.ondragover = (event) => {
-  event.preventDefault();
-  byId("drop").classList.add("over");
-};
-document.ondragleave = () => byId("drop").classList.remove("over");
-document.ondrop = reporting("train-error", (event) => {
-  event.preventDefault();
-  byId("drop").classList.remove("over");
-  return upload([...event.dataTransfer.files]);
-});
