@@ -38,7 +38,7 @@ from fewpair.training.starts.lessons import lesson_rows
 if TYPE_CHECKING:
     import torch
 
-_REGRESSIONS_SHARE = 0.25
+_PREPARING_SHARE, _REGRESSIONS_SHARE = 0.03, 0.25
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,8 @@ def _stacked(data: Data, options: Options, monitor: Monitor) -> _Solved:
     data, wild = set_aside_wild(without_copies(data))
     problem = prepare(data, np.random.default_rng(options.seed))
     flexible = FLEXIBLE if options.preset == "default" else ()
-    stage = Stage(monitor, "regressions", 0.0, _REGRESSIONS_SHARE)
+    stage = Stage(monitor, "regressions", _PREPARING_SHARE, _REGRESSIONS_SHARE)
+    stage.report(0.0)
     rows = lesson_rows(problem, options.seed)
     starts = fit_starts(
         problem, rows, flexible, options.seed, stage, lambda: import_module("torch")

@@ -21,6 +21,11 @@ class Stage:
         overall = self._start + fraction * (self._end - self._start)
         self.monitor.progress(Progress(self._name, overall))
 
+    def part(self, start: float, end: float) -> "Stage":
+        """For work that takes this stretch of the stage, and reports from 0 to 1 itself."""
+        size = self._end - self._start
+        return Stage(self.monitor, self._name, self._start + start * size, self._start + end * size)
+
     def restore(self) -> dict[str, Any] | None:
         content = self.monitor.load(self._name)
         if content is None:
@@ -39,6 +44,9 @@ class Stage:
             torch.save(state(), buffer)
             self.monitor.save(self._name, buffer.getvalue())
             self._saved = time.monotonic()
+
+
+UNWATCHED = Stage(Monitor(), "")
 
 
 def stages(monitor: Monitor, shares: Sequence[tuple[str, float]]) -> Iterator[Stage]:

@@ -25,6 +25,7 @@ FLEXIBLE = ("forest", "process", "straight process", "rotated process")
 _FEW_PAIRS = 600
 SURE = 7.0  # the greatest log odds
 _CLASSIFYING_TASKS = 4
+_LINES_SHARE = 0.15  # of the stage's part of the progress bar
 _HEDGE, _CLEARLY_WORSE = 0.5, 2.0  # the second in squared error
 
 
@@ -69,7 +70,7 @@ def fit_starts(
     if np.isnan(u).any():
         bent = replace(bent, filled=_filled(rows[: len(u)], u, blocks))
     straight = view.straight(bent)
-    line = cross_fit(lambda x, y, _: fit_ridge(x, y), straight)
+    line = cross_fit(lambda x, y, _: fit_ridge(x, y), straight, stage.part(0, _LINES_SHARE))
     lines = [view.bent(line)]
     if view.differs:
         lines.append(cross_fit(lambda x, y, _: fit_ridge(x, y), bent))
@@ -77,12 +78,12 @@ def fit_starts(
     def rotated(stage: Stage) -> Start:
         """Columns that share a nonlinear part learn it together along the line's errors' axes."""
         axes = principal_axes(straight.whole - line.held_out)
-        return view.bent(process_start(straight, seed, axes=axes))
+        return view.bent(process_start(straight, seed, stage, axes=axes))
 
     tasks = [
-        Task("straight process", 1, lambda _: view.bent(process_start(straight, seed))),
-        Task("forest", 2, lambda _: forest_start(bent, seed)),
-        Task("process", 1, lambda _: process_start(bent, seed, freedom=1.7)),
+        Task("straight process", 1, lambda own: view.bent(process_start(straight, seed, own))),
+        Task("forest", 2, partial(forest_start, bent, seed)),
+        Task("process", 1, partial(process_start, bent, seed, freedom=1.7)),
     ]
     if 1 < u.shape[1] <= min(MAX_OUTPUTS, len(u) // 2) and few:
         tasks.append(Task("rotated process", 1, rotated))
@@ -91,9 +92,8 @@ def fit_starts(
     groups = np.array_split(np.arange(len(problem.y.sizes)), _CLASSIFYING_TASKS)
     others = [Task(f"labels {own[0]}", 2, partial(classified, own)) for own in groups if len(own)]
     # All at once, since this process is busy meanwhile and can't start the next.
-    found = run_tasks(
-        [*tasks, *others], stage, len(tasks + others) if cores() > 1 else 1, meanwhile
-    )
+    workers = len(tasks + others) if cores() > 1 else 1
+    found = run_tasks([*tasks, *others], stage.part(_LINES_SHARE, 1), workers, meanwhile)
     named = {task.name: curve for task, curve in zip(tasks, found, strict=False)}
     return blended(
         problem, rows, view, lines, named, _side_by_side(found[len(tasks) :], problem, rows)
@@ -111,7 +111,10 @@ def _filled(x: Floats, u: Floats, blocks: Integers) -> dict[int | None, Floats]:
 def _classified(
     problem: Problem, rows: Floats, seed: int, flexible: bool, columns: Integers, stage: Stage
 ) -> Start:
-    found = [classify(problem, at, rows, seed, flexible=flexible) for at in columns.tolist()]
+    found = []
+    for at in columns.tolist():
+        found.append(classify(problem, at, rows, seed, flexible=flexible))
+        stage.report(len(found) / len(columns))
     return _side_by_side(found, problem, rows)
 
 

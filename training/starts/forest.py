@@ -3,6 +3,7 @@
 import numpy as np
 
 from fewpair.model.arrays import Floats
+from fewpair.training.stages import UNWATCHED, Stage
 from fewpair.training.starts.start import Examples, Predictor, Start, cross_fit, principal_axes
 
 _TREES = 32  # for each block
@@ -12,7 +13,7 @@ _MAX_TRIED_FEATURES = 100
 _MAX_OUTPUTS = 24
 
 
-def forest_start(examples: Examples, seed: int) -> Start:
+def forest_start(examples: Examples, seed: int, stage: Stage = UNWATCHED) -> Start:
     # Imported here, as it takes as long as a whole quick fit.
     from sklearn.ensemble import ExtraTreesRegressor
 
@@ -33,4 +34,4 @@ def forest_start(examples: Examples, seed: int) -> Start:
         ).fit(x[rows], outputs if len(axes) > 1 else outputs[:, 0])
         return lambda asked: forest.predict(asked).reshape(len(asked), -1) @ axes + mean
 
-    return cross_fit(fit, examples, refit=False)
+    return cross_fit(fit, examples, stage, refit=False)

@@ -13,6 +13,7 @@ from scipy.optimize import OptimizeResult, minimize
 
 from fewpair.model.arrays import Floats
 from fewpair.training.prepare.folds import FOLDS
+from fewpair.training.stages import UNWATCHED, Stage
 from fewpair.training.starts.ridge import fit_ridge
 from fewpair.training.starts.start import Examples, Predictor, Start, cross_fit, principal_axes
 
@@ -51,7 +52,12 @@ def matern(precisions: Floats, rows: Floats, others: Floats) -> tuple[Floats, Fl
 
 
 def process_start(
-    examples: Examples, seed: int, *, freedom: float = 1.2, axes: Floats | None = None
+    examples: Examples,
+    seed: int,
+    stage: Stage = UNWATCHED,
+    *,
+    freedom: float = 1.2,
+    axes: Floats | None = None,
 ) -> Start:
     """`freedom` widens the prior on lengths. `axes` [output, y] default to y's columns."""
     rng, width = np.random.default_rng(seed), examples.u.shape[1]
@@ -77,6 +83,7 @@ def process_start(
         tries = {at: _tune(x[rows] - middle, outputs(y[rows]), freedom, at) for at in levels}
         best = min(tries, key=lambda level: tries[level][0] + _TOLL * level * len(axes))
         tuned[fold], levels = tries[best][1], (best,)
+        stage.report(len(tuned) / (len(folds) + 1))
     overall = Kernel(
         np.exp(np.log([kernel.precisions for kernel in tuned.values()]).mean(axis=0)),
         np.exp(np.log([kernel.sizes for kernel in tuned.values()]).mean(axis=0)),
@@ -91,7 +98,8 @@ def process_start(
         rest = fit_ridge(x, y - y @ axes.T @ axes) if len(axes) < width else lambda asked: 0.0
         return lambda asked: (posterior(asked - middle) * scale) @ axes + offset + rest(asked)
 
-    return replace(cross_fit(fit, examples, gaps=gaps), precisions=overall.precisions)
+    remainder = stage.part(len(folds) / (len(folds) + 1), 1)
+    return replace(cross_fit(fit, examples, remainder, gaps=gaps), precisions=overall.precisions)
 
 
 def _covariance(smooth: Floats, gram: Floats, sizes: Floats) -> Floats:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewpair.model.arrays import Flags, Floats, Integers
+from fewpair.training.stages import UNWATCHED, Stage
 
 Predictor = Callable[[Floats], Floats]  # [row, feature] → [row, y]
 # Takes x, y, and the block that is left out of them, if any.
@@ -51,18 +52,27 @@ class Start:
     precisions: Floats | None = None  # of a process: 5 / length² [output, feature]
 
 
-def cross_fit(fit: Fitter, examples: Examples, *, refit: bool = True, gaps: bool = False) -> Start:
+def cross_fit(
+    fit: Fitter,
+    examples: Examples,
+    stage: Stage = UNWATCHED,
+    *,
+    refit: bool = True,
+    gaps: bool = False,
+) -> Start:
     """Members train on the held-out predictions, so they learn the errors that new rows get.
 
     Without `refit`, the prediction is the mean of the blocks' fits. With `gaps`, `fit` takes NaN.
     """
     x, y, blocks = examples.averaged(gaps=gaps)
     held_out, predictors = np.empty_like(examples.u), []
-    for block in np.unique(blocks).tolist():
+    each_block = np.unique(blocks).tolist()
+    for block in each_block:
         held = np.flatnonzero(examples.blocks == block)
         own = examples.averaged(block, gaps=gaps)[1] if examples.filled else y
         predictors.append(fit(x[blocks != block], own[blocks != block], block))
         held_out[held] = predictors[-1](examples.asked[held])
+        stage.report(len(predictors) / (len(each_block) + 1))
     predictors = [fit(x, y, None)] if refit else predictors
     predicted = np.mean([each(examples.asked) for each in predictors], axis=0)
     # New rows of a lone category will find it known, so its pairs borrow others' errors.
