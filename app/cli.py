@@ -25,6 +25,10 @@ for service_command in (serve.serve, serve.worker, serve.key):
 _LISTS = {"--x", "--y", "--keep", "--known", "--categories", "--bounds", "--quantiles", "--hidden"}
 
 
+# Messages about a table name no flag, since the page and Python show them too.
+_HINTS: dict[str | None, str] = {"missing": " (--missing VALUE)", "sheet": " (--sheet NAME)"}
+
+
 def _version(asked: bool) -> None:
     if asked:
         print(f"fewpair {VERSION}")
@@ -58,7 +62,7 @@ def main() -> None:
     try:
         cli(spread_lists(sys.argv[1:]), prog_name="fewpair")
     except FewpairError as error:
-        sys.exit(f"error: {error}")
+        sys.exit(f"error: {error}{_HINTS.get(error.field, '')}")
     except OSError as error:
         sys.exit(f"error: {error.strerror or error}{f': {error.filename}' * bool(error.filename)}")
 

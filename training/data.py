@@ -16,6 +16,7 @@ from fewpair.training.limits import bounds_of, check, check_labels, require_pair
 from fewpair.training.options import Options
 from fewpair.training.selection import Selection, match
 from fewpair.training.tables import Table
+from fewpair.training.tables.survey import CORRECT_OR_MARK
 
 MAX_MAGNITUDE = 1e100
 
@@ -139,12 +140,12 @@ def _check_range(gathered: Gathered, bounds: dict[int, tuple[float | None, float
             continue
         for row, column in np.argwhere((cells < lows) | (cells > highs))[:1].tolist():
             value = cells[row, column]
-            fix = f"correct it, or read it as empty with --missing {value}"
             if abs(value) > MAX_MAGNITUDE:
-                problem = f"{value} is beyond the limit of {MAX_MAGNITUDE}: {fix}"
-                raise table.fault(row, gathered.names[column], problem)
+                problem = f"{value} is beyond the limit of {MAX_MAGNITUDE}: {CORRECT_OR_MARK}"
+                raise table.fault(row, gathered.names[column], problem, field="missing")
             side, end = ("below", lows) if value < lows[column] else ("above", highs)
-            problem = f"{value} is {side} the bound of {end[column]:g}: widen the bounds, {fix}"
+            fix = f"widen the bounds, {CORRECT_OR_MARK}"
+            problem = f"{value} is {side} the bound of {end[column]:g}: {fix}"
             raise table.fault(row, gathered.names[column], problem, field="bounds")
 
 

@@ -5,13 +5,14 @@ from pathlib import PureWindowsPath
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, File, Query, Request, UploadFile
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 
 from fewpair.app.http.context import ExampleName, Identifier, Limit, Offset, Service
 from fewpair.app.http.errors import documented
-from fewpair.app.jobs.reader import survey
-from fewpair.app.store.datasets import Dataset
+from fewpair.app.jobs.reader import marked_survey, survey
+from fewpair.app.store.datasets import Dataset, Survey
 from fewpair.model.errors import InputError
+from fewpair.training.options import Name
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"], responses=documented())
 Upload = File(
@@ -23,6 +24,18 @@ Sheet = Query(min_length=1, max_length=500, description="The sheet to read, of a
 
 class DatasetList(BaseModel):
     datasets: list[Dataset]
+
+
+class SurveyRequest(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", json_schema_extra={"examples": [{"missing": ["-200"]}]}
+    )
+
+    missing: list[Name] = Field([], max_length=100, description="Cell values that mean empty.")
+
+
+class MarkedSurvey(Survey):
+    unmatched: list[str] = Field(description="Those of `missing` that no cell holds.")
 
 
 async def _one_file(request: Request) -> None:
@@ -57,6 +70,16 @@ def list_datasets(service: Service, limit: Limit = 100, offset: Offset = 0) -> D
 @router.get("/{id}", responses=documented(404))
 def get_dataset(service: Service, id: ExampleName) -> Dataset:
     return service.store.datasets.get(id)
+
+
+@router.post("/{id}/survey", responses=documented(404, 413))
+def survey_dataset(service: Service, id: ExampleName, request: SurveyRequest) -> MarkedSurvey:
+    """Counts its cells as a job with these `missing` values would. The dataset stays as it is."""
+    dataset = service.store.datasets.get(id)
+    with service.store.scratch() as folder:
+        service.store.datasets.download(id, folder / "data")
+        found, idle = marked_survey(folder / "data", dataset.name, dataset.sheet, request.missing)
+    return MarkedSurvey(**dict(found), unmatched=idle)
 
 
 @router.delete("/{id}", status_code=204, responses=documented(404, 409))

@@ -24,6 +24,7 @@ _INFERENCE = re.compile(rf"/v1/models/([^/]+)/({'|'.join(inference.OPERATIONS)})
 _INFER = re.compile(r"/v2/models/([^/]+)(?:/versions/([1-9][0-9]{0,9}))?/infer")
 _PUBLIC = re.compile(r"/(|openapi\.json|docs(/.*)?|page/.*|(v2/)?health/(live|ready))")
 _MODEL_UPLOAD = re.compile(r"/v1/models/[^/]+/versions")
+_READS = re.compile(r"/v1/(jobs|datasets/[^/]+/survey)")
 _JSON_BYTES = 4 * 2**20
 # Uploads and new jobs each wait for a thread that reads, and must leave threads for the rest.
 _MAX_READING = 24
@@ -90,7 +91,7 @@ class Gate:
         elif _MODEL_UPLOAD.fullmatch(path):
             limit = MAX_BYTES
         exchange.declared_size(limit)
-        reads = scope["method"] == "POST" and (limit != _JSON_BYTES or path == "/v1/jobs")
+        reads = scope["method"] == "POST" and bool(limit != _JSON_BYTES or _READS.fullmatch(path))
         if reads and self._reading >= _MAX_READING:
             raise BusyError("too many uploads are being read: try again shortly")
         scope["fewpair.context"], scope["fewpair.exchange"] = self._context, exchange

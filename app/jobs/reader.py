@@ -3,6 +3,7 @@
 import logging
 import sys
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -12,8 +13,9 @@ from fewpair.app.jobs.task import Task
 from fewpair.app.logs import describe, log, start_logging
 from fewpair.app.store.datasets import DatasetColumn, Survey
 from fewpair.app.store.jobs import Fault
+from fewpair.model.cells.text import EMPTY_AMONG_NUMBERS
 from fewpair.model.errors import InputError, TooLargeError
-from fewpair.training.tables import open_table
+from fewpair.training.tables import Table, open_table
 
 _SECONDS = 900
 SMALL_BYTES = 32 * 2**20
@@ -24,21 +26,30 @@ _small, _large = threading.Semaphore(2), threading.Semaphore(2)
 class _Question(BaseModel):
     upload: tuple[Path, str] | None = None
     sheet: str | None = None
+    missing: Sequence[str] = ()
     task: Task | None = None
 
 
 class _Answer(BaseModel):
     survey: Survey | None = None
+    unmatched: list[str] = []
     fault: Fault | None = None
     too_large: bool = False
 
 
 def survey(path: Path, name: str, sheet: str | None = None) -> Survey:
     """`path` is in a scratch folder, which the reading may write to."""
+    return marked_survey(path, name, sheet, ())[0]
+
+
+def marked_survey(
+    path: Path, name: str, sheet: str | None, missing: Sequence[str]
+) -> tuple[Survey, list[str]]:
+    """With these markers read as empty; and those of them that mark no cell."""
     with _small if path.stat().st_size <= SMALL_BYTES else _large:
-        found = _ask(_Question(upload=(path, name), sheet=sheet)).survey
-    assert found is not None
-    return found
+        answer = _ask(_Question(upload=(path, name), sheet=sheet, missing=missing))
+    assert answer.survey is not None
+    return answer.survey, answer.unmatched
 
 
 def rehearse(task: Task) -> None:
@@ -70,7 +81,8 @@ def _answer(question: _Question) -> _Answer:
     if not question.upload:
         return _Answer()
     path, name = question.upload
-    table = open_table(path, name=name, sheet=question.sheet, scratch=path.parent)
+    plain = open_table(path, name=name, sheet=question.sheet, scratch=path.parent)
+    table = plain.marking(question.missing) if question.missing else plain
     columns = [
         DatasetColumn(name=c.name, type=c.kind, numbers=c.numbers, texts=c.texts, empty=c.empty)
         for c in ([] if table.image_shape else table.columns)
@@ -84,7 +96,13 @@ def _answer(question: _Question) -> _Answer:
         sheet=table.sheet,
         notes=table.notes,
     )
-    return _Answer(survey=found)
+    unmatched = [marker for marker in question.missing if _marks_nothing(plain, marker)]
+    return _Answer(survey=found, unmatched=unmatched)
+
+
+def _marks_nothing(table: Table, marker: str) -> bool:
+    # A word such as NA is empty already, so the counts can't tell whether it is there.
+    return marker not in EMPTY_AMONG_NUMBERS and table.marking([marker]).columns == table.columns
 
 
 if __name__ == "__main__":

@@ -49,5 +49,5 @@ def _category_doubts(name: str, labels: list[str]) -> Iterator[str]:
     if 0 < len(texts) <= 2 < len(labels) - len(texts):
         yield (
             f"{quoted(name)} was read as categories, not as numbers, because it holds "
-            f"{quoted(texts[0])}. If that means empty, name it in --missing."
+            f"{quoted(texts[0])}. If that means empty, name it as a missing value."
         )

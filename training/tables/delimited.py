@@ -34,12 +34,16 @@ _READ = f"""FROM read_csv($path, auto_detect = false, header = false, columns = 
     hive_partitioning = false, max_line_size = {4 * MAX_LINE}, buffer_size = {8 * MAX_LINE})"""
 
 
+def not_a_table(name: str) -> InputError:
+    fix = "save it as CSV UTF-8, .xlsx or Parquet"
+    return InputError(f"{name} is not a table that can be read: {fix}")
+
+
 def delimited_source(path: Path, name: str, copy: Path) -> Source:
     encoding, line_count, last_line = _scan(path)
     sample = head_of(_lines(path, name, encoding), MAX_LINE) if encoding else []
     if encoding is None or any(map(_CONTROL.search, sample)):
-        message = f"{name} is not a table that can be read: save it as CSV UTF-8, .xlsx or Parquet"
-        raise InputError(message)
+        raise not_a_table(name)
     declared = _SEP_LINE.fullmatch(sample[0]) if sample else None
     delimiter = declared[1] if declared else _delimiter(sample)
 
@@ -56,7 +60,7 @@ def delimited_source(path: Path, name: str, copy: Path) -> Source:
     def copied(file: Path, delimiter: str, skip: int) -> int:
         columns = {f"c{at}": "VARCHAR" for at in range(len(sheet.labels))}
         given = {"path": literal(file), "columns": columns, "delimiter": delimiter, "skip": skip}
-        with connection(name, "can't be read: is there room in TMPDIR?") as database:
+        with connection(name, "can't be read: is there room for temporary files?") as database:
             return copy_to(database, _READ, given, copy)
 
     if len(sheet.labels) > WIDE:

@@ -9,13 +9,13 @@ import weakref
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from fewpair.model.cells import Spelling
 from fewpair.model.errors import InputError, TooLargeError
 from fewpair.training.tables.arrays import memory_source, npy_source
-from fewpair.training.tables.delimited import delimited_source
+from fewpair.training.tables.delimited import delimited_source, not_a_table
 from fewpair.training.tables.images import folder_source, zip_source
 from fewpair.training.tables.parquet import parquet_source
 from fewpair.training.tables.records import records_source
@@ -25,6 +25,7 @@ from fewpair.training.tables.workbook import workbook_source
 
 MAX_GUNZIPPED = 4_000_000_000
 _GZIP = b"\x1f\x8b"
+_DOCUMENT = re.compile(r"\.(json|md|markdown|rst|tex|rtf|pdf|html?|xml|svg|ya?ml|toml|py)$", re.I)
 _DAMAGE = (OSError, zipfile.BadZipFile, NotImplementedError, UnicodeError)
 
 
@@ -103,7 +104,14 @@ def _source(
         raise InputError(f"{name} is a single image: name its folder, or a .zip of the folder")
     if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', start):
         return records_source(path, name, new_file())
-    return delimited_source(path, name, new_file())
+    if not _DOCUMENT.search(name):
+        return delimited_source(path, name, new_file())
+    # Any text reads as a CSV of one column or with a fault, and advice on its rows would mislead.
+    with suppress(InputError):
+        source = delimited_source(path, name, new_file())
+        if source.rows and len(source.names) > 1:
+            return source
+    raise not_a_table(name)
 
 
 def _start(path: Path) -> bytes:

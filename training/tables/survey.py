@@ -1,7 +1,6 @@
 """One pass over a table's text, to find which columns are numbers and how they are spelled."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from fewpair.model.cells.text import (
     spell,
 )
 
+CORRECT_OR_MARK = "correct it, or name it as a missing value"
 # Cells that differ only in these digits are spelled alike, so one stands for them all.
 _SHAPE = str.maketrans("23456789", "11111111")
 _POWER = re.compile(r"[^\W\d]1\s*$")
@@ -161,6 +161,4 @@ def _form(cell: str) -> Form | None:
 
 
 def unusable(text: str, wanted: str) -> str:
-    argument = shlex.quote(text) if text.isprintable() and len(text) <= 60 else "VALUE"
-    fix = f"correct it, or read it as empty with --missing {argument}"
-    return f"{quoted(text)} is not {wanted}: {fix}"
+    return f"{quoted(text)} is not {wanted}: {CORRECT_OR_MARK}"

@@ -98,6 +98,10 @@ class Table:
         table.notes = self.notes + [f"took {quoted(a)} for {quoted(b)}" for a, b in changed[:5]]
         return table
 
+    def marking(self, missing: Sequence[str]) -> "Table":
+        """The same cells, with these markers for empty."""
+        return Table(self.name, self._source, missing)
+
     def place(self, row: int) -> str:
         """How a user finds the 0-based data row `row`."""
         if self.row_names:
@@ -133,7 +137,8 @@ class Table:
         numeric = [at for at in positions if at not in strings]
         for at in numeric:
             if fault := self._findings.get(at, _TYPED).fault:
-                raise self.fault(fault[0], self.names[at], fault[1])
+                field = "missing" if self._findings[at].texts else None
+                raise self.fault(fault[0], self.names[at], fault[1], field)
         for start, block in self._blocks(positions, strings, size):
             raw = dict(zip(positions, block, strict=True))
             cells = [raw[at] for at in numeric] if strings else block
@@ -143,7 +148,7 @@ class Table:
                 for at, values in columns.items():
                     for row in np.flatnonzero(np.isinf(values))[:1].tolist():
                         problem = unusable(spell(raw[at][row]), "finite")
-                        raise self.fault(start + row, self.names[at], problem)
+                        raise self.fault(start + row, self.names[at], problem, "missing")
             for at in strings:
                 columns[at] = self._texts(raw[at], verbatim=self.names[at] in verbatim)
             for first in range(0, len(block[0]) if positions else 1, size):

@@ -66,8 +66,8 @@ def _only(book: Any, titles: list[str], name: str) -> str:
         raise InputError(f"{name} has no visible sheet with data: fill or unhide one")
     rivals = [title for title in titles if ranks[title] == best]
     if len(rivals) > 1:
-        message = f"{name} has several sheets that could be data, {some(rivals)}: name one as sheet"
-        raise InputError(f"{message}, as in --sheet {quoted(rivals[0])}", field="sheet")
+        message = f"{name} has several sheets that could be data, {some(rivals)}: name the sheet"
+        raise InputError(message, field="sheet")
     return rivals[0]
 
 

@@ -43,7 +43,7 @@ def test_a_sheet_bounds_and_the_spelling_of_training_carry_through(fewpair, tmp_
         table.to_excel(book, sheet_name="all", index=False)
         table[:5].to_excel(book, sheet_name="few", index=False)
     train = ["train", "book.xlsx", "--x", "mass", "--y", "y", "--out", "m.fewpair", *QUICK]
-    assert "--sheet 'all'" in fewpair(*train, fails=True)
+    assert "--sheet NAME" in fewpair(*train, fails=True)
     train += ["--sheet", "all"]
     assert "row 2, column 'y': -9.0 is below" in fewpair(*train, "--bounds", "y=0:", fails=True)
     assert "COLUMN=LOW:HIGH" in fewpair(*train, "--bounds", "y=0", fails=True)

@@ -57,3 +57,13 @@ def test_an_unreadable_file_is_refused_by_its_own_name(server, content):
     assert reply.status_code == 422 and "mine.csv" in reply.json()["error"]
     assert str(server.folder) not in reply.text
     assert not list(server.folder.glob("scratch/*"))
+
+
+def test_a_survey_counts_as_a_job_with_those_markers_would(server):
+    dataset = server.upload(b"a,b\n1,2\n-200.0,lost\n3,4\n5,NA\n")
+    asked = {"missing": ["-200", "lost", "NA", "7"]}
+    found = server.post(f"/v1/datasets/{dataset}/survey", json=asked)
+    columns = [(each["type"], each["numbers"], each["empty"]) for each in found["columns"]]
+    assert (columns, found["unmatched"]) == ([("number", 3, 1), ("number", 2, 2)], ["7"])
+    assert server.get(f"/v1/datasets/{dataset}")["columns"][0]["empty"] == 0
+    server.http.delete(f"/v1/datasets/{dataset}")

@@ -112,7 +112,7 @@ def test_text_among_numbers_is_found_by_its_spreadsheet_row(load):
     table = load(content)
     assert table.columns[1] == ColumnInfo("b", "text", numbers=1, texts=1, empty=1)
     assert table.place(2) == "data.csv, row 6"
-    with pytest.raises(InputError, match=r"row 6, column 'b'.*--missing '<0\.5'") as caught:
+    with pytest.raises(InputError, match=r"row 6, column 'b'.*'<0\.5'.*missing value") as caught:
         list(table.chunks(["b"]))
     assert (caught.value.row, caught.value.column) == (2, "b")
     assert cells(load(content, missing=["<0.5"]))["b"] == [2, None, None]
@@ -260,3 +260,20 @@ def test_a_json_number_is_not_read_by_the_text_beside_it(load):
 def test_json_by_columns_is_refused(load, content):
     with pytest.raises(InputError, match="orient='records'"):
         load(content)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("notes.md", '# Notes\n\n"A" is, I think\n'),
+        ("plain.MD", "# Notes\n\nNothing here\n"),
+        ("rows.json", '[["a", "b"],\n ["c", "d"]]'),
+        ("numbers.json", "[1, 2, 3]"),
+    ],
+)
+def test_a_document_is_called_no_table_unless_it_holds_one(tmp_path, name, content):
+    (path := tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match=f"{name} is not a table"):
+        open_table(path)
+    path.write_text("a,b\n1,2\n")
+    assert open_table(path).names == ["a", "b"]
