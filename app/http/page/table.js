@@ -33,7 +33,8 @@ function take({ files }) {
 }
 
 // The table's own columns, by which people know its rows. Of a wide one, those that aren't x or y.
-function kept({ columns }) {
+function kept({ columns, named }) {
+  if (!named) return [];
   const names = columns.map(({ name }) => name);
   const used = new Set(names.length > MAX_KEPT ? [...model.x_columns, ...model.y_columns] : []);
   return names.filter((name) => !used.has(name)).slice(0, MAX_KEPT);

@@ -5,8 +5,11 @@ import pytest
 
 from fewpair.model.file.graph import Graph
 from fewpair.model.file.network import Network
+from fewpair.training.monitor import Monitor
 from fewpair.training.prepare import straightness
+from fewpair.training.stages import Stage
 from fewpair.training.starts.blend import blend
+from fewpair.training.starts.choice import fit_starts
 from fewpair.training.starts.forest import forest_start
 from fewpair.training.starts.process import process_start
 from fewpair.training.starts.ridge import fit_ridge
@@ -98,3 +101,12 @@ def test_blend_weighs_each_column_and_drops_a_useless_part():
     np.testing.assert_allclose(weights, [np.diag([0.8, 0.2]), np.diag([0.2, 0.8])], atol=0.04)
     np.testing.assert_allclose(sum(weights), np.eye(2), atol=1e-9)
     assert not useless.any()
+
+
+@pytest.mark.parametrize("regression", ["forest", "process"])
+def test_the_bar_moves_while_a_regression_runs(regression):
+    problem, seen, monitor = problem_with(lambda x: x[:, :1]), [], Monitor()
+    monitor.progress = lambda progress: seen.append(progress.fraction)
+    fit_starts(problem, problem.features.astype(float), [regression], 0, Stage(monitor, "all"))
+    steps = np.diff([0, *seen])
+    assert seen[-1] == pytest.approx(1) and steps.min() >= 0 and steps.max() < 0.2
