@@ -36,8 +36,8 @@ class JobRequest(BaseModel):
 
     model: Id = Field(description="The model that gets the new version.")
     datasets: list[Id] = Field([], max_length=100, description="Stacked by column name.")
-    x: list[Name] = Field([], max_length=5000, description="Column names or globs.")
-    y: list[Name] = Field([], max_length=5000)
+    x: list[Name] = Field([], max_length=100_000, description="Column names or globs.")
+    y: list[Name] = Field([], max_length=100_000)
     paired_x: Id | None = Field(None, description="A dataset whose rows match `paired_y`'s.")
     paired_y: Id | None = None
     unpaired_x: Id | None = None

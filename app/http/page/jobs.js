@@ -2,7 +2,7 @@
 import { call } from "./api.js";
 import { byId, element, reporting } from "./dom.js";
 import { showModel } from "./models.js";
-import { explain } from "./words.js";
+import { explain, heldBack } from "./words.js";
 
 // By id: the job as last seen, and its elements.
 const rows = new Map();
@@ -75,7 +75,7 @@ function show(job) {
 function showEnd({ job, state, button, bar, note }) {
   bar.hidden = true;
   note.className = job.failure ? "error" : "warning";
-  note.textContent = job.failure ? explain(job.failure) : "";
+  note.textContent = job.failure ? explain(job.failure) : heldBack(job.held_back);
   button.textContent = job.version ? "Show" : "Dismiss";
   button.onclick = () => (job.version ? showModel(job.model, job.version) : forget(job.id));
   if (job.version) state.textContent = `succeeded, as version ${job.version}`;

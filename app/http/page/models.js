@@ -3,7 +3,7 @@ import { call, fetchFile, remove } from "./api.js";
 import { byId, element, Latest, offer, reporting, save } from "./dom.js";
 import { hideRow, showRow } from "./row.js";
 import { setTableModel } from "./table.js";
-import { counted, percent } from "./words.js";
+import { counted, heldBack, percent } from "./words.js";
 
 const [listing, loading] = [new Latest(), new Latest()];
 let models = [];
@@ -61,6 +61,8 @@ function showChoice() {
   byId("pin").textContent = isPinned(model) ? "Unpin" : "Pin as default";
   byId("delete").disabled = isPinned(model);
   byId("delete").title = isPinned(model) ? "Unpin it first" : "";
+  const { held_back: reason } = model.versions.find(({ version }) => version === chosen.version);
+  byId("held-back").textContent = isPinned(model) ? "" : heldBack(reason);
   if (!asked) reporting("model-error", load)();
 }
 

@@ -9,15 +9,16 @@ function shape(tag, attributes, text = "") {
   return made;
 }
 
-// Round ticks that hold both ends, and the pixel of each value.
-function scale([low, high], from, to) {
-  if (low === high) [low, high] = [low - (Math.abs(low) || 1), high + (Math.abs(high) || 1)];
+// From a little beyond one end to the other: round ticks, and the pixel of each value.
+function scale(ends, from, to) {
+  const margin = (ends[1] - ends[0]) / 12 || Math.abs(ends[0]) || 1;
+  const [low, high] = [ends[0] - margin, ends[1] + margin];
   const power = 10 ** Math.floor(Math.log10((high - low) / 7));
   const step = power * [1, 2, 5, 10, 20].find((each) => each * power >= (high - low) / 7);
-  const [first, last] = [Math.floor(low / step), Math.ceil(high / step)];
+  const [first, last] = [Math.ceil(low / step), Math.floor(high / step)];
   const ticks = Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step);
-  const pixel = (value) => from + ((value / step - first) / (last - first)) * (to - from);
-  return { ticks, pixel, holds: (value) => value >= ticks[0] && value <= ticks.at(-1) };
+  const pixel = (value) => from + ((value - low) / (high - low)) * (to - from);
+  return { ticks, pixel, holds: (value) => value >= low && value <= high };
 }
 
 // Moves the column's ends outwards only if its interval would not show.

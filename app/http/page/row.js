@@ -50,7 +50,7 @@ function whyNot({ x_shape, y_shape, inputs, y_columns }) {
   const used = inputs.filter(({ type }) => type !== "ignored").length;
   if (used <= MAX_FIELDS && y_columns.length <= MAX_Y) return "";
   const sizes = `${counted(used, "x column")} and ${counted(y_columns.length, "y column")}`;
-  return `This model has ${sizes}, too many to show here: drop a table below.`;
+  return `This model has ${sizes}, too many to show here: drop a table above.`;
 }
 
 async function ask() {

@@ -4,7 +4,7 @@ import { byId, Latest, reporting, save } from "./dom.js";
 import { takeFiles } from "./drop.js";
 import { listed, stem } from "./words.js";
 
-const SUFFIXES = { predict: "predictions", impute: "filled", suggest: "to-measure" };
+const SUFFIXES = { predict: "predictions", impute: "filled" };
 const MAX_KEPT = 100;
 const answering = new Latest();
 let model = null;
@@ -48,9 +48,9 @@ async function answer({ submitter: { value: action } }) {
   byId("table-actions").disabled = true;
   try {
     dataset = await upload(file, byId("table-sheet").value, signal);
-    const own = { predict: { keep: kept(dataset) }, suggest: { count: byId("count").valueAsNumber } };
+    const keep = action === "predict" ? kept(dataset) : null;
     const missing = listed(byId("table-missing").value);
-    const json = { dataset: dataset.id, version: model.version, action, missing, ...own[action] };
+    const json = { dataset: dataset.id, version: model.version, action, missing, keep };
     save(await fetchFile(`models/${model.name}/table`, { json, signal }), saved);
     reset();
     byId("table-status").textContent = `Saved ${saved}.`;

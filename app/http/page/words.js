@@ -7,7 +7,6 @@ const LABELS = {
   group: "Keep together by",
   categories: "Category",
   sheet: "Sheet",
-  count: "Rows to suggest",
 };
 
 export function explain({ error, field }) {
@@ -17,14 +16,18 @@ export function explain({ error, field }) {
   );
 }
 
+export const heldBack = (reason) =>
+  reason ? `This version did not become the default, because ${reason}. Pin it to make it so.` : "";
+
 export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
 export const stem = (fileName) => fileName.replace(/\.[^.]*(\.gz)?$/, "");
 
 // To about a hundredth of the spread, so that years and time stamps stay apart.
 export function rounded(value, spread) {
-  const digits = spread > 0 ? 3 + Math.log10(Math.abs(value) / spread) : 6;
-  return Number(value.toPrecision(Math.max(2, Math.min(Math.round(digits), 15))));
+  const power = (number) => Math.floor(Math.log10(Math.abs(number)));
+  const digits = spread > 0 ? 1 + power(value) - power(spread / 30) : 6;
+  return Number(value.toPrecision(Math.max(2, Math.min(digits, 15))));
 }
 
 export function percent(share) {

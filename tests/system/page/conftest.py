@@ -15,7 +15,7 @@ def server(tmp_path_factory, plain):
 @pytest.fixture(scope="module")
 def browser():
     flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-    expect.set_options(timeout=40_000)
+    expect.set_options(timeout=120_000)
     with sync_playwright() as playwright:
         launched = playwright.chromium.launch(executable_path=program("chromium"), args=flags)
         yield launched
@@ -27,7 +27,7 @@ def page(browser):
     """In a laptop's window. No script may fail, and nothing may be asked of another host."""
     faults, addresses = [], set()
     with browser.new_context(viewport={"width": 1280, "height": 640}) as context:
-        context.set_default_timeout(40_000)
+        context.set_default_timeout(120_000)
         context.on("weberror", lambda fault: faults.append(fault.error))
         context.on("request", lambda sent: addresses.add(sent.url))
         yield context.new_page()

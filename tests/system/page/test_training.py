@@ -55,11 +55,24 @@ def test_a_table_becomes_a_model_with_a_report(server, page, tmp_path):
     expect(page.get_by_text("succeeded")).to_have_count(0)
 
 
-def test_a_job_from_elsewhere_is_listed_and_can_be_cancelled(server, page):
-    job = server.submit("elsewhere", server.upload(), ENDLESS)
+def test_a_version_that_is_held_back_says_why(server, page, plain):
+    server.publish("held", plain)
+    job = server.submit("held", server.upload())
+    expect(page.locator("#jobs li", has_text="held")).to_contain_text("succeeded, as version 2")
+    reason = server.job(job)["held_back"]
+    assert "columns differ" in reason
+    expect(page.locator("#jobs")).to_contain_text(reason)
+    press(page, "Show")
+    expect(page.locator("#held-back")).to_contain_text(reason)
+    press(page, "Pin as default")
+    expect(page.locator("#held-back")).to_be_hidden()
+
+
+def test_a_job_from_elsewhere_is_listed_moves_and_can_be_cancelled(server, page):
+    job = server.submit("elsewhere", server.upload(), ENDLESS | {"preset": "default"})
     try:
         row = page.locator("#jobs li", has_text="elsewhere")
-        expect(row).to_contain_text(re.compile(r"\d%"))
+        expect(row).to_contain_text(re.compile(r", [1-9]\d*%"))
         press(page, "Cancel")
         expect(row).to_contain_text("cancelled")
         assert server.job(job)["state"] == "cancelled"
