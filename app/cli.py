@@ -35,6 +35,10 @@ _LISTS = {
 }
 
 
+# Messages about a table name no flag, since the page and Python show them too.
+_HINTS: dict[str | None, str] = {"missing": " (--missing VALUE)", "sheet": " (--sheet NAME)"}
+
+
 def _version(asked: bool) -> None:
     if asked:
         print(f"fewpair {VERSION}")
@@ -68,7 +72,7 @@ def main() -> None:
     try:
         cli(spread_lists(sys.argv[1:]), prog_name="fewpair")
     except FewpairError as error:
-        sys.exit(f"error: {error}")
+        sys.exit(f"error: {error}{_HINTS.get(error.field, '')}")
     except OSError as error:
         sys.exit(f"error: {error.strerror or error}{f': {error.filename}' * bool(error.filename)}")
 

@@ -45,7 +45,7 @@ from fewpair.training.starts.lessons import lesson_rows
 if TYPE_CHECKING:
     import torch
 
-_REGRESSIONS_SHARE = 0.25
+_PREPARING_SHARE, _REGRESSIONS_SHARE = 0.03, 0.25
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,8 @@ def _stacked(data: Data, options: Options, monitor: Monitor) -> _Solved:
     if narrow := whole.y.width > WIDE and narrowed(whole, x, rng):
         problem = narrow.problem
     flexible = FLEXIBLE if options.preset == "default" else ()
-    stage = Stage(monitor, "regressions", 0.0, _REGRESSIONS_SHARE)
+    stage = Stage(monitor, "regressions", _PREPARING_SHARE, _REGRESSIONS_SHARE)
+    stage.report(0.0)
     rows = lesson_rows(problem, options.seed)
     starts = fit_starts(
         problem, rows, flexible, options.seed, stage, lambda: import_module("torch")
