@@ -42,6 +42,8 @@ CMD ["serve"]
 
 FROM runtime AS gpu
 ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# Without it, torch sends some products to Triton, which needs a C compiler.
+ENV TORCH_DISABLE_NATIVE_JIT=1
 COPY --from=gpu-packages /opt/fewpair /opt/fewpair
 RUN pip install --no-deps /dist/*.whl
 USER 10001

@@ -1,6 +1,8 @@
 # docker compose up                     one machine, on the CPU
-# docker compose --profile gpu up       one machine, with an NVIDIA GPU
-# docker compose --profile cluster up   replicas and workers on PostgreSQL and S3 (docs/deploy.md)
+# docker compose up fewpair-gpu         one machine, with an NVIDIA GPU
+# docker compose up api api-2 worker    replicas and workers on PostgreSQL and S3 (docs/deploy.md)
+#
+# Profiles only keep the other services out of the first command.
 name: fewpair
 
 x-fewpair: &fewpair
@@ -31,13 +33,11 @@ x-cluster: &cluster
     AWS_ENDPOINT: http://s3:8333
   depends_on:
     s3:
-      condition: service_healthy
+      condition: service_started
 
 services:
   fewpair:
     <<: *fewpair
-    # The empty name: it runs when no profile is asked for, and only then.
-    profiles: ["", cpu]
     environment: *keys
     ports: ["127.0.0.1:8000:8000"]
     volumes: [data:/data]
@@ -62,12 +62,16 @@ services:
               count: 1
               capabilities: [gpu]
 
+  # A service for each replica, since not every engine shares a range of ports among replicas.
   api:
     <<: *cluster
     command: [serve, --no-train]
-    ports: ["127.0.0.1:8000-8001:8000"]
-    deploy:
-      replicas: 2
+    ports: ["127.0.0.1:8000:8000"]
+
+  api-2:
+    <<: *cluster
+    command: [serve, --no-train]
+    ports: ["127.0.0.1:8001:8000"]
 
   worker:
     <<: *cluster
@@ -91,14 +95,25 @@ services:
       interval: 3s
       retries: 30
 
+  # The only way to SeaweedFS: its S3 socket, which checks the keys.
   s3:
+    image: alpine/socat:1.8.0.0
+    profiles: [cluster]
+    restart: unless-stopped
+    command: ["TCP-LISTEN:8333,fork,reuseaddr,backlog=128", "UNIX-CONNECT:/data/s3.sock"]
+    volumes: ["s3:/data:ro"]
+    depends_on:
+      seaweedfs:
+        condition: service_healthy
+
+  # Its gRPC ports check no key, and S3's can't be turned off. So all its ports are on loopback.
+  seaweedfs:
     image: chrislusf/seaweedfs:4.18
     profiles: [cluster]
     restart: unless-stopped
-    # Only the S3 port, which checks the keys, is open to the other containers.
     command: >-
       server -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false
-      -s3 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0
+      -s3 -s3.localSocket=/data/s3.sock -s3.port.iceberg=0
     environment: *s3-keys
     volumes: [s3:/data]
     depends_on:

@@ -54,11 +54,3 @@ def receive(orphaned: Callable[[], object] = die) -> bytes:
 
     threading.Thread(target=watch, daemon=True).start()
     return message
-
-
-def yield_cpu() -> None:
-    """Run only on cores that nothing else wants. Threads started later inherit this."""
-    os.nice(19)
-    if sys.platform == "linux":
-        with contextlib.suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))

@@ -31,9 +31,7 @@ def ensure(settings: Settings, store: Store) -> None:
     earlier = [job for job in store.jobs.unfinished() if job.model == NAME]
     job = earlier[0] if earlier else store.jobs.add(request)
     print(f"Training the {NAME} model, which takes about half a minute", flush=True)
-    # Nothing is served yet, so there is nothing to yield the CPU to.
-    eager = settings.model_copy(update={"yield_cpu": False})
-    with supervised_worker(eager, store), progress_bar("starting") as show:
+    with supervised_worker(settings, store), progress_bar("starting") as show:
         while job.finished_at is None:
             time.sleep(0.2)
             job = store.jobs.get(job.id)

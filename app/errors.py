@@ -36,6 +36,14 @@ class DiskFullError(UnavailableError):
         super().__init__("the service's disk is full: free some space, then try again")
 
 
+class StorageError(FewpairError):
+    """The storage refuses, or a file in it is damaged. Trying again won't help."""
+
+
+class MissingFileError(StorageError):
+    """A record points to a file that is not there."""
+
+
 def is_disk_full(error: BaseException) -> bool:
     """SQLite, PostgreSQL and obstore give the cause only as text."""
     signs = ("No space left", "disk is full", "quota exceeded")

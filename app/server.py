@@ -38,6 +38,8 @@ def run(settings: Settings, *, demo: bool = False) -> None:
         store = Store(settings)
         stack.callback(store.database.close)
         store.prepare()
+        if settings.train or demo:
+            store.database.require_room_for_queue()
         lines = _greeting(settings, listener.getsockname()[1], demo=demo)
         if settings.needs_key and not settings.api_key:
             settings = settings.model_copy(update={"api_key": store.made_key()})
@@ -81,6 +83,16 @@ def _greeting(settings: Settings, port: int, *, demo: bool) -> list[str]:
     return lines
 
 
+class _Processes(Multiprocess):
+    def init_processes(self) -> None:
+        """They start deaf to Ctrl-C, which would hit them as they load. This one stops them."""
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            super().init_processes()
+        finally:
+            signal.signal(signal.SIGINT, handler)
+
+
 def _serve(settings: Settings, listener: socket.socket) -> None:
     config = uvicorn.Config(
         partial(create_service, settings),
@@ -98,6 +110,6 @@ def _serve(settings: Settings, listener: socket.socket) -> None:
         timeout_worker_healthcheck=60,
     )
     if settings.workers > 1:
-        Multiprocess(config, [listener]).run()
+        _Processes(config, [listener]).run()
     else:
         uvicorn.Server(config).run([listener])

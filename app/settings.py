@@ -43,7 +43,6 @@ class Settings(BaseSettings):
     max_job_seconds: PositiveFloat = 6 * 3600
     checkpoint_seconds: PositiveFloat = 5
     takeover_seconds: float = Field(15, ge=2)
-    yield_cpu: bool = True
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -7,18 +7,35 @@ Only `fit` loads torch.
 """
 
 from collections.abc import Sequence
+from importlib import import_module
 from numbers import Number
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from fewpair.model.cells.text import spell
-from fewpair.model.conditional import Conditional
 from fewpair.model.errors import InputError
-from fewpair.model.file.archive import replacing
-from fewpair.model.model import Model, load
 
 __all__ = ["Conditional", "InputError", "Model", "fit", "load"]
+# Loaded on first use, so that the command is in charge of Ctrl-C before any library loads.
+_HOMES = {
+    "Conditional": "fewpair.model.conditional",
+    "Model": "fewpair.model.model",
+    "load": "fewpair.model.model",
+}
+
+if TYPE_CHECKING:
+    from fewpair.model.conditional import Conditional
+    from fewpair.model.model import Model, load
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'fewpair' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def fit(
@@ -31,7 +48,7 @@ def fit(
     unpaired_y: Any = None,
     report: str | PathLike[str] | None = None,
     **options: Any,
-) -> Model:
+) -> "Model":
     """Learn the distribution of y given x.
 
     Give `tables` with the names or globs of their `x` and `y` columns: a row with both sides is a
@@ -43,6 +60,7 @@ def fit(
     `seed`, `preset`, `group` and `missing`. Input that can't be used raises `InputError`.
     """
     # Imported here, so that a program that only loads models pays for none of this.
+    from fewpair.model.file.archive import replacing
     from fewpair.training.options import options_from
     from fewpair.training.request import Request
     from fewpair.training.tables import Table, open_table, refuse_overwrite, table_from
@@ -77,6 +95,8 @@ def fit(
 
 def _names(names: Any) -> list[str]:
     """One name or several. An array's columns, and values that mean empty, may be numbers."""
+    from fewpair.model.cells.text import spell
+
     if names is None:
         return []
     return [spell(names)] if isinstance(names, str | Number) else list(map(spell, names))

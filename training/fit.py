@@ -13,12 +13,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fewpair.model.cells.numerals import any_number
-from fewpair.model.errors import InputError
 from fewpair.model.file.archive import Archive, array_bytes
 from fewpair.model.file.manifest import Manifest
 from fewpair.model.file.network import Device
 from fewpair.model.model import FACTORS, SCATTER, Model
 from fewpair.training.data import Data
+from fewpair.training.device import choose_device
 from fewpair.training.export import HeldOut, Solution
 from fewpair.training.limits import image_shape
 from fewpair.training.mixture.settings import settings_for
@@ -49,14 +49,6 @@ class Fit:
     held_out: HeldOut | None
     device: str
     grid: Grid | None = None  # where y is an image
-
-
-def choose_device(device: Device) -> "torch.device":
-    import torch
-
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError("CUDA was asked for, but torch finds no GPU; use cpu", field="device")
-    return torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
 
 
 @contextmanager

@@ -76,10 +76,6 @@ def _document(api: FastAPI) -> dict[str, Any]:
         for path, operations in document["paths"].items():
             for operation in operations.values():
                 operation["security"] = [{"key": []}] if path.startswith("/v1/") else []
-                for status, reply in operation["responses"].items():
-                    # FastAPI gives a stream's errors the stream's own media type.
-                    if int(status) >= 400:
-                        reply["content"] = {"application/json": reply["content"].popitem()[1]}
         api.openapi_schema = document
     return api.openapi_schema
 

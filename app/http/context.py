@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 
+from fewpair.app.http.events import JobEvents
 from fewpair.app.serving.engine import Engine
 from fewpair.app.serving.registry import Registry
 from fewpair.app.settings import Settings
@@ -19,6 +20,7 @@ class Context:
         self.registry = Registry(self.store, settings)
         self.engine = Engine(settings)
         self.closing = asyncio.Event()
+        self.events = JobEvents(self.store.jobs, self.closing)
 
 
 async def _context(request: Request) -> Context:

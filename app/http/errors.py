@@ -35,6 +35,7 @@ Code = Literal[
     "busy",
     "unavailable",
     "disk_full",
+    "storage",
     "internal",
 ]
 _KINDS: dict[type[Exception], tuple[int, Code]] = {
@@ -50,6 +51,7 @@ _KINDS: dict[type[Exception], tuple[int, Code]] = {
     errors.BusyError: (503, "busy"),
     errors.UnavailableError: (503, "unavailable"),
     errors.DiskFullError: (503, "disk_full"),
+    errors.StorageError: (500, "storage"),
 }
 _CODES: dict[int, Code] = {404: "not_found", 413: "too_large", 500: "internal"}
 _HEADERS = {

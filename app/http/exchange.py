@@ -1,6 +1,7 @@
 """One request and its reply in plain ASGI, with the memory that it holds."""
 
 import asyncio
+import io
 import random
 import re
 from collections.abc import Iterable, Sequence
@@ -56,29 +57,26 @@ class Exchange:
         return size
 
     async def body(self, limit: int) -> bytes:
-        declared = self.declared_size(limit)
-        # Twice, for the pieces and the whole.
-        self.reserve(2 * declared)
-        message: Message = await self.receive() if declared <= SMALL_BYTES else {"more_body": True}
-        if "body" in message and not message.get("more_body"):
+        """Memory is counted as the bytes come, so one that only declares a size holds none."""
+        small = self.declared_size(limit) <= SMALL_BYTES
+        message = await (self.receive() if small else self.receive_briskly())
+        if small and len(message.get("body", b"")) <= SMALL_BYTES and _is_last(message):
             return message["body"]
-        pieces, size, counted = [message.get("body", b"")], 0, declared
+        received, counted = io.BytesIO(), 0
         try:
             async with asyncio.timeout(_TRANSFER_SECONDS):
-                while message.get("more_body"):
-                    message = await self.receive()
-                    pieces.append(message.get("body", b""))
-                    size += len(pieces[-1])
-                    if size > limit:
+                while True:
+                    received.write(message.get("body", b""))
+                    if (size := received.tell()) > limit:
                         raise _too_large(limit)
                     if size > counted + SMALL_BYTES:
-                        self.reserve(2 * (size - counted))
+                        self.reserve(size - counted)
                         counted = size
+                    if _is_last(message):
+                        return received.getvalue()
+                    message = await self.receive_briskly()
         except TimeoutError:
             raise HTTPException(408, "the body took too long to arrive") from None
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        return b"".join(pieces)
 
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
@@ -101,10 +99,17 @@ class Exchange:
             for piece in pieces:
                 for start in range(0, len(piece), _PIECE_BYTES):
                     part = piece[start : start + _PIECE_BYTES]
-                    await self._send(
-                        {"type": "http.response.body", "body": part, "more_body": True}
-                    )
+                    async with asyncio.timeout(_STALL_SECONDS):
+                        await self._send(
+                            {"type": "http.response.body", "body": part, "more_body": True}
+                        )
             await self._send({"type": "http.response.body"})
+
+
+def _is_last(message: Message) -> bool:
+    if message["type"] == "http.disconnect":
+        raise ClientDisconnect
+    return not message.get("more_body")
 
 
 def _new_id() -> bytes:

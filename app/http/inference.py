@@ -2,12 +2,11 @@
 more than a draw does; `router` only describes them."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from fastapi import APIRouter
 from pydantic import ValidationError
-from pydantic_core import from_json
 
 from fewpair.app.http import schemas
 from fewpair.app.http.context import Context, ExampleName
@@ -15,36 +14,35 @@ from fewpair.app.http.encoding import encode
 from fewpair.app.http.errors import documented, invalid
 from fewpair.app.http.exchange import SMALL_BYTES, Exchange
 from fewpair.app.http.metrics import count_rows
+from fewpair.app.http.parsing import Body, loaded, validated
 from fewpair.app.serving.batching import Asked, Drawn
 from fewpair.app.serving.registry import Served
 from fewpair.model.conditional import Conditional
 from fewpair.model.errors import TooLargeError
 
-T = TypeVar("T")
 # To parse a cell, and to hold it as Python objects.
 _CELL_SECONDS, _CELL_BYTES = 2e-7, 160
 _Y_FIELDS = set(schemas.YColumn.model_fields)
 
 
-async def parsed(context: Context, exchange: Exchange, text: bytes, parse: Callable[[], T]) -> T:
-    """The result of `parse`, which reads the JSON `text`, once that is known to fit in memory."""
+async def parsed(context: Context, exchange: Exchange, text: bytes, schema: type[Body]) -> Body:
+    """The JSON `text` as a `schema`, once that is known to fit in memory."""
     if len(text) <= SMALL_BYTES:
-        return parse()
+        return schema.model_validate_json(text)
     cells, limit = text.count(b","), context.settings.max_numbers
     # The slack is for the request's other fields.
     if max(cells, text.count(b"[") // 2) > limit + 200_000:
         raise TooLargeError(f"the request has more than {limit:,} cells: split it", field="x")
     exchange.reserve(cells * _CELL_BYTES)
-    return await context.engine.admission.run("", cells * _CELL_SECONDS, parse)
+    seconds = cells * _CELL_SECONDS
+    return await context.engine.admission.run("", seconds, lambda: validated(schema, text))
 
 
 async def answer(context: Context, exchange: Exchange, name: str, route: str) -> None:
     operation = OPERATIONS[route]
     body = await exchange.body(context.settings.max_request_mb << 20)
     try:
-        question = await parsed(
-            context, exchange, body, lambda: operation.request.model_validate_json(body)
-        )
+        question = await parsed(context, exchange, body, operation.request)
     except ValidationError as error:
         raise invalid(error, await _column_names(context, name, body, error)) from None
     served = await context.registry.resolve(name, question.version)
@@ -57,7 +55,7 @@ async def _column_names(
     """What the cells of x, y and known are called, if the fault is in one."""
     if len(error.errors(include_input=False)[0]["loc"]) < 3:
         return {"x": [], "y": [], "known": []}
-    fields = await context.engine.admission.run("", 0, lambda: from_json(body))
+    fields = await context.engine.admission.run("", 0, lambda: loaded(body))
     version, columns = fields.get("version"), fields.get("columns")
     model = (await context.registry.resolve(name, version if type(version) is int else None)).model
     named = [str(column)[:80] for column in columns] if type(columns) is list else model.x_columns

@@ -1,6 +1,7 @@
 """The Open Inference Protocol v2 over HTTP, with Triton's binary tensors."""
 
 from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,15 @@ from fewpair.app.http.encoding import encode, require_finite
 from fewpair.app.http.exchange import JSON, SMALL_BYTES, Exchange
 from fewpair.app.http.inference import parsed
 from fewpair.app.http.metrics import count_rows
-from fewpair.app.http.tensors import InferRequest, Output, asked_of, require_size
+from fewpair.app.http.tensor_frames import columns_of
+from fewpair.app.http.tensors import InferRequest, as_bytes, asked_of, require_size
 from fewpair.app.serving.batching import Drawn
 from fewpair.model.errors import InputError
+from fewpair.model.model import Model
 
 _HEADER = b"inference-header-content-length"
 _DATATYPES = {"samples": "FP64", "unfamiliar": "BOOL", "unseen": "BOOL"}
+_KINDS = {"f": "FP64", "b": "BOOL", "O": "BYTES"}
 _Reply = tuple[list[bytes], list[tuple[bytes, bytes]]]
 
 router = APIRouter(prefix="/v2", include_in_schema=False)
@@ -80,12 +84,13 @@ async def infer(context: Context, exchange: Exchange, name: str, version: int | 
     if not (given.isdigit() and len(given) < 12 and int(given) <= len(body)):
         raise InputError("Inference-Header-Content-Length is not a length within the body")
     text, raw = body[: int(given)], memoryview(body)[int(given) :]
-    asked = await parsed(context, exchange, text, lambda: InferRequest.model_validate_json(text))
+    asked = await parsed(context, exchange, text, InferRequest)
     served = await context.registry.resolve(name, version)
-    for tensor in asked.inputs:
-        cells = require_size(tensor, context.settings.max_numbers)
-        exchange.reserve(cells * (100 if tensor.datatype == "BYTES" else 32))
-    read = partial(asked_of, asked.inputs, raw, served.model)
+    require_size(asked.inputs, context.settings.max_numbers)
+    exchange.reserve(
+        sum(prod(each.shape) * (100 if each.datatype == "BYTES" else 32) for each in asked.inputs)
+    )
+    read = partial(asked_of, asked, raw, served.model)
     if len(body) <= SMALL_BYTES:
         rows = read()
         rows = rows._replace(x=rows.x.tolist())
@@ -93,7 +98,9 @@ async def infer(context: Context, exchange: Exchange, name: str, version: int | 
         rows = await context.engine.admission.run("", 0, read)
 
     def write(drawn: Drawn) -> _Reply:
-        reply = _reply(asked, {"model_name": name, "model_version": str(served.version)}, drawn)
+        require_finite(drawn.samples)
+        head = {"model_name": name, "model_version": str(served.version)}
+        reply = _reply(asked, head, _outputs(asked, drawn, served.model))
         count_rows(name, drawn.unfamiliar)
         return reply
 
@@ -101,19 +108,31 @@ async def infer(context: Context, exchange: Exchange, name: str, version: int | 
     await exchange.reply(*await context.engine.sample(served, rows, n, seed, exchange, write))
 
 
-def _reply(asked: InferRequest, head: dict[str, Any], drawn: Drawn) -> _Reply:
-    require_finite(drawn.samples)
+def _outputs(asked: InferRequest, drawn: Drawn, model: Model) -> dict[str, np.ndarray]:
+    """Those that are named. Otherwise all, in the form that the request's codec reads back."""
+    names = [output.name for output in asked.outputs]
+    if not names and asked.parameters.content_type == "pd":
+        return columns_of(drawn, model)
+    every = ["samples"] if asked.parameters.content_type == "np" else list(_DATATYPES)
+    return {name: getattr(drawn, name) for name in names or every}
+
+
+def _reply(asked: InferRequest, head: dict[str, Any], outputs: dict[str, np.ndarray]) -> _Reply:
     head |= {} if asked.id is None else {"id": asked.id}
+    if not asked.outputs and asked.parameters.content_type in ("np", "pd"):
+        head["parameters"] = {"content_type": asked.parameters.content_type}
+    wishes: dict[str, bool | None] = {
+        each.name: each.parameters.binary_data for each in asked.outputs
+    }
     pieces, tensors = [encode(head)[0][:-1], b',"outputs":['], []
-    for index, output in enumerate(asked.outputs or [Output(name="samples")]):
-        array = getattr(drawn, output.name)
-        fields = {"name": output.name, "datatype": _DATATYPES[output.name], "shape": array.shape}
-        binary = output.parameters.binary_data
+    for index, (name, array) in enumerate(outputs.items()):
+        fields = {"name": name, "datatype": _KINDS[array.dtype.kind], "shape": array.shape}
+        binary = wishes.get(name)
         if asked.parameters.binary_data_output if binary is None else binary:
-            tensors.append(array.tobytes())
-            fields["parameters"] = {"binary_data_size": array.nbytes}
+            tensors.append(as_bytes(array))
+            fields["parameters"] = {"binary_data_size": len(tensors[-1])}
         else:
-            fields["data"] = np.ravel(array)
+            fields["data"] = array.ravel().tolist() if array.dtype == object else array.ravel()
         pieces += [b"," if index else b"", *encode(fields)]
     pieces.append(b"]}")
     if not tensors:

@@ -10,7 +10,9 @@ from fewpair.model.columns import Transform
 
 MAX_SEED = 2**63 - 1
 Cell = Annotated[float | str | bool, Field(union_mode="left_to_right")] | None
-Rows = Annotated[list[Annotated[list[Cell], FailFast()]], FailFast(), Field(min_length=1)]
+# `FailFast` can't be hashed, as a union needs.
+Row = Annotated[list[Cell], Field(fail_fast=True)]
+Rows = Annotated[list[Row], Field(fail_fast=True, min_length=1)]
 Level = Annotated[float, Field(gt=0, lt=1)]
 _X: list[Any] = [[0.5, -1.0], [0.0, 0.3]]
 

@@ -21,6 +21,7 @@ from fewpair.app.http.api import create_api
 from fewpair.app.http.context import Context
 from fewpair.app.http.gate import Gate
 from fewpair.app.logs import start_logging
+from fewpair.app.scheduling import cut_in
 from fewpair.app.settings import Settings
 
 
@@ -67,6 +68,7 @@ def _tune_process() -> None:
     threadpool_limits(1)
     # The longest that the event loop waits for a busy thread.
     sys.setswitchinterval(0.0005)
+    cut_in()
 
 
 def _stop_with_parent() -> None:

@@ -13,7 +13,6 @@ CHECKPOINTS, MODEL, PAGE = "checkpoints", "model.fewpair", "report.html"
 class Order(BaseModel):
     task: Task
     checkpoint_seconds: float
-    yield_cpu: bool
 
 
 class Result(BaseModel):

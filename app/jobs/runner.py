@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from fewpair.app.children import child
-from fewpair.app.errors import UnavailableError
+from fewpair.app.errors import StorageError, UnavailableError
 from fewpair.app.jobs.messages import CHECKPOINTS, MODEL, PAGE, Order, Result, Update
 from fewpair.app.jobs.task import fetch
 from fewpair.app.settings import Settings
@@ -63,11 +63,7 @@ class Runner:
         (folder / CHECKPOINTS).mkdir(exist_ok=True)
         for key in self._store.files.keys(self._checkpoints):
             (folder / CHECKPOINTS / key.rpartition("/")[2]).write_bytes(self._store.files.get(key))
-        return Order(
-            task=task,
-            checkpoint_seconds=self._settings.checkpoint_seconds,
-            yield_cpu=self._settings.yield_cpu,
-        )
+        return Order(task=task, checkpoint_seconds=self._settings.checkpoint_seconds)
 
     def _watch(self, process: subprocess.Popen[bytes], folder: Path) -> Result | Fault:
         assert process.stdout is not None
@@ -86,8 +82,8 @@ class Runner:
                 if update.checkpoint:
                     saved[update.checkpoint] = update.progress
             seconds = time.monotonic() - start
-            # Training goes on through an outage.
-            with suppress(UnavailableError):
+            # Training goes on through an outage, and without checkpoints.
+            with suppress(UnavailableError, StorageError):
                 self._attempt.report(stage=stage, progress=progress, seconds=seconds)
                 for name, reached in saved.items():
                     content = (folder / CHECKPOINTS / name).read_bytes()

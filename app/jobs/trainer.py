@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, BinaryIO
 
 from fewpair.app import VERSION
-from fewpair.app.children import die, receive, yield_cpu
+from fewpair.app.children import die, receive
 from fewpair.app.errors import DiskFullError, is_disk_full
 from fewpair.app.jobs.messages import CHECKPOINTS, MODEL, PAGE, Order, Result, Update
 from fewpair.app.logs import describe as describe_error
@@ -83,8 +83,6 @@ def _fault(error: Exception) -> Fault:
 
 def main() -> None:
     order = Order.model_validate_json(receive())
-    if order.yield_cpu:
-        yield_cpu()
     start_logging()
     # What a library prints must not get among the messages.
     pipe = os.fdopen(os.dup(1), "wb")

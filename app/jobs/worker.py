@@ -24,6 +24,7 @@ from fewpair.app.errors import UnavailableError
 from fewpair.app.jobs.dispatch import ANY_QUEUE, CUDA_QUEUE, Dispatcher
 from fewpair.app.jobs.runner import DiedError, Runner, StoppedError
 from fewpair.app.logs import describe, log, start_logging
+from fewpair.app.scheduling import give_way
 from fewpair.app.settings import Settings
 from fewpair.app.store.attempts import SupersededError, claim
 from fewpair.app.store.privacy import keep_private
@@ -42,6 +43,7 @@ class Worker:
         self._device = training_device(settings.device)
         self._store = Store(settings)
         self._store.prepare()
+        self._store.database.require_room_for_queue()
         self._id, self._folder, self._seat = _take_seat(settings.data_dir.resolve() / "workers")
         self._running: set[str] = set()
         self._busy = threading.Lock()
@@ -167,15 +169,19 @@ class Worker:
 
 def training_device(asked: Device) -> str:
     """Asks torch in another process, since a worker lives long and torch is large."""
-    probe = [sys.executable, "-P", "-c", "import torch; exit(not torch.cuda.is_available())"]
-    found = (
-        asked != "cpu"
-        and ctypes.util.find_library("cuda") is not None
-        and subprocess.run(probe, capture_output=True).returncode == 0
-    )
-    if asked == "cuda" and not found:
-        raise FewpairError("CUDA was asked for, but torch finds no GPU; use --device cpu")
-    return "cuda" if found else "cpu"
+    if asked == "cpu":
+        return "cpu"
+    fault = "torch finds no GPU"
+    if ctypes.util.find_library("cuda"):
+        command = [sys.executable, "-P", "-m", "fewpair.training.device"]
+        probe = subprocess.run(command, capture_output=True, text=True)
+        if probe.returncode == 0:
+            return "cuda"
+        fault = probe.stderr.strip().rpartition("\n")[2] or "torch crashes on this GPU"
+        log("the GPU is not used", logging.WARNING, reason=fault)
+    if asked == "cuda":
+        raise FewpairError(f"CUDA was asked for, but {fault}; use --device cpu")
+    return "cpu"
 
 
 def _take_seat(folder: Path) -> tuple[str, Path, FileLock]:
@@ -196,6 +202,7 @@ def _take_seat(folder: Path) -> tuple[str, Path, FileLock]:
 
 
 def work(settings: Settings, stop: threading.Event) -> NoReturn:
+    give_way()
     start_logging()
     keep_private(settings.data_dir)
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -207,9 +214,6 @@ def work(settings: Settings, stop: threading.Event) -> NoReturn:
 if __name__ == "__main__":
     orphaned = threading.Event()
     beside_server = Settings.model_validate_json(receive(orphaned.set))
-    if beside_server.yield_cpu:
-        # Below the server, but well above training: its heartbeats must not starve.
-        os.nice(8)
     try:
         work(beside_server, orphaned)
     except FewpairError as refusal:

@@ -7,11 +7,12 @@ from contextlib import suppress
 
 from cachetools import LRUCache
 
-from fewpair.app.errors import ConflictError, NotFoundError, UnavailableError
+from fewpair.app.errors import ConflictError, MissingFileError, StorageError, UnavailableError
 from fewpair.app.serving.batching import Batcher
 from fewpair.app.settings import Settings
 from fewpair.app.store.models import Entry, no_model, no_version
 from fewpair.app.store.store import Store
+from fewpair.model.errors import InputError
 from fewpair.model.model import Model, read
 
 # No replica answers from a catalogue older than this, and no change is acknowledged sooner. So
@@ -79,7 +80,7 @@ class Registry:
                 self._loading[key] = asyncio.create_task(self._load(name, number, key))
         try:
             return await asyncio.shield(self._loading[key])
-        except NotFoundError:
+        except MissingFileError:
             # Deleted a moment ago, if the catalogue has changed; the default has then moved on.
             await asyncio.sleep(LEASE_SECONDS)
             if (await self.entry(name)).files.get(number) == key:
@@ -92,7 +93,12 @@ class Registry:
 
     async def _load(self, name: str, version: int, key: str) -> Served:
         def load() -> Model:
-            return read(self._store.files.get(key), self._device, f"{name} {version}")
+            content = self._store.files.get(key)
+            try:
+                return read(content, self._device, f"version {version} of {name!r}")
+            except InputError as error:
+                # It opened when it was stored, so the request is not at fault.
+                raise StorageError(f"the service can't open its stored model: {error}") from error
 
         try:
             model = await asyncio.get_running_loop().run_in_executor(self._loaders, load)

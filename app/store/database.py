@@ -29,6 +29,9 @@ class Database:
                 url = sa.make_url(settings.database_url).set(drivername="postgresql+psycopg")
             except (ValueError, sa.exc.ArgumentError):
                 raise InputError("the database URL is not a valid URL") from None
+            if not url.database:
+                example = "postgresql://USER@HOST/fewpair"
+                raise InputError(f"the database URL must end in a database's name: {example}")
             arguments = {"connect_timeout": 5, "tcp_user_timeout": 15_000}
             clock = "extract(epoch from clock_timestamp())::float8"
         else:
@@ -91,6 +94,20 @@ class Database:
         except sa.exc.DBAPIError as error:
             reason = str(error.orig).strip().splitlines()[0]
             raise UnavailableError(f"can't open the database: {reason}") from error
+
+    def require_room_for_queue(self) -> None:
+        """A worker's queue makes a schema of its own, which needs a right that tables don't."""
+        if not self._postgres:
+            return
+        query = sa.text(
+            "SELECT quote_ident(current_database()), quote_ident(current_user)"
+            " WHERE NOT has_database_privilege(current_database(), 'CREATE')"
+            " AND NOT EXISTS (SELECT FROM information_schema.schemata WHERE schema_name = 'dbos')"
+        )
+        with self.reading() as connection:
+            if lacking := connection.execute(query).first():
+                grant = "GRANT CREATE ON DATABASE {} TO {}".format(*lacking)
+                raise FewpairError(f"the database's role can't make the queue of jobs: {grant}")
 
     def close(self) -> None:
         self._engine.dispose()

@@ -5,6 +5,7 @@ it off the list. So a crash leaves neither a record without its files nor files 
 """
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -13,16 +14,25 @@ from datetime import timedelta
 from pathlib import Path
 
 import sqlalchemy as sa
-from obstore.exceptions import BaseError
+from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
 from obstore.store import LocalStore, ObjectStore, from_url
 
-from fewpair.app.errors import DiskFullError, NotFoundError, UnavailableError, is_disk_full
+from fewpair.app.errors import (
+    DiskFullError,
+    MissingFileError,
+    StorageError,
+    UnavailableError,
+    is_disk_full,
+)
 from fewpair.app.settings import Settings
 from fewpair.app.store.database import Database
 from fewpair.app.store.schema import discards
 from fewpair.model.errors import InputError
 
 _WRITING_SECONDS = 24 * 3600
+_DENIALS = PermissionDeniedError, UnauthenticatedError, PermissionError
+# For a listing, a bulk delete or a folder, obstore gives the cause only as text.
+_DENIED = re.compile("403 Forbidden|AccessDenied|Permission denied|Read-only file system")
 
 
 class Files:
@@ -49,7 +59,7 @@ class Files:
         try:
             yield folder
         except BaseException:
-            with suppress(UnavailableError):
+            with suppress(UnavailableError, StorageError):
                 # A commit whose reply was lost may have kept it all the same.
                 with self._database.reading() as connection:
                     listed = connection.scalar(discards.select().where(discards.c.folder == folder))
@@ -67,7 +77,7 @@ class Files:
 
     def sweep(self) -> None:
         """Delete the folders that are due. Those that can't be deleted now wait for next time."""
-        with suppress(UnavailableError):
+        with suppress(UnavailableError, StorageError):
             with self._database.reading() as connection:
                 due = sa.select(discards.c.folder).where(discards.c.due_at <= self._database.now)
                 folders = connection.scalars(due).all()
@@ -140,8 +150,12 @@ def _reaching() -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:
-        raise NotFoundError("a file is missing from the storage") from error
+        message = "a file or bucket is missing from the service's storage: restore it from a backup"
+        raise MissingFileError(message) from error
     except (BaseError, OSError) as error:
         if is_disk_full(error):
             raise DiskFullError from error
+        if isinstance(error, _DENIALS) or _DENIED.search(str(error)):
+            advice = "its credentials need the right to list, read, write and delete there"
+            raise StorageError(f"the storage denies the service permission: {advice}") from error
         raise UnavailableError("the storage does not answer: try again shortly") from error

@@ -124,6 +124,12 @@ class Jobs:
         with self._database.reading() as connection:
             return read_job(connection, job_id)
 
+    def among(self, ids: list[str]) -> list[Job]:
+        with self._database.reading() as connection:
+            return [
+                _job(row) for row in connection.execute(jobs.select().where(jobs.c.id.in_(ids)))
+            ]
+
     def newest(self, limit: int, offset: int, state: JobState | None = None) -> list[Job]:
         query = jobs.select().order_by(jobs.c.created_at.desc(), jobs.c.id)
         if state:

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from fewpair.app.errors import ConflictError, NotFoundError
+from fewpair.app.errors import ConflictError, MissingFileError, NotFoundError, StorageError
 from fewpair.app.store.database import Database
 from fewpair.app.store.descriptions import Description
 from fewpair.app.store.files import Files
@@ -85,15 +85,27 @@ class Models:
 
     def file(self, name: str, version: int) -> bytes:
         with self._database.reading() as connection:
-            key = _row(connection, name, version).file
-        return self._files.get(key)
+            row = _row(connection, name, version)
+        content = self._stored(name, version, row.file)
+        if len(content) != row.size:
+            advice = "restore it from a backup"
+            raise StorageError(f"the stored file of version {version} is damaged: {advice}")
+        return content
 
     def report_page(self, name: str, version: int) -> bytes:
         with self._database.reading() as connection:
             key = _row(connection, name, version).report_file
         if key is None:
             raise NotFoundError("only a version that a job trained has a report page")
-        return self._files.get(key)
+        return self._stored(name, version, key)
+
+    def _stored(self, name: str, version: int, key: str) -> bytes:
+        try:
+            return self._files.get(key)
+        except MissingFileError:
+            # Not found, rather than lost, if the version was deleted a moment ago.
+            self.version(name, version)
+            raise
 
     def publish(
         self,

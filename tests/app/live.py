@@ -39,9 +39,7 @@ def line_csv(pairs=60, unpaired=60, seed=0):
 
 
 def clean_environment():
-    outside = {k: v for k, v in os.environ.items() if not k.startswith(("FEWPAIR_", "AWS_"))}
-    # A job that yields its CPU would starve beside other tests.
-    return outside | {"FEWPAIR_YIELD_CPU": "false"}
+    return {k: v for k, v in os.environ.items() if not k.startswith(("FEWPAIR_", "AWS_"))}
 
 
 class Process:

@@ -6,9 +6,9 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from fewpair.app.scheduling import TRAINING_NICE
 from tests.app.live import ENDLESS, FEWPAIR, Server, clean_environment, is_gone, wait_for
 
 SAMPLE = "/v1/models/plain/sample"
@@ -33,15 +33,14 @@ def test_a_job_goes_on_from_its_checkpoint_after_the_server_is_killed(tmp_path, 
         assert server.post(SAMPLE, json={"x": [[0, 0]]})["version"] == 1
 
 
-@pytest.mark.skipif(not hasattr(os, "SCHED_IDLE"), reason="Linux has the idle class")
 def test_a_dead_worker_shows_and_sigterm_hands_the_job_back(tmp_path):
-    with Server(tmp_path / "data", environment={"FEWPAIR_YIELD_CPU": "true"}) as server:
+    with Server(tmp_path / "data") as server:
         server.descendants("fewpair.app.jobs.worker")[0].kill()
         wait_for(lambda: "no training worker" in server.http.get("/health/ready").text)
         wait_for(lambda: server.http.get("/health/ready").is_success)
         job_id = server.submit("line", server.upload(), ENDLESS)
         [trainer] = wait_for(server.trainers)
-        wait_for(lambda: trainer.nice() == 19)
+        assert trainer.nice() == min(19, os.nice(0) + TRAINING_NICE)
         children = server.descendants()
         with server.http.stream("GET", f"/v1/jobs/{job_id}/events") as stream:
             server.process.terminate()
