@@ -43,7 +43,8 @@ def running(
             env={**os.environ, **environment},
             stdout=log,
             stderr=log,
-            start_new_session=True,
+            # Not a session: Linux may share the CPU by session, whatever the priorities in it.
+            process_group=0,
         )
         try:
             deadline = time.monotonic() + 180

@@ -1,8 +1,12 @@
-"""The latency of single-row draws during a whole default training job, beside its idle value."""
+"""The latency of single-row draws during a whole default job, and that job's time: on a quiet
+machine, and beside busy processes."""
 
 import argparse
+import subprocess
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -28,28 +32,64 @@ def latencies(url: str, done: Callable[[], bool]) -> list[float]:
     return seen
 
 
+@contextmanager
+def busy_processes(count: int) -> Iterator[None]:
+    spin = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(10**6))"
+    with ExitStack() as stack:
+        for _ in range(count):
+            stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", spin])).kill)
+        yield
+
+
+def job(http: httpx.Client, request: dict, *, asking: bool) -> tuple[float, list[float]]:
+    """The job's seconds, and the latencies of the requests that were made meanwhile."""
+    path = f"/v1/jobs/{http.post('/v1/jobs', json=request).raise_for_status().json()['id']}"
+
+    def done() -> bool:
+        return bool(http.get(path).json()["finished_at"])
+
+    seen = latencies(str(http.base_url), done) if asking else []
+    while not done():
+        time.sleep(0.5)
+    ended = http.get(path).json()
+    assert ended["state"] == "succeeded", ended["failure"]
+    return ended["seconds"], seen
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path, help="a Swiss-roll model")
     parser.add_argument("table", type=Path, help="a table with columns x_* and y_*, to train on")
+    parser.add_argument("--busy", type=int, default=2, help="how many busy processes")
+    parser.add_argument("--seconds", type=float, default=20, help="of requests with no job")
+    parser.add_argument("--preset", default="default")
     arguments = parser.parse_args()
     with (
         fewpair_serving(arguments.model) as (url, _),
         httpx.Client(base_url=url, timeout=60) as http,
     ):
+
+        def no_job() -> tuple[None, list[float]]:
+            end = time.monotonic() + arguments.seconds
+            return None, latencies(url, lambda: time.monotonic() > end)
+
         dataset = http.post("/v1/datasets", files={"file": arguments.table.read_bytes()}).json()
-        end = time.monotonic() + 20
-        idle = latencies(url, lambda: time.monotonic() > end)
         request = {"model": "new", "datasets": [dataset["id"]], "x": ["x_*"], "y": ["y_*"]}
-        job = f"/v1/jobs/{http.post('/v1/jobs', json=request).json()['id']}"
-        busy = latencies(url, lambda: bool(http.get(job).json()["finished_at"]))
-        assert http.get(job).json()["state"] == "succeeded"
-    figures = np.array([np.percentile(each, [50, 99]) for each in (idle, busy)])
-    rows = zip(["Idle", "Training", "Ratio"], [*figures, figures[1] / figures[0]], strict=True)
-    print_table(
-        ["", "p50, ms", "p99, ms"], [[name, f"{a:.2f}", f"{b:.2f}"] for name, (a, b) in rows]
-    )
-    print(f"{len(idle):,} requests idle, {len(busy):,} during the job")
+        request["options"] = {"preset": arguments.preset}
+        runs = {"Idle": no_job(), "Training": job(http, request, asking=True)}
+        alone, _ = job(http, request, asking=False)
+        with busy_processes(arguments.busy):
+            runs["Busy"] = no_job()
+            runs["Busy, training"] = job(http, request, asking=True)
+    idle, rows = np.percentile(runs["Idle"][1], 99), []
+    for name, (seconds, seen) in runs.items():
+        p50, p99 = np.percentile(seen, [50, 99])
+        took = [f"{seconds:.1f}", f"{seconds / alone:.2f}"] if seconds else ["", ""]
+        rows.append(
+            [name, f"{len(seen):,}", f"{p50:.2f}", f"{p99:.2f}", f"{p99 / idle:.2f}", *took]
+        )
+    print_table(["", "Requests", "p50, ms", "p99, ms", "p99 / idle", "Job, s", "Job / alone"], rows)
+    print(f"The job alone, with no requests, took {alone:.1f} s")
 
 
 if __name__ == "__main__":

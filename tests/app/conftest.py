@@ -1,5 +1,8 @@
 import pytest
 
+from fewpair.app.settings import Settings
+from fewpair.app.store.datasets import Survey
+from fewpair.app.store.store import Store
 from fewpair.model.columns import CategoryColumn
 from tests.app.live import Server
 from tests.model.handmade import model_of, number, varied
@@ -22,3 +25,14 @@ def server(tmp_path_factory, plain, with_category):
         running.publish("plain", plain)
         running.publish("with_category", with_category)
         yield running
+
+
+@pytest.fixture
+def store(tmp_path):
+    opened = Store(Settings(data_dir=tmp_path / "my data?#%", max_queued_jobs=2))
+    opened.prepare()
+    (tmp_path / "d").write_text("a,b")
+    survey = Survey(name="d", rows=0, columns=[], named=True, image_shape=None, notes=[])
+    opened.datasets.add(tmp_path / "d", survey, "d")
+    yield opened
+    opened.database.close()

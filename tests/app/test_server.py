@@ -91,10 +91,12 @@ def test_two_processes_share_metrics_shed_load_and_log_no_data(tmp_path, plain):
 
 
 def test_a_server_that_cannot_start_says_why_in_one_line(tmp_path, server):
+    nameless = ["--database-url", "postgresql://u@127.0.0.1:1", "--storage-url", tmp_path.as_uri()]
     for arguments, cause in [
         (["--port", server.url.rpartition(":")[2]], "in use"),
         (["--port", "0", "--device", "cuda"], "CUDA"),
         (["--database-url", "postgresql://127.0.0.1/x"], "--storage-url"),
+        (["--port", "0", *nameless], "a database's name"),
     ]:
         command = [FEWPAIR, "serve", "--data-dir", tmp_path, *arguments]
         environment = clean_environment() | {"CUDA_VISIBLE_DEVICES": ""}

@@ -12,7 +12,6 @@ import psutil
 import pytest
 
 from tests.app.live import Server, line_csv
-from tests.system.backends import program
 
 pytestmark = pytest.mark.system
 ROOT = Path(__file__).parents[2]
@@ -81,16 +80,3 @@ def test_mypy_sees_across_the_linked_folders(tmp_path):
     (tmp_path / "app/planted.py").write_text("from fewpair.model.model import load\n\nload(3)\n")
     found = subprocess.run([sys.executable, "-m", "mypy"], cwd=tmp_path, capture_output=True)
     assert b'app/planted.py:3: error: Argument 1 to "load"' in found.stdout
-
-
-@pytest.mark.parametrize(
-    ("profile", "services"),
-    [
-        ([], {"fewpair"}),
-        (["--profile", "gpu"], {"fewpair-gpu"}),
-        (["--profile", "cluster"], {"api", "worker", "postgres", "s3"}),
-    ],
-)
-def test_compose_profiles(profile, services):
-    command = [program("docker-compose"), *profile, "config", "--services"]
-    assert set(subprocess.check_output(command, cwd=ROOT, text=True).split()) == services

@@ -5,27 +5,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from fewpair.app.errors import QueueFullError
-from fewpair.app.settings import Settings
 from fewpair.app.store.attempts import MAX_DEATHS, SupersededError, claim
-from fewpair.app.store.datasets import Survey
 from fewpair.app.store.descriptions import describe
 from fewpair.app.store.jobs import JobRequest
 from fewpair.app.store.schema import metadata
-from fewpair.app.store.store import Store
 from fewpair.model.errors import FewpairError
 
 REQUEST = JobRequest(model="m", datasets=["d"], x=["a"], y=["b"])
-
-
-@pytest.fixture
-def store(tmp_path):
-    opened = Store(Settings(data_dir=tmp_path / "my data?#%", max_queued_jobs=2))
-    opened.prepare()
-    (tmp_path / "d").write_text("a,b")
-    survey = Survey(name="d", rows=0, columns=[], named=True, image_shape=None, notes=[])
-    opened.datasets.add(tmp_path / "d", survey, "d")
-    yield opened
-    opened.database.close()
 
 
 def test_the_migrations_give_the_schema(store):
