@@ -17,26 +17,25 @@ TRAINING_NICE = 3
 _SHORT_TURN_NS, _LONG_TURN_NS = 500_000, 4_000_000
 # Python has no wrapper for this system call, nor has glibc before 2.41.
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
-_NOT_INHERITED = 1
 
 
 def give_way() -> None:
     """For training. Threads and processes that this thread starts later inherit it."""
     os.nice(TRAINING_NICE)
     if sys.platform == "linux":
-        _take_turns(os.SCHED_BATCH, _LONG_TURN_NS, 0)
+        _take_turns(os.SCHED_BATCH, _LONG_TURN_NS)
 
 
 def cut_in() -> None:
-    """For the thread of the event loop alone, whose work comes in short bursts."""
+    """For serving. Later threads inherit it too, as the event loop may wait for their lock."""
     if sys.platform == "linux":
-        _take_turns(os.SCHED_OTHER, _SHORT_TURN_NS, _NOT_INHERITED)
+        _take_turns(os.SCHED_OTHER, _SHORT_TURN_NS)
 
 
-def _take_turns(policy: int, nanoseconds: int, flags: int) -> None:
+def _take_turns(policy: int, nanoseconds: int) -> None:
     """Only a wish: a sandbox may refuse it, and a policy that the user chose stays."""
     number = _SCHED_SETATTR.get(platform.machine())
-    if number and sys.platform == "linux" and os.sched_getscheduler(0) & 0xFF == os.SCHED_OTHER:
+    if number and sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
         # struct sched_attr: its size, policy, flags, nice, priority, runtime, deadline and period.
-        wish = struct.pack("IIQiIQQQ", 48, policy, flags, os.nice(0), 0, nanoseconds, 0, 0)
+        wish = struct.pack("IIQiIQQQ", 48, policy, 0, os.nice(0), 0, nanoseconds, 0, 0)
         ctypes.CDLL(None).syscall(ctypes.c_long(number), 0, wish, 0)

@@ -126,7 +126,11 @@ def _reply(asked: InferRequest, head: dict[str, Any], outputs: dict[str, np.ndar
     }
     pieces, tensors = [encode(head)[0][:-1], b',"outputs":['], []
     for index, (name, array) in enumerate(outputs.items()):
-        fields = {"name": name, "datatype": _KINDS[array.dtype.kind], "shape": array.shape}
+        fields: dict[str, Any] = {
+            "name": name,
+            "datatype": _KINDS[array.dtype.kind],
+            "shape": array.shape,
+        }
         binary = wishes.get(name)
         if asked.parameters.binary_data_output if binary is None else binary:
             tensors.append(as_bytes(array))

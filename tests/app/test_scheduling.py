@@ -9,7 +9,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the turns are L
 SHOW = """
 import os, subprocess
 from fewpair.app import scheduling
-scheduling.{}()
+{}()
 print(open("/proc/self/sched").read(), "CHILD", flush=True)
 subprocess.run(["cat", "/proc/self/sched"])
 """
@@ -24,5 +24,5 @@ def turns(call):
 def test_serving_has_shorter_turns_than_other_programs_and_training_longer():
     if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (6, 12):
         pytest.skip("this kernel has turns of one length")
-    (serving, ordinary), (worker, trainer) = turns("cut_in"), turns("give_way")
-    assert serving < ordinary < worker == trainer
+    ordinary = turns("os.getpid")
+    assert max(turns("scheduling.cut_in")) < ordinary[0] < min(turns("scheduling.give_way"))
