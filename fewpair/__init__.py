@@ -6,23 +6,34 @@
 Only `fit` loads torch.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fewpair.model.conditional import Conditional
 from fewpair.model.errors import InputError
-from fewpair.model.model import Model, load
-from fewpair.training.python import fit
-
-if TYPE_CHECKING:
-    from fewpair.training.estimators import Classifier, Regressor
 
 __all__ = ["Classifier", "Conditional", "InputError", "Model", "Regressor", "fit", "load"]
+# Loaded on first use, so that the command is in charge of Ctrl-C before any library loads.
+_HOMES = {
+    "Conditional": "fewpair.model.conditional",
+    "Model": "fewpair.model.model",
+    "load": "fewpair.model.model",
+    "fit": "fewpair.training.python",
+    "Classifier": "fewpair.training.estimators",
+    "Regressor": "fewpair.training.estimators",
+}
+
+if TYPE_CHECKING:
+    from fewpair.model.conditional import Conditional
+    from fewpair.model.model import Model, load
+    from fewpair.training.estimators import Classifier, Regressor
+    from fewpair.training.python import fit
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'fewpair' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
 
 
-def __getattr__(name: str) -> Any:
-    if name not in ("Classifier", "Regressor"):
-        raise AttributeError(f"module 'fewpair' has no attribute {name!r}")
-    # Only now, since scikit-learn takes a second to import.
-    from fewpair.training import estimators
-
-    return getattr(estimators, name)
+def __dir__() -> list[str]:
+    return __all__

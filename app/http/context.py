@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 
+from fewpair.app.http.events import JobEvents
 from fewpair.app.serving.apart import Apart
 from fewpair.app.serving.engine import Engine
 from fewpair.app.serving.registry import Registry
@@ -21,6 +22,7 @@ class Context:
         self.engine = Engine(settings)
         self.apart = Apart(self.store, settings)
         self.closing = asyncio.Event()
+        self.events = JobEvents(self.store.jobs, self.closing)
 
 
 async def _context(request: Request) -> Context:

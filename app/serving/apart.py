@@ -101,7 +101,6 @@ class Apart:
             datasets={each.id: Upload(name=each.name, sheet=each.sheet) for each in datasets},
             folder=cleanup.enter_context(store.scratch()),
             device=self._settings.device,
-            yield_cpu=self._settings.yield_cpu,
         )
         for dataset_id in order.datasets:
             store.datasets.download(dataset_id, order.dataset_file(dataset_id))

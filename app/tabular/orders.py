@@ -20,7 +20,6 @@ class Order(BaseModel):
     datasets: dict[str, Upload]
     folder: Path  # holds a copy of each of those, and is removed however the process ends
     device: Device
-    yield_cpu: bool
 
     def model_file(self, version: int) -> Path:
         return self.folder / f"version-{version}"

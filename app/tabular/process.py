@@ -10,8 +10,9 @@ from typing import BinaryIO
 
 from threadpoolctl import threadpool_limits
 
-from fewpair.app.children import receive, yield_cpu
+from fewpair.app.children import receive
 from fewpair.app.refusal import Refusal
+from fewpair.app.scheduling import give_way
 from fewpair.app.tabular.answers import Run, imputed, imputing, predicted, suggestions
 from fewpair.app.tabular.comparison import Entrant, compared
 from fewpair.app.tabular.orders import Head, Order
@@ -91,8 +92,7 @@ def _write(order: Order, pipe: BinaryIO) -> None:
 
 def main() -> None:
     order = Order.model_validate_json(receive())
-    if order.yield_cpu:
-        yield_cpu()
+    give_way()
     threadpool_limits(1)
     with os.fdopen(os.dup(1), "wb") as pipe:
         # What a library prints must not get into the reply.

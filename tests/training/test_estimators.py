@@ -13,8 +13,7 @@ from fewpair import Classifier, Regressor
 from tests.training.examples import WEIGHT, linear
 
 QUICK = {"preset": "quick", "steps": 1}
-IN_FLOAT32 = "the network is in float32, so a row's last digits depend on the rows beside it"
-EXCEPTIONS = {"check_methods_subset_invariance": IN_FLOAT32} and {}
+EXCEPTIONS = {}
 
 
 @pytest.mark.system

@@ -4,7 +4,7 @@ import { byId, Latest, reporting, save } from "./dom.js";
 import { takeFiles } from "./drop.js";
 import { listed, stem } from "./words.js";
 
-const SUFFIXES = { predict: "predictions", impute: "filled" };
+const SUFFIXES = { predict: "predictions", impute: "filled", suggest: "to-measure" };
 const MAX_KEPT = 100;
 const answering = new Latest();
 let model = null;
@@ -51,6 +51,7 @@ async function answer({ submitter: { value: action } }) {
     const keep = action === "predict" ? kept(dataset) : null;
     const missing = listed(byId("table-missing").value);
     const json = { dataset: dataset.id, version: model.version, action, missing, keep };
+    if (action === "suggest") json.count = byId("table-count").valueAsNumber;
     save(await fetchFile(`models/${model.name}/table`, { json, signal }), saved);
     reset();
     byId("table-status").textContent = `Saved ${saved}.`;
