@@ -9,6 +9,7 @@ import pytest
 
 from fewpair.app.commands.impute import impute
 from fewpair.app.commands.predict import predict
+from fewpair.app.commands.suggest import suggest
 from fewpair.app.serving.apart import MAX_RUNNING
 from tests.app.live import is_gone, wait_for
 
@@ -25,6 +26,19 @@ def dataset(server):
 def endless(server):
     """A reply far larger than any buffer on its way."""
     return {"dataset": server.upload(b"x0,x1\n" + b"0,1\n" * 5000), "samples": 100_000}
+
+
+def test_suggestions_are_the_commands_too(server, plain, dataset, tmp_path):
+    model, table, out = (tmp_path / name for name in ("m.fewpair", "mine.csv", "out.csv"))
+    plain.save(model)
+    table.write_bytes(TABLE)
+    suggest(model, table, 1, out, ["-200"])
+    request = {"dataset": dataset, "action": "suggest", "missing": [-200]}
+    assert server.http.post(PATH, json=request | {"count": 1}).content == out.read_bytes()
+    assert out.read_text().splitlines() == ["row,id,x0,x1,y0", '1,007,-200,"0,25",']
+    for count, message in ((None, "needs count"), (2, "only 1 rows")):
+        reply = server.http.post(PATH, json=request | {"count": count})
+        assert reply.status_code == 422 and message in reply.text
 
 
 @pytest.mark.parametrize(

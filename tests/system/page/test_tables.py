@@ -34,6 +34,10 @@ def test_predictions_and_a_filled_table_are_of_the_chosen_version(server, page, 
     name, table = saved_table(page, "Save filled table")
     assert name == "new-filled.csv" and table["y0"][0] == 7
     assert table["y0_imputed"].tolist() == [0, 1] and table.notna().all(axis=None)
+
+    page.get_by_label("Rows to measure").fill("1")
+    name, table = saved_table(page, "Save rows to measure next")
+    assert name == "new-to-measure.csv" and table["site"].tolist() == ["south"]
     expect(page.locator("#train-form")).to_be_hidden()
     wait_for(lambda: server.get("/v1/datasets") == datasets)
 
