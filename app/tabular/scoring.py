@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewpair.app.tabular.reading import side_names, x_chunks, y_chunks
+from fewpair.app.tabular.reading import side_names, x_chunks, y_chunks, y_names
 from fewpair.model.arrays import Flags, Floats, Integers
 from fewpair.model.errors import InputError
 from fewpair.model.model import Model
@@ -30,7 +30,8 @@ class Evaluation:
 
 def pairs_in(model: Model, x_table: Table, y_table: Table) -> tuple[Floats, Flags]:
     """The cells of y [row, y], and which rows are pairs. The tables may be one."""
-    names = side_names(y_table, model.y_columns, model.y_shape)
+    present = y_names(model, y_table)
+    names = side_names(y_table, present, model.y_shape)
     x_names = side_names(x_table, model.x_columns, model.x_shape)
     if x_table is y_table and set(names) & set(x_names):
         raise InputError(
@@ -41,8 +42,8 @@ def pairs_in(model: Model, x_table: Table, y_table: Table) -> tuple[Floats, Flag
     if x_table.rows != y_table.rows:
         counts = f"{x_table.name} has {x_table.rows} rows, but {y_table.name} has {y_table.rows}"
         raise InputError(counts)
-    size = max(1, _CHUNK_NUMBERS // max(len(names), len(x_names)))
-    y = np.concatenate(list(y_chunks(model, y_table, model.y_columns, size)))
+    size = max(1, _CHUNK_NUMBERS // max(len(model.y_columns), len(x_names)))
+    y = np.concatenate(list(y_chunks(model, y_table, present, size)))
     has_x = np.concatenate([_filled(x).any(axis=1) for x in x_chunks(model, x_table, size)])
     paired = has_x & ~np.isnan(y).all(axis=1)
     if not paired.any():

@@ -10,7 +10,9 @@ import pytest
 from fewpair.app.commands.impute import impute
 from fewpair.app.commands.predict import predict
 from fewpair.app.serving.apart import MAX_RUNNING
+from fewpair.model.model import Model
 from tests.app.live import is_gone, wait_for
+from tests.model import test_neural
 
 PATH, PROCESS = "/v1/models/plain/table", "fewpair.app.tabular.process"
 TABLE = b"id;x0;x1;y0\n=1+1;0,5;-1;2,5\n007;-200;0,25;\nc;90;1;-1\n"
@@ -83,6 +85,13 @@ def test_a_bad_cell_far_down_is_an_error_and_not_a_short_file(server):
 def test_a_bad_request_is_refused(server, dataset, change, status, words):
     reply = server.http.post(PATH, json={"dataset": dataset} | change)
     assert reply.status_code == status and words in reply.json()["error"]
+
+
+def test_what_a_model_cannot_do_keeps_its_status(server):
+    server.publish("tabled", Model(test_neural.archive()))
+    request = {"dataset": server.upload(b"x,y\n1,2\n0,\n"), "known": ["y"]}
+    reply = server.http.post("/v1/models/tabled/table", json=request)
+    assert (reply.status_code, reply.json()["code"]) == (409, "unsupported")
 
 
 def test_a_process_that_dies_breaks_the_connection(server, endless):
