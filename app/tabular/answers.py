@@ -22,6 +22,7 @@ from fewpair.model.tabular import (
 from fewpair.training.tables import Table
 
 _CHUNK_NUMBERS = 500_000
+_TEXT_NUMBERS = 4  # the memory of a string, in numbers
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Run:
     seed: int = 0
     progress: Callable[[float], None] = lambda fraction: None
     chunk_seconds: float = 2.0
+    copied: int = 0  # how many cells of text each line of the answer repeats
     unfamiliar: int = 0
     unseen: int = 0
     filled: int = 0
@@ -48,6 +50,7 @@ class Run:
     def size(self) -> int:
         model = self.model
         numbers = (self.draws or 2 + len(self.levels)) * len(model.y_columns)
+        numbers += self.copied * (_TEXT_NUMBERS + (self.draws or 1))
         seconds = model.seconds("sample" if self.draws else "predict", 100, self.draws or 1) / 100
         by_memory = _CHUNK_NUMBERS // (numbers + len(model.x_columns))
         return max(1, min(by_memory, int(self.chunk_seconds / seconds)))
@@ -89,7 +92,7 @@ def predicted(run: Run, keep: Sequence[str]) -> Iterator[Columns]:
 def imputing(model: Model, table: Table, samples: int, seed: int) -> Run:
     """A run for `imputed`, which knows every cell of y that the table has."""
     known = [name for name in model.y_columns if name in table]
-    return Run(model, table, samples, known=known, seed=seed)
+    return Run(model, table, samples, known=known, seed=seed, copied=len(table.names))
 
 
 def imputed(run: Run) -> Iterator[Columns]:
