@@ -193,7 +193,7 @@ class Table:
         """The first row and the cells of each block, whose length is a multiple of `size`."""
         assert self._source.read
         # A string takes several times the memory of a number.
-        width = sum(1 if at in self._source.numeric else 4 for at in positions)
+        width = sum(1 if at in self._source.numeric and at not in text else 4 for at in positions)
         step = size * max(1, block_rows(width) // size) if positions else size
         for start in range(0, self.rows, step):
             rows = slice(start, min(start + step, self.rows))

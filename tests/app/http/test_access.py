@@ -65,6 +65,10 @@ def test_keys(tmp_path, plain):
             assert statuses(method, path) == [401, 401, 200, 200]
         for path in ["/v1/datasets", "/v1/models/plain/versions/1/file", "/metrics"]:
             assert statuses("GET", path) == [401, 401, 403, 200]
+        # The body is that of another route, so 422 means that the key was good.
+        assert statuses("POST", "/v1/models/plain/cdf") == [401, 401, 422, 422]
+        for route in ["table", "evaluate"]:
+            assert statuses("POST", f"/v1/models/plain/{route}") == [401, 401, 403, 422]
         for path in ["/", "/docs", "/openapi.json", "/health/ready", "/page/main.js"]:
             assert statuses("GET", path) == [200] * 4
         for path in ["/docs/%2e%2e/v1/jobs", "/page/%2e%2e/access.py", "/v2/%2e%2e/v1/jobs"]:

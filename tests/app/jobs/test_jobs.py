@@ -58,7 +58,9 @@ def test_images_in_arrays_train_a_neural_model(server):
         "paired_y": upload(rng.random((12, 3, 4, 6))),
     }
     options = {"method": "neural", "preset": "quick", "steps": 3}
-    job = server.post("/v1/jobs", json={"model": "pictures", **sides, "options": options})
+    # There is nothing to learn in them.
+    asked = {"model": "pictures", **sides, "options": options, "promote": True}
+    job = server.post("/v1/jobs", json=asked)
     assert server.ended(job["id"])["failure"] is None
     x = rng.random((2, 64)).tolist()
     first, again = (
