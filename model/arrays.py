@@ -66,7 +66,7 @@ def patterns_of(gaps: Flags) -> tuple[Flags, Integers]:
 
 
 def truncated_normal(
-    mean: Floats | float, deviation: float, lower: Floats, upper: Floats, uniform: Floats
+    mean: Floats | float, deviation: Floats | float, lower: Floats, upper: Floats, uniform: Floats
 ) -> Floats:
     """Draws from a normal, each held within its own interval."""
     low, high = (lower - mean) / deviation, (upper - mean) / deviation

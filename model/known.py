@@ -18,7 +18,7 @@ from fewpair.model.mixture.mixture import Mixture
 _CHUNK_NUMBERS = 2**18
 # A rounded cell stands for an interval of u. One wider than this is tried at several points.
 _COARSE, _POINTS = 0.25, 16
-_PROPOSAL = 1.5  # the deviation of the normal by which those points are spread
+_PROPOSAL = 1.3  # those points are spread by the row's own distribution, this much widened
 _SHARE_DRAWS = 2000
 
 
@@ -73,10 +73,11 @@ class GivenKnown:
                 rows = group[start : start + step]
                 own = given.take(rows.repeat(count))
                 own = self._plain.filled(given, rows) if gapped[rows[0]] else own
-                points, log_priors = self._variants(rows, count)
-                yield _Chunk(rows, self._inner.at(own), points, count, log_priors)
+                mixture = self._inner.at(own)
+                points, log_priors = self._variants(rows, count, mixture)
+                yield _Chunk(rows, mixture, points, count, log_priors)
 
-    def _variants(self, rows: Integers, count: int) -> tuple[Floats, Floats]:
+    def _variants(self, rows: Integers, count: int, mixture: Mixture) -> tuple[Floats, Floats]:
         """Points in each coarse cell's interval, and the log of the length that each stands for."""
         points = self._points[rows.repeat(count)]
         if count == 1 or not self._coarse[rows].any():
@@ -85,8 +86,13 @@ class GivenKnown:
         levels = np.tile((np.arange(count)[:, None] + 0.5) / count, u.shape[1])
         levels = np.tile(np.random.default_rng(0).permuted(levels, axis=0), (len(rows), 1))
         low, high = (each[rows.repeat(count)][coarse] for each in (self._low, self._high))
-        u[coarse] = truncated_normal(0.0, _PROPOSAL, low, high, levels[coarse])
-        return points, (np.where(coarse, u / _PROPOSAL, 0.0) ** 2).sum(axis=1) / 2
+        firsts = Mixture(tuple(part.take(slice(None, None, count)) for part in mixture.parts))
+        own = firsts.marginals()
+        mean = own.average(own.means)
+        deviation = _PROPOSAL * np.sqrt(own.average((own.means - mean) ** 2 + own.deviations**2))
+        mean, deviation = (each.T.repeat(count, axis=0) for each in (mean, deviation))
+        u[coarse] = truncated_normal(mean[coarse], deviation[coarse], low, high, levels[coarse])
+        return points, (np.where(coarse, (u - mean) / deviation, 0.0) ** 2).sum(axis=1) / 2
 
     def sample(self, given: Given, n: int, rng: np.random.Generator) -> Floats:
         draws = np.empty((len(given), n, len(self._y.columns)))

@@ -163,3 +163,16 @@ def test_a_neural_model_refuses_known_cells_in_one_line(request):
     x, known = [[None] * len(model.x_columns)], [[1.0] * len(model.y_columns)]
     with pytest.raises(Exception, match=r"^[^\n]*neural[^\n]*$"):
         model.conditional(x, known=known).sample()
+
+
+def test_knowing_that_a_rare_count_is_zero_says_next_to_nothing():
+    """Most of such a column's latent mass lies dozens of deviations below its first step."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=400), "rare": np.arange(400) % 100 == 0})
+    table = table.assign(rare=table["rare"].astype(int), other=rng.poisson(0.2, 400))
+    table.loc[0, "rare"] = 2
+    model = fewpair.fit(table, x="x", y=["rare", "other"], preset="quick", steps=20)
+    plain = model.conditional([[0.0]]).summary()
+    told = model.conditional([[0.0]], known=[[0, None]]).summary()
+    assert told.mean[0, 1] == pytest.approx(plain.mean[0, 1], rel=0.1)
+    assert told.std[0, 1] == pytest.approx(plain.std[0, 1], rel=0.1)
