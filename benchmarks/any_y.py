@@ -167,7 +167,12 @@ def _by_miceforest(table: pd.DataFrame, y: list[str], labels: dict[str, list[str
 
     plain = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
     plain.columns = [f"c{at}" for at in range(plain.shape[1])]
-    kernel = miceforest.ImputationKernel(plain, num_datasets=IMPUTATIONS, random_state=0)
+    # Its default matching fails on a label that it is sure of.
+    gapped = plain.columns[plain.isna().any()]
+    matching = {name: "fast" if plain[name].dtype == "category" else "normal" for name in gapped}
+    kernel = miceforest.ImputationKernel(
+        plain, num_datasets=IMPUTATIONS, mean_match_strategy=matching, random_state=0
+    )
     kernel.mice(4)
     filled = (kernel.complete_data(at).set_axis(table.columns, axis=1) for at in range(IMPUTATIONS))
     return np.stack([coded(each[y].astype(object), labels) for each in filled], axis=1)
