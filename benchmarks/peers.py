@@ -31,21 +31,23 @@ _MAX_LENGTH_SCALES = 30
 
 def _fewpair(data: Training, unpaired: bool, **options: Any) -> Fitted:
     sides = {"unpaired_x": data.unpaired_x, "unpaired_y": data.unpaired_y} if unpaired else {}
-    model = fewpair.fit(paired_x=data.x, paired_y=data.y, device="cpu", **sides, **options)
+    model = fewpair.fit(
+        paired_x=data.x, paired_y=data.y, device="cpu", seed=data.seed, **sides, **options
+    )
     return Fitted(
         lambda x, n, rng: model.conditional(x).sample(n, rng),
         lambda x, y: model.conditional(x).log_prob(y),
     )
 
 
-def standardised(method: Callable[[Floats, Floats], Fitted]) -> Method:
+def standardised(method: Callable[[Floats, Floats, int], Fitted]) -> Method:
     """Fit on standardised pairs, and answer in the table's units."""
 
     def fit(data: Training) -> Fitted:
         x_mean, y_mean = data.x.mean(axis=0), data.y.mean(axis=0)
         x_scale, y_scale = (np.where(s.std(axis=0) > 0, s.std(axis=0), 1) for s in (data.x, data.y))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            inner = method((data.x - x_mean) / x_scale, (data.y - y_mean) / y_scale)
+            inner = method((data.x - x_mean) / x_scale, (data.y - y_mean) / y_scale, data.seed)
 
         def sample(x: Floats, n: int, rng: np.random.Generator) -> Floats:
             return inner.sample((x - x_mean) / x_scale, n, rng) * y_scale + y_mean
@@ -55,12 +57,12 @@ def standardised(method: Callable[[Floats, Floats], Fitted]) -> Method:
             scaled = inner.log_prob((x - x_mean) / x_scale, (y - y_mean) / y_scale)
             return scaled - np.log(y_scale).sum()
 
-        return Fitted(sample, inner.log_prob and log_prob)
+        return Fitted(sample, inner.log_prob and log_prob, inner.draws)
 
     return fit
 
 
-def _gaussian(predict: Callable[[Floats], tuple[Floats, Floats]], residuals: Floats) -> Fitted:
+def gaussian(predict: Callable[[Floats], tuple[Floats, Floats]], residuals: Floats) -> Fitted:
     """`predict` gives means and scales; `residuals` are held out, and in units of those scales."""
     size = np.sqrt((residuals**2).mean(axis=0)) + 1e-9
     covariance = ledoit_wolf(residuals / size, assume_centered=True)[0] + 1e-6 * np.eye(len(size))
@@ -78,7 +80,7 @@ def _gaussian(predict: Callable[[Floats], tuple[Floats, Floats]], residuals: Flo
     return Fitted(sample, log_prob)
 
 
-def ridge(x: Floats, y: Floats) -> Fitted:
+def ridge(x: Floats, y: Floats, seed: int = 0) -> Fitted:
     """A leave-one-out penalty for each column, and the covariance of leave-one-out residuals."""
     penalties = np.logspace(-3, 4, 29)
     fitted = RidgeCV(penalties, alpha_per_target=y.shape[1] > 1).fit(x, y)
@@ -90,10 +92,10 @@ def ridge(x: Floats, y: Floats) -> Fitted:
         mean = fitted.predict(x).reshape(len(x), -1)
         return mean, np.ones_like(mean)
 
-    return _gaussian(predict, (y - predict(x)[0]) / (1 - leverages))
+    return gaussian(predict, (y - predict(x)[0]) / (1 - leverages))
 
 
-def gaussian_process(x: Floats, y: Floats, shared: bool = True) -> Fitted:
+def gaussian_process(x: Floats, y: Floats, seed: int = 0, shared: bool = True) -> Fitted:
     """Matérn processes with one kernel or one a column, joined by their leave-one-out residuals."""
     inputs = x.shape[1]
     lengths = np.full(inputs if inputs <= _MAX_LENGTH_SCALES else 1, np.sqrt(inputs))
@@ -109,11 +111,11 @@ def gaussian_process(x: Floats, y: Floats, shared: bool = True) -> Fitted:
         means, scales = zip(*(each.predict(x, return_std=True) for each in processes), strict=True)
         return np.column_stack(means), np.column_stack(scales)
 
-    return _gaussian(predict, np.column_stack(residuals))
+    return gaussian(predict, np.column_stack(residuals))
 
 
-def _forest(x: Floats, y: Floats, leaf: int, trees: int) -> Fitted:
-    forest = ExtraTreesRegressor(trees, min_samples_leaf=leaf, random_state=0)
+def _forest(x: Floats, y: Floats, leaf: int, trees: int, seed: int) -> Fitted:
+    forest = ExtraTreesRegressor(trees, min_samples_leaf=leaf, random_state=seed)
     leaves = forest.fit(x, y if y.shape[1] > 1 else y[:, 0]).apply(x)
 
     def sample(x: Floats, n: int, rng: np.random.Generator) -> Floats:
@@ -126,24 +128,24 @@ def _forest(x: Floats, y: Floats, leaf: int, trees: int) -> Fitted:
     return Fitted(sample)
 
 
-def forest(x: Floats, y: Floats) -> Fitted:
+def forest(x: Floats, y: Floats, seed: int = 0) -> Fitted:
     """A quantile forest: it draws whole training rows of y from the leaves that x falls in."""
 
     def held_out_energy(leaf: int) -> float:
-        draws, rng = np.empty((len(x), 50, y.shape[1])), np.random.default_rng(0)
-        for kept, held in KFold(5, shuffle=True, random_state=0).split(x):
-            draws[held] = _forest(x[kept], y[kept], leaf, 40).sample(x[held], 50, rng)
+        draws, rng = np.empty((len(x), 50, y.shape[1])), np.random.default_rng(seed)
+        for kept, held in KFold(5, shuffle=True, random_state=seed).split(x):
+            draws[held] = _forest(x[kept], y[kept], leaf, 40, seed).sample(x[held], 50, rng)
         return energy(draws, y)
 
-    return _forest(x, y, min((1, 2, 4, 8), key=held_out_energy), 200)
+    return _forest(x, y, min((1, 2, 4, 8), key=held_out_energy), 200, seed)
 
 
-def ngboost(x: Floats, y: Floats) -> Fitted:
+def ngboost(x: Floats, y: Floats, seed: int = 0) -> Fitted:
     """A normal with full covariance, stopped on a fifth of the pairs."""
     width = y.shape[1]
-    held = np.random.default_rng(0).permutation(len(x)) < max(2, len(x) // 5)
+    held = np.random.default_rng(seed).permutation(len(x)) < max(2, len(x) // 5)
     family = {"Dist": MultivariateNormal(width)} if width > 1 else {}
-    booster = NGBRegressor(n_estimators=1000, verbose=False, random_state=0, **family)
+    booster = NGBRegressor(n_estimators=1000, verbose=False, random_state=seed, **family)
     targets = y if width > 1 else y[:, 0]
     booster.fit(x[~held], targets[~held], x[held], targets[held], early_stopping_rounds=20)
 
@@ -165,8 +167,8 @@ def ngboost(x: Floats, y: Floats) -> Fitted:
     return Fitted(sample, log_prob)
 
 
-def _joint_mixture(x: Floats, y: Floats, components: int, floor: float) -> Fitted:
-    joint = GaussianMixture(components, reg_covar=floor, random_state=0).fit(np.c_[x, y])
+def _joint_mixture(x: Floats, y: Floats, components: int, floor: float, seed: int) -> Fitted:
+    joint = GaussianMixture(components, reg_covar=floor, random_state=seed).fit(np.c_[x, y])
     split = x.shape[1]
     x_means, y_means = joint.means_[:, :split], joint.means_[:, split:]
     of_x, across = joint.covariances_[:, :split, :split], joint.covariances_[:, :split, split:]
@@ -198,20 +200,20 @@ def _joint_mixture(x: Floats, y: Floats, components: int, floor: float) -> Fitte
     return Fitted(sample, log_prob)
 
 
-def joint_mixture(x: Floats, y: Floats) -> Fitted:
+def joint_mixture(x: Floats, y: Floats, seed: int = 0) -> Fitted:
     """A Gaussian mixture of (x, y) conditioned on x, sized and regularised by cross-validation."""
 
     def held_out(setting: tuple[int, float]) -> float:
         total = 0.0
-        for kept, held in KFold(5, shuffle=True, random_state=0).split(x):
-            log_prob = _joint_mixture(x[kept], y[kept], *setting).log_prob
+        for kept, held in KFold(5, shuffle=True, random_state=seed).split(x):
+            log_prob = _joint_mixture(x[kept], y[kept], *setting, seed).log_prob
             assert log_prob
             total += log_prob(x[held], y[held]).sum()
         return total
 
     sizes = [size for size in (1, 2, 3, 5, 8, 12, 20, 32) if size <= len(x) / 5]
     return _joint_mixture(
-        x, y, *max(itertools.product(sizes, (1e-3, 1e-2, 0.1, 0.3)), key=held_out)
+        x, y, *max(itertools.product(sizes, (1e-3, 1e-2, 0.1, 0.3)), key=held_out), seed
     )
 
 

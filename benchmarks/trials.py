@@ -2,15 +2,16 @@
 
 import argparse
 import json
-import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import psutil
 from threadpoolctl import threadpool_limits
 
 from fewpair.model.arrays import Floats
@@ -29,6 +30,7 @@ class Training:
     y: Floats
     unpaired_x: Floats
     unpaired_y: Floats
+    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,14 @@ class Split:
 class Fitted:
     sample: Callable[[Floats, int, np.random.Generator], Floats]  # [row, draw, y]
     log_prob: Callable[[Floats, Floats], Floats] | None = None
+    draws: int = DRAWS  # a test row; fewer where they are dear, which biases no score
 
 
 Method = Callable[[Training], Fitted]
+
+
+class UnavailableError(Exception):
+    """A method can't run here, though it might elsewhere."""
 
 
 def read_split(folder: Path) -> Split:
@@ -75,8 +82,9 @@ def energy(draws: Floats, y: Floats) -> float:
 
 
 def cpu_seconds() -> float:
-    """Of this process and its finished children, in which a fit does most of its work."""
-    return sum(os.times()[:4])
+    """Of this process and its children, in which a fit may do most of its work."""
+    own = psutil.Process()
+    return sum(sum(each.cpu_times()[:4]) for each in (own, *own.children()))
 
 
 def trial(
@@ -92,13 +100,14 @@ def trial(
             return {"error": str(error)}
         seconds = cpu_seconds() - start
         x, y = split.test_x, split.test_y
-        draws = fitted.sample(x, DRAWS, np.random.default_rng(0))
+        draws = fitted.sample(x, fitted.draws, np.random.default_rng(0))
         low, high = np.quantile(draws, [0.05, 0.95], axis=1, method="weibull")
         return {
             "nll": -float(fitted.log_prob(x, y).mean()) if fitted.log_prob else None,
             "energy": energy(draws, y),
             "coverage90": float(((y >= low) & (y <= high)).mean()),
             "seconds": seconds,
+            "scoring_seconds": cpu_seconds() - start - seconds,
         } | more(fitted)
 
 
@@ -110,32 +119,41 @@ class Run:
     results: Path
     refit: Sequence[str]
     skip: Sequence[str]
+    only: Sequence[str] | None
     figures: Path
+    unavailable: dict[str, str] = field(default_factory=dict)  # why, by method
 
-    @classmethod
-    def from_command_line(cls, description: str | None) -> "Run":
+    @staticmethod
+    def parser(description: str | None, methods: Iterable[str]) -> argparse.ArgumentParser:
         parser = argparse.ArgumentParser(description=description)
         parser.add_argument("data", type=Path, help="the folder of benchmark tables")
         parser.add_argument("results", type=Path, help="where each result is kept and reused")
-        parser.add_argument(
-            "--refit", nargs="*", metavar="METHOD", help=f"fit these again (none named: {FEWPAIR})"
-        )
-        parser.add_argument(
-            "--skip", nargs="+", default=[], metavar="METHOD", help="fit none of these"
-        )
+        names = partial(parser.add_argument, nargs="*", choices=list(methods), metavar="METHOD")
+        names("--refit", help=f"fit these again (none named: {FEWPAIR})")
+        names("--skip", help="fit none of these")
+        names("--only", help="fit no others (none named: just print what is kept)")
         parser.add_argument("--figures", type=Path, default=Path("docs"))
-        values = vars(parser.parse_args())
-        values["refit"] = FEWPAIR if values["refit"] == [] else values["refit"] or ()
-        return cls(**values)
+        return parser
+
+    @classmethod
+    def of(cls, given: argparse.Namespace) -> "Run":
+        refit = FEWPAIR if given.refit == [] else given.refit or ()
+        return cls(given.data, given.results, refit, given.skip or (), given.only, given.figures)
 
     def cell(self, case: str, method: str, compute: Callable[[], Result]) -> Result:
-        """The kept result, or else a new one. That of a skipped method may be empty."""
+        """The kept result, or else a new one. That of a method that isn't fitted may be empty."""
         path = self.results / case / f"{method.replace(' ', '_')}.json"
-        if method not in self.skip and (method in self.refit or not path.exists()):
+        wanted = method not in self.skip and (self.only is None or method in self.only)
+        due = method in self.refit or not path.exists()
+        if wanted and due and method not in self.unavailable:
             print(f"fitting {method} on {case}", file=sys.stderr)
-            result = compute()
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(json.dumps(result))
+            try:
+                result = compute()
+            except UnavailableError as error:
+                self.unavailable[method] = str(error)
+            else:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(json.dumps(result))
         return json.loads(path.read_text()) if path.exists() else {}
 
 
