@@ -11,11 +11,15 @@ import numpy as np
 
 from benchmarks.baselines import TRANSPORT
 from benchmarks.baselines.base import Build, together, train
+from benchmarks.baselines.fsbm import Fsbm
 from benchmarks.trials import Fitted, Method, Result, Split, Training, print_table, trial
 from fewpair.model.arrays import Floats
 
 _ANGLE, _NOISE = np.pi / 3, 0.1
 _PAIRS, _UNPAIRED, _TESTS = 128, 1024, 500
+_BUILDS: dict[str, Build] = {name: settings[0] for name, settings in TRANSPORT.items()} | {
+    "FSBM, guides alone": partial(Fsbm, sigma=0.3, paired_share=0)
+}
 
 
 def _turned(x: Floats, angle: float = _ANGLE) -> Floats:
@@ -47,11 +51,11 @@ def _one_member(build: Build, data: Training) -> Fitted:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=TRANSPORT, default=TRANSPORT, metavar="METHOD")
+    parser.add_argument("--only", nargs="+", choices=_BUILDS, default=_BUILDS, metavar="METHOD")
     methods: dict[str, Method] = {
         "the truth": lambda data: Fitted(_drawn),
         "no rotation": lambda data: Fitted(partial(_drawn, angle=0)),
-    } | {name: partial(_one_member, TRANSPORT[name][0]) for name in parser.parse_args().only}
+    } | {name: partial(_one_member, _BUILDS[name]) for name in parser.parse_args().only}
     split, rows = _split(), []
     for name, method in methods.items():
         result = trial(method, split, partial(_angle, split.test_x))

@@ -25,8 +25,9 @@ STANDARD: dict[str, list[Build]] = {
         for kappa in (2, 8)
     ],
 }
-_COUPLINGS, _WEIGHTS = (4, 2, 0), (10, 1, 0.1)
-_TEMPERATURES, _RATES = (0.1, 0.02, 0.5), (1e-3, 3e-4, 3e-3)
+_COUPLINGS, _WEIGHTS, _RATES = (4, 2, 0), (10, 1, 0.1), (1e-3, 3e-4, 3e-3)
+# (τ, ε). At the original's ε of 1e-4, the plan gives each x just one of its modes.
+_PLANS = (0.1, 1e-4), (0.5, 0.01), (0.02, 0.03), (0.1, 0.03), (0.5, 0.03), (0.1, 0.1)
 TRANSPORT: dict[str, list[Build]] = {
     "DCPEME": [partial(Dcpeme, count) for count in _COUPLINGS],
     "DCPEME, stochastic": [partial(StochasticDcpeme, count) for count in _COUPLINGS],
@@ -34,9 +35,9 @@ TRANSPORT: dict[str, list[Build]] = {
     "parOT-style, stochastic": [partial(StochasticParOT, weight) for weight in _WEIGHTS],
     "GNOT": [partial(Gnot, rate) for rate in _RATES],
     "GNOT, stochastic": [partial(StochasticGnot, rate) for rate in _RATES],
-    "OTCS": [partial(Otcs, temperature) for temperature in _TEMPERATURES],
-    "OTCS, plan alone": [partial(OtcsPlan, temperature) for temperature in _TEMPERATURES],
-    "FSBM": [partial(Fsbm, sigma, share) for share in (0.9, 0) for sigma in (0.1, 0.3, 1)],
+    "OTCS": [partial(Otcs, *plan) for plan in _PLANS],
+    "OTCS, plan alone": [partial(OtcsPlan, *plan) for plan in _PLANS],
+    "FSBM": [partial(Fsbm, sigma, share) for share in (0.9, 0) for sigma in (0.3, 1, 2)],
 }
 BASELINES: dict[str, Method] = {
     name: partial(fit, settings) for name, settings in (STANDARD | TRANSPORT).items()

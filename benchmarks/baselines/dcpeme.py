@@ -8,7 +8,8 @@ from benchmarks.baselines.base import WIDTH, Baseline, descend, pick, some
 from benchmarks.baselines.couplings import Couplings
 
 _PAIRS, _UNPAIRED = 32, 48  # a side, in a step
-_POOL = 512  # rows a side, in the map that is kept
+_POOL = 1024  # rows a side, in the map that is kept
+_ROWS_AT_ONCE = 32
 _CURVATURE = 0.01
 
 
@@ -61,7 +62,7 @@ def _sinkhorn(costs: Tensor, g: Tensor, steps: int) -> tuple[Tensor, Tensor]:
 
 
 class Dcpeme(Baseline):
-    steps, patience, check_every = 150, 75, 25
+    steps, patience, check_every = 200, 100, 50
 
     def __init__(self, couplings: int, rate: float = 1e-2) -> None:
         super().__init__()
@@ -93,17 +94,22 @@ class Dcpeme(Baseline):
         errors = (there - y).square() + (self.of_x.inverse(back) - x).square()
         descend(self.optimiser, errors.mean())
 
+    def _costs(self, sources: Tensor) -> Tensor:
+        """To each row of the pool, in units of ε."""
+        parts = [self.cost(part[:, None] - self.pool) for part in sources.split(_ROWS_AT_ONCE)]
+        return torch.cat(parts) / self.epsilon
+
     def settle(self, x: Tensor, y: Tensor, unpaired_x: Tensor, unpaired_y: Tensor) -> None:
         sources = self.of_x(torch.cat([x, unpaired_x])[:_POOL])[0]
         self.pool = self.of_y(torch.cat([y, unpaired_y])[:_POOL])[0]
-        costs = self.cost(sources[:, None] - self.pool) / self.epsilon
-        self.g = _sinkhorn(costs, torch.zeros_like(self.g), 60)[1]
+        self.g = _sinkhorn(self._costs(sources), torch.zeros_like(self.g), 60)[1]
 
     @torch.no_grad()
     def draw(self, x: Tensor) -> Tensor:
         distinct, places = x.unique_consecutive(dim=0, return_inverse=True)
         sources = self.of_x(distinct)[0]
-        moves = [self._move(part[:, None] - self.pool, self.g) for part in sources.split(64)]
+        parts = sources.split(_ROWS_AT_ONCE)
+        moves = [self._move(part[:, None] - self.pool, self.g) for part in parts]
         return self.of_y.inverse(sources - torch.cat(moves))[places]
 
 
@@ -112,7 +118,5 @@ class StochasticDcpeme(Dcpeme):
 
     def draw(self, x: Tensor) -> Tensor:
         distinct, places = x.unique_consecutive(dim=0, return_inverse=True)
-        parts = self.of_x(distinct)[0].split(64)
-        costs = torch.cat([self.cost(part[:, None] - self.pool) for part in parts])
-        weights = (self.g - costs / self.epsilon).softmax(dim=1)
+        weights = (self.g - self._costs(self.of_x(distinct)[0])).softmax(dim=1)
         return self.of_y.inverse(self.pool[pick(weights, places)])

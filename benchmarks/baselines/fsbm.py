@@ -7,7 +7,7 @@ from torch.nn.functional import pad
 from benchmarks.baselines.base import WIDTH, Baseline, descend, mlp, some
 
 _PATHS, _PIECES, _STEPS_A_PIECE = 512, 8, 5
-_PATH_STEPS, _DRIFT_STEPS, _BATCH = 40, 400, 256
+_PATH_STEPS, _DRIFT_STEPS, _BATCH = 40, 1000, 256
 _GUIDANCE = 10.0
 
 
@@ -25,7 +25,7 @@ def _along(knots: Tensor, within: Tensor) -> tuple[Tensor, Tensor]:
 class Fsbm(Baseline):
     """A step is a round. `paired_share` of the first round's paths are the pairs themselves."""
 
-    steps, patience, check_every = 4, 2, 1
+    steps, patience, check_every = 6, 3, 1
     draws = 40
 
     def __init__(self, sigma: float, paired_share: float) -> None:

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from benchmarks.baselines.base import NOISE, WIDTH, Baseline, descend, some
 
-_MAP_STEPS, _BATCH = 5, 64
+_MAP_STEPS, _BATCH = 10, 64
 
 
 class Gnot(Baseline):

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from benchmarks.baselines.base import WIDTH, Baseline, descend, mlp, pick
 
-_EPSILON = 1e-4
 _BATCH, _SAMPLING_STEPS = 256, 40
 
 
@@ -16,18 +15,18 @@ def _entropy(shares: Tensor) -> Tensor:
     return -(shares * (shares + 1e-12).log()).sum(dim=-1)
 
 
-def _plan_rows(gains: Tensor) -> Tensor:
+def _plan_rows(gains: Tensor, epsilon: float) -> Tensor:
     """relu(u + gains)/2ε, with the u for which each row's mean is 1."""
     ranked = gains.sort(dim=1, descending=True).values
     counts = torch.arange(1, gains.shape[1] + 1)
-    u = ((2 * _EPSILON * gains.shape[1] - ranked.cumsum(dim=1)) / counts).amin(dim=1, keepdim=True)
-    return (u + gains).relu() / (2 * _EPSILON)
+    u = ((2 * epsilon * gains.shape[1] - ranked.cumsum(dim=1)) / counts).amin(dim=1, keepdim=True)
+    return (u + gains).relu() / (2 * epsilon)
 
 
-def _potential_of_y(costs: Tensor) -> Tensor:
-    """By ascent of the dual, under a regularisation that falls to ε."""
+def _potential_of_y(costs: Tensor, last: float) -> Tensor:
+    """By ascent of the dual, under a regularisation that falls to `last`."""
     u, v = torch.zeros(len(costs), 1), torch.zeros(costs.shape[1])
-    for epsilon in (100 * _EPSILON, 10 * _EPSILON, _EPSILON):
+    for epsilon in (*(each for each in (1e-2, 1e-3) if each > last), last):
 
         def negative_dual(epsilon: float = epsilon) -> Tensor:
             excess = (u - costs).add_(v).relu_()
@@ -45,9 +44,9 @@ class OtcsPlan(Baseline):
 
     steps = check_every = 1
 
-    def __init__(self, temperature: float) -> None:
+    def __init__(self, temperature: float, epsilon: float) -> None:
         super().__init__()
-        self.temperature = temperature
+        self.temperature, self.epsilon = temperature, epsilon
 
     def _described(self, rows: Tensor, paired: Tensor) -> Tensor:
         return (-torch.cdist(rows, paired).square() / self.temperature).softmax(dim=1) + 1e-12
@@ -62,15 +61,15 @@ class OtcsPlan(Baseline):
         """The plan of the unpaired rows. The mask leaves each pair out of it, as a block of one."""
         self.x, self.y, self.pool = x, y, unpaired_y
         costs = self._costs(unpaired_x)
-        self.v = _potential_of_y(costs)
-        return _plan_rows(self.v - costs)
+        self.v = _potential_of_y(costs, self.epsilon)
+        return _plan_rows(self.v - costs, self.epsilon)
 
     def step(self, x: Tensor, y: Tensor, unpaired_x: Tensor, unpaired_y: Tensor) -> None:
         self.solve(x, y, unpaired_x, unpaired_y)
 
     def draw(self, x: Tensor) -> Tensor:
         distinct, places = x.unique_consecutive(dim=0, return_inverse=True)
-        return self.pool[pick(_plan_rows(self.v - self._costs(distinct)), places)]
+        return self.pool[pick(_plan_rows(self.v - self._costs(distinct), self.epsilon), places)]
 
 
 def _variance(time: Tensor) -> Tensor:
@@ -78,12 +77,13 @@ def _variance(time: Tensor) -> Tensor:
 
 
 class Otcs(Baseline):
-    steps, patience, check_every = 3000, 3000, 500
+    steps, patience, check_every = 6000, 6000, 1000
     draws = 40
 
-    def __init__(self, temperature: float) -> None:
+    def __init__(self, temperature: float, epsilon: float) -> None:
         super().__init__()
-        self.plan, self.network = OtcsPlan(temperature), mlp(2 * WIDTH + 1, WIDTH, layers=3)
+        self.plan = OtcsPlan(temperature, epsilon)
+        self.network = mlp(2 * WIDTH + 1, WIDTH, layers=3)
         self.optimiser = torch.optim.Adam(self.parameters(), 1e-2, fused=True)
         self.schedule = torch.optim.lr_scheduler.CosineAnnealingLR(self.optimiser, self.steps)
         self.coupled: tuple[Tensor, Tensor] | None = None

@@ -21,7 +21,7 @@ def _nll(latent: Tensor, log_determinant: Tensor) -> Tensor:
 
 
 class ParOT(Baseline):
-    steps, patience, check_every = 800, 400, 50
+    steps, patience, check_every = 2000, 600, 50
 
     def __init__(self, error_weight: float) -> None:
         super().__init__()

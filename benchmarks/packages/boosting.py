@@ -44,6 +44,7 @@ def _column(x: Floats, y: Floats, seed: int) -> tuple[Floats, Callable[[Floats],
         booster.fit(x[~held], y[~held] + jitter)
         stages = booster.staged_predict(x[held], eval_period=_CHECK_EVERY, thread_count=1)
         staged = np.array(list(stages)).mT
+        staged[:, 1] = np.exp(2 * staged[:, 1])  # stages give the log of the deviation
         return min(_crps(y[held], *stage) for stage in staged), (booster, staged)
 
     members = folds.members(_DEPTHS, train)
