@@ -55,7 +55,14 @@ class UnavailableError(Exception):
 
 
 def read_split(folder: Path) -> Split:
+    """Every method gets a column of labels as indicators."""
     train, test = (pd.read_csv(folder / name) for name in ("train.csv", "test.csv"))
+    for name in train.select_dtypes(exclude="number"):
+        labels = train[name].dropna().unique()
+        for rows in (train, test):
+            cells = rows.pop(name)
+            for label in labels:
+                rows[f"{name}={label}"] = (cells == label).astype(float).where(cells.notna())
     names = [list(train.filter(regex=f"^{side}_")) for side in "xy"]
     x, y = (train[side].to_numpy(float) for side in names)
     has_x, has_y = (~np.isnan(side).any(axis=1) for side in (x, y))
