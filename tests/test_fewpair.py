@@ -109,10 +109,3 @@ def test_bad_arguments_are_explained(table, arguments, message):
 def test_data_given_as_column_names_is_explained(sides):
     with pytest.raises(fewpair.InputError, match="paired_x="):
         fewpair.fit(x=sides["paired_x"], y=sides["paired_y"])
-
-
-def test_the_manuals_example_runs(tmp_path, monkeypatch):
-    example = (ROOT / "docs/python.md").read_text("utf-8").split("```")[1].removeprefix("python")
-    monkeypatch.chdir(tmp_path)
-    exec(example, names := {})
-    np.testing.assert_allclose(names["rows"].mean()[:, 0], np.sin([1.0, 3.0]), atol=0.35)

@@ -1,17 +1,12 @@
 """Every command and example of each guide, as it is written there."""
 
-import re
-import shlex
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from fewpair.app.cli import cli, spread_lists
-from tests.guides import files
+from tests.guides import files, pages
 
-GUIDES = Path(__file__).parents[2] / "docs" / "guides"
+GUIDES = pages.ROOT / "docs" / "guides"
 
 
 @pytest.fixture
@@ -21,15 +16,9 @@ def follow(monkeypatch, tmp_path):
 
     def run(name):
         getattr(files, name)()
-        text, variables = (GUIDES / f"{name}.md").read_text("utf-8"), {}
-        for language, code in re.findall(r"```(\w*)\n(.*?)```", text, re.DOTALL):
-            if language == "python":
-                exec(code, variables)
-                continue
-            for program, *arguments in map(shlex.split, code.splitlines()):
-                assert program == "fewpair"
-                assert not cli(spread_lists(arguments), standalone_mode=False)
-        return variables
+        page = GUIDES / f"{name}.md"
+        assert {kind for kind, _ in pages.examples(page)} <= {"python", "fewpair"}
+        return pages.run(page)
 
     return run
 
