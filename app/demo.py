@@ -2,7 +2,6 @@
 
 import time
 
-from fewpair.app.commands.display import progress_bar
 from fewpair.app.errors import NotFoundError
 from fewpair.app.jobs.reader import survey
 from fewpair.app.jobs.supervisor import supervised_worker
@@ -11,6 +10,7 @@ from fewpair.app.store.jobs import JobRequest
 from fewpair.app.store.store import Store
 from fewpair.model.errors import FewpairError
 from fewpair.training import swiss_roll
+from fewpair.training.progress import progress_bar
 from fewpair.training.tables import write_csv
 
 NAME = "swiss_roll"

@@ -72,10 +72,21 @@ class Conditional:
     def given(self, cells: Floats) -> "Conditional":
         """Also given these parsed cells of y. A new label counts as empty, and is flagged."""
         assert isinstance(self.distribution, OverFillings)
-        new = (cells == UNSEEN) & [name in self.categories for name in self.y_reader.names]
+        new = (cells == UNSEEN) & self._is_label
         encoded = replace(self.encoded, unseen=self.unseen | new.any(axis=1))
         known = GivenKnown(self.distribution, np.where(new, np.nan, cells))
         return replace(self, encoded=encoded, distribution=known)
+
+    def around(self, cells: Floats) -> "Conditional":
+        """For drawing only the empty `cells`. Any model can, if no row is partly filled."""
+        empty = np.isnan(cells)
+        has_new = ((cells == UNSEEN) & self._is_label).any()
+        is_partial = (empty.any(axis=1) & ~empty.all(axis=1)).any()
+        return self.given(cells) if has_new or is_partial else self
+
+    @property
+    def _is_label(self) -> list[bool]:
+        return [name in self.categories for name in self.y_reader.names]
 
     def probabilities(self, column: str) -> Floats:
         """[row, category], in the order of `y_categories`."""

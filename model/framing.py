@@ -45,18 +45,21 @@ def imputed(
     """The frame with the `empty` [row, y] cells taken from `draws` [row, draw, y]."""
     (rows, count, _), names = draws.shape, conditional.y_reader.names
     table = frame.frame if count == 1 else frame.frame[np.arange(rows).repeat(count)]
-    empty, present = empty.repeat(count, axis=0), respell(frame.names, names)
+    empty, labels = empty.repeat(count, axis=0), table.columns
+    present = {name: at for at, name in enumerate(respell(frame.names, names))}
     spelled = {
-        name: as_spelled(labels, frame.cells(present.index(name)))
-        for name, labels in conditional.categories.items()
+        name: as_spelled(categories, frame.cells(present[name]))
+        for name, categories in conditional.categories.items()
         if name in present
     }
     filled = labelled(conditional, draws.reshape(rows * count, len(names)), spelled)
     added = [(name, values) for name, values in filled if name not in present]
-    for (name, values), own, spelling in zip(filled, empty.T, spellings, strict=True):
-        if name in present and own.any():
-            series = table.get_column(table.columns[present.index(name)])
-            table = table.with_columns(_filled(series, own, values[own], spelling))
+    changed = [
+        _filled(table.get_column(labels[present[name]]), own, values[own], spelling)
+        for (name, values), own, spelling in zip(filled, empty.T, spellings, strict=True)
+        if name in present and own.any()
+    ]
+    table = table.with_columns(*changed) if changed else table
     added += (
         numbered(0, rows, count) * (count > 1) + marks(names, empty) + flags(conditional, count)
     )
@@ -66,8 +69,10 @@ def imputed(
 
 def _with(frame: nw.DataFrame[Any], columns: Columns) -> nw.DataFrame[Any]:
     cells = {name: each.tolist() if each.dtype == object else each for name, each in columns}
-    backend = frame.implementation
-    return frame.with_columns(*(nw.new_series(k, v, backend=backend) for k, v in cells.items()))
+    added = nw.from_dict(cells, backend=frame.implementation)
+    if (index := nw.maybe_get_index(frame)) is not None:
+        added = nw.from_native(added.to_native().set_axis(index))
+    return nw.concat([frame, added], how="horizontal")
 
 
 def _filled(

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from fewpair.model.arrays import Flags, Floats, Integers
 from fewpair.model.cells import Spelling
-from fewpair.model.cells.text import respell
+from fewpair.model.cells.text import quoted, respell
 from fewpair.model.columns import LabelColumn, Layout, Outcomes
 from fewpair.model.conditional import Conditional
 from fewpair.model.distribution import Distribution
@@ -32,9 +32,6 @@ from fewpair.model.tabular import LEVELS, flags, predictions
 from fewpair.model.timing import CELL, PRODUCT
 from fewpair.model.x_reader import XReader
 from fewpair.model.y_reader import YReader
-
-if TYPE_CHECKING:
-    from fewpair.model.cells.frames import Frame
 
 FACTORS, SCATTER = "factors.npy", "scatter.npy"
 _SHOWN = 4
@@ -144,8 +141,9 @@ class Model:
         frame, table = framing.collected(table)
         if frame is None:
             raise InputError("impute takes a pandas, polars or Arrow frame", field="table")
-        conditional, cells = self.conditional(table), self._y_in(frame, table)
-        conditional = conditional if np.isnan(cells).all() else conditional.given(cells)
+        self.require_sides_apart()
+        cells = self._y_in(frame.names, table, len(frame))
+        conditional = self.conditional(table).around(cells)
         spellings = [getattr(each, "spelling", Spelling()) for each in self.manifest.y_columns]
         draws = conditional.sample(n, seed)
         return framing.imputed(frame, conditional, np.isnan(cells), draws, spellings)
@@ -155,11 +153,12 @@ class Model:
 
         It does best with the pairs in the table too, since the model keeps only their outline.
         """
-        from fewpair.model import framing
+        from fewpair.model.cells.matrices import as_any_frame
 
-        frame, table = framing.collected(table)
+        frame = as_any_frame(table, "table")
+        table = table if frame is None else frame
         given = self.conditional(table).encoded.given
-        cells = np.full((len(given), 1), np.nan) if frame is None else self._y_in(frame, table)
+        cells = self._y_in([] if frame is None else frame.names, table, len(given))
         return self.suggest_among([(given, ~np.isnan(cells).all(axis=1))], count)
 
     def suggest_among(self, chunks: Iterable[tuple[Given, Flags]], count: int) -> Integers:
@@ -168,13 +167,22 @@ class Model:
         usual = reach.centres() if reach else np.zeros((0, width))
         return suggested(self.manifest.kernel or Kernel.plain(width), chunks, count, usual)
 
-    def _y_in(self, frame: "Frame", table: Any) -> Floats:
-        """[row, y], empty in the columns that the frame lacks."""
-        present = set(respell(frame.names, self.y_columns)) & set(self.y_columns)
+    def require_sides_apart(self) -> None:
+        """One table can't hold both sides if they share names, as two instruments' channels do."""
+        for name in filter(set(self.x_columns).__contains__, self.y_columns):
+            raise InputError(
+                f"this model's x and y both have a column {quoted(name)}, so no table holds both: "
+                "use predict, which can draw y too",
+                column=name,
+            )
+
+    def _y_in(self, names: Sequence[str], table: Any, rows: int) -> Floats:
+        """[row, y], empty in the columns that are not among the table's `names`."""
+        present = set(respell(names, self.y_columns)) & set(self.y_columns)
         # The columns of arrays have the same names on both sides.
         if present <= set(self.x_columns):
-            return np.full((len(frame), len(self.y_columns)), np.nan)
-        return self._known_reader(table, len(frame), partial=True)
+            return np.full((rows, len(self.y_columns)), np.nan)
+        return self._known_reader(table, rows, partial=True)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle or a copy holds the model file, which later releases still open."""

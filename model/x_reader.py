@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fewpair.model.arrays import Floats
-from fewpair.model.cells import RowReader, Rows
+from fewpair.model.cells import Missing, RowReader, Rows
 from fewpair.model.cells.text import quoted, respell
 from fewpair.model.columns import AnyColumn
 from fewpair.model.columns.block import Matrix, Reduction
@@ -39,7 +39,7 @@ class XReader:
             width, count = len(self._block), len(spec.components) - bool(spec.total)
             arrays = archive.array(_CENTRE, (width,)), archive.array(_AXES, (width, count))
             self.reduction = Reduction(*arrays, spec.total, spec.gaps)
-        self._plain = all(every[at].numeric for at in self._block) and not manifest.missing
+        self._plain = all(every[at].numeric for at in self._block)
 
     def __call__(self, rows: Rows, names: Sequence[str] | None = None) -> tuple[Floats, Matrix]:
         """The cells [row, column], and the block as it came."""
@@ -59,17 +59,21 @@ class XReader:
 
     def _from_matrices(self, frame: Any) -> tuple[Floats, Matrix] | None:
         """With no dense copy. None if the block is not all in the frame's matrices."""
+        from fewpair.model.cells.matrices import cleared
+
         assert self.reduction
-        places = {name: at for at, name in enumerate(respell(frame.names, self.names))}
-        if not frame.named and frame.width == len(self.names):
-            places = {name: at for at, name in enumerate(self.names)}
+        if not frame.named and frame.width != len(self.names):
+            message = f"x has {frame.width:,} columns, but the model takes {len(self.names):,}"
+            raise InputError(message, field="x")
+        names = respell(frame.names, self.names) if frame.named else self.names
+        places = {name: at for at, name in enumerate(names)}
         for name in (name for name in self.names if name not in places):
             message = f"x has no column {quoted(name)}, and the model takes {len(self.names):,}"
             raise InputError(message, field="columns", column=name)
         own = [places[self.names[at]] for at in self._block]
         if not len(frame) or max(own) >= frame.width:
             return None
-        block = frame.matrix(own)
+        block = cleared(frame.matrix(own), Missing(self._markers))
         rest: Floats = np.zeros((len(frame), 0))
         if np.isinf(block if isinstance(block, np.ndarray) else block.data).any():
             raise InputError("x must hold finite numbers", field="x")

@@ -19,7 +19,7 @@ class _Either:
 
     column: LabelColumn
     in_array: bool
-    numeric = False
+    numeric = in_context = False
 
     @property
     def name(self) -> str:
@@ -77,12 +77,12 @@ class YReader:
 
     def _some_of(self, rows: Rows) -> Floats:
         # Only here, so that a server, which is sent lists, never imports narwhals.
-        from fewpair.model.cells.frames import as_frame
+        from fewpair.model.cells.matrices import as_any_frame
 
-        frame = as_frame(rows, self._field)
+        frame = as_any_frame(rows, self._field)
         given = set(respell(frame.names, self.names)) if frame is not None else set()
         present = [at for at, name in enumerate(self.names) if name in given]
-        if frame is None or len(present) == len(self.names):
+        if frame is None or not frame.named or len(present) == len(self.names):
             return self._frames(rows)
         if not present:
             hint = nearest(next(iter(frame.names), ""), self.names)

@@ -100,12 +100,14 @@ def read_data(selection: Selection, options: Options) -> Data:
 
     # The neural method can't leave a cell out.
     least = len(y.names) if options.method == "neural" else 1
+    # A time or a key alone does not make a row one of x: a table of y has them too.
+    keys = selection.join.on if selection.join else []
+    marks = [at for at, name in enumerate(x.names) if at in x.times or name in keys]
     paired, only_x, only_y, empty_rows, partial_y_rows = [], [], [], 0, 0
     for at, (block, x_cells, y_cells) in enumerate(zip(blocks, x.cells, y.cells, strict=True)):
         x_filled, y_filled = (_filled(cells, block.rows) for cells in (x_cells, y_cells))
-        # A time alone does not make a row one of x: a log of y has its stamps too.
-        if x_cells is not None and len(x.times) < len(x.names) + len(wide):
-            x_filled -= _filled(x_cells[:, list(x.times)], block.rows)
+        if x_cells is not None and len(marks) < len(x.names) + len(wide):
+            x_filled -= _filled(x_cells[:, marks], block.rows)
         if wide and (matrix := matrices[at]):
             x_filled += matrix[1]
         has_x, some_y, has_y = x_filled > 0, y_filled > 0, y_filled >= least

@@ -44,11 +44,15 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _rows(self, X: Any, *, reset: bool) -> Any:
         """A frame stays one, since its columns may hold labels and dates."""
         least = 3 if reset else 1
-        if as_frame(X, "X") is not None:
+        if (frame := as_frame(X, "X")) is not None:
             validate_data(self, X, reset=reset, skip_check_array=True)
             if hasattr(self, "feature_names_in_"):
                 return X
-            reset = False
+            # scikit-learn takes columns whose names are not text by position.
+            names = map(str, range(len(frame.names))) if reset else self.model_.x_columns
+            return frame.frame.rename(
+                dict(zip(frame.frame.columns, names, strict=True))
+            ).to_native()
         checks = {"ensure_all_finite": "allow-nan", "ensure_min_samples": least}
         return validate_data(self, X, reset=reset, accept_sparse="csr", **checks)
 
@@ -158,4 +162,10 @@ def _labels(y: Any) -> tuple[np.ndarray, Flags]:
     column = as_column(y)
     y = column[1] if column else np.array(y, object) if isinstance(y, list | tuple) else y
     labels = column_or_1d(y, warn=True)
-    return labels, (labels == labels) & (labels.astype(object) != np.array(None))
+    return labels, np.array([not _is_empty(each) for each in labels.tolist()], bool)
+
+
+def _is_empty(label: Any) -> bool:
+    """None, NaN, or pandas' NA, whose comparisons give no boolean."""
+    same = label == label
+    return label is None or not (isinstance(same, bool | np.bool_) and same)

@@ -34,7 +34,7 @@ from fewpair.training.prepare.repeats import without_copies
 from fewpair.training.prepare.rough import numbers_of, rough_features
 from fewpair.training.prepare.wide_x import Reduced, reduce_x
 from fewpair.training.prepare.wide_y import follows_x, narrowed
-from fewpair.training.report.advice import advise
+from fewpair.training.report.advice import BLOCK, advise
 from fewpair.training.report.contents import Report
 from fewpair.training.report.findings import build_report
 from fewpair.training.report.grid import Grid, sample_grid
@@ -142,9 +142,12 @@ def _stacked(data: Data, options: Options, monitor: Monitor) -> _Solved:
     with _torch_on(options.device) as device:
         school = School(problem, starts, options, device)
         solution = fit_default(school, settings_for(options), monitor, _REGRESSIONS_SHARE)
-    solution = replace(
-        solution, advice=advise(problem, starts.blend.precisions, len(data.x.scales))
-    )
+    advice = advise(problem, starts.blend.precisions, len(data.x.scales))
+    if narrow and x is not None:
+        # Only the correction was shuffled, and not the block that it is added to.
+        others = [each for each in advice.importance if each.column != BLOCK]
+        advice = replace(advice, importance=others)
+    solution = replace(solution, advice=advice)
     if narrow:
         problem, solution = whole, narrow.widened(solution)
     return (

@@ -47,7 +47,7 @@ def check(selection: Selection, options: Options) -> None:
         dense = [
             t
             for t in tables
-            if t and not (may_be_sparse and (t.in_matrices(names[0]) or not t.has_cells))
+            if t and not (may_be_sparse and (t.keeps_sparse(names[0]) or not t.has_cells))
         ]
         cells += len(names) * sum(table.rows for table in dense)
     if cells > MAX_CELLS:
@@ -126,8 +126,9 @@ def require_pairs(pairs: int, partial_y_rows: int = 0, key: str | None = None) -
 
 def bounds_of(options: Options, y_names: list[str]) -> dict[int, tuple[float | None, float | None]]:
     """By the index of the y column. Of two patterns that match a column, the later holds."""
+    places = {name: at for at, name in enumerate(y_names)}
     return {
-        y_names.index(name): (low, high)
+        places[name]: (low, high)
         for pattern, (low, high) in options.bounds.items()
         for name in match([pattern], y_names, "bounds")
     }

@@ -4,15 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
+from fewpair.model.cells.text import fold
 from fewpair.model.errors import InputError
 from fewpair.training.data import Data, read_data
 from fewpair.training.limits import check
 from fewpair.training.options import Options
 from fewpair.training.report.contents import Join, Unmatched
-from fewpair.training.selection import Selection, from_sides, from_tables
+from fewpair.training.selection import Selection, from_sides, from_tables, spelled_out
 from fewpair.training.tables import Table
 from fewpair.training.tables.joined import Joined, outlined
-from fewpair.training.tables.joining import matching
+from fewpair.training.tables.joining import joined_names, listed_keys, matching
 
 # Whatever stands for a table to the caller: a path, a dataset's id, a frame.
 Given = TypeVar("Given")
@@ -54,31 +55,36 @@ class Request(Generic[Given]):
             if self.tables and not patterns:
                 raise InputError(f"{field} needs at least one column: {_FORMS}", field=field)
         group, time, on = self.options.group, self.options.time, self.options.on
+        used = spelled_out([*self.x, *filter(None, (group, time))])
+        stamps = [*used, *(name.strip() for key in spelled_out(on) for name in key.split("="))]
         if self.tables:
-            tables = [opened(each, f"table {n}") for n, each in enumerate(self.tables, 1)]
+            given = enumerate(self.tables, 1)
+            tables = [opened(each, f"table {n}").stamped(stamps) for n, each in given]
             if not on:
                 return from_tables(tables, self.x, self.y, group, time)
-            [whole], join = _joined(tables, on, [range(len(tables))])
-            keys = whole.names[: len(on)]
+            [whole], keys, join = _joined(tables, on, used, [range(len(tables))])
             return replace(from_tables([whole], self.x, self.y, group, time, keys), join=join)
-        apart, join, keys = {role: opened(side, role) for role, side in sides.items()}, None, []
+        apart = {role: opened(side, role).stamped(stamps) for role, side in sides.items()}
+        join, keys = None, []
         if on:
-            both, join = _joined([apart["paired_x"], apart["paired_y"]], on, [[0], [1]])
-            (apart["paired_x"], apart["paired_y"]), keys = both, both[0].names[: len(on)]
+            both, keys, join = _joined([apart["paired_x"], apart["paired_y"]], on, used, [[0], [1]])
+            apart["paired_x"], apart["paired_y"] = both
         chosen = from_sides(**apart, x=self.x, y=self.y, group=group, time=time, keys=keys)
         return replace(chosen, join=join)
 
 
 def _joined(
-    tables: list[Table], on: list[str], views: Sequence[Sequence[int]]
-) -> tuple[list[Table], Join | None]:
-    """Each view has the joined rows, with the columns of some of the tables."""
+    tables: list[Table], on: list[str], used: list[str], views: Sequence[Sequence[int]]
+) -> tuple[list[Table], list[str], Join | None]:
+    """Each view has the joined rows, with the keys and the columns of some of the tables."""
     if len(tables) < 2:
         raise InputError("on joins two tables or more, and there is only one", field="on")
+    on = listed_keys(tables, on)
+    keys = joined_names(tables, on, set(map(fold, used)))
     if not all(table.has_cells for table in tables):
         rows = max(table.rows for table in tables)
-        return [outlined([tables[at] for at in view], on, rows) for view in views], None
+        return [outlined([tables[at] for at in view], on, keys, rows) for view in views], keys, None
     found = matching(tables, on)
     alone = [Unmatched(table=t.name, rows=n) for t, n in zip(tables, found.alone, strict=True)]
-    join = Join(on=list(found.keys), matched=found.matched, unmatched=alone, notes=found.notes)
-    return [Joined(tables, found, view) for view in views], join
+    join = Join(on=keys, matched=found.matched, unmatched=alone, notes=found.notes)
+    return [Joined(tables, found, keys, view) for view in views], keys, join

@@ -3,10 +3,11 @@
 import difflib
 import fnmatch
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fewpair.model.cells.matrices import OBS_NAMES
 from fewpair.model.cells.text import fold, respell
 from fewpair.model.errors import InputError, nearest
 from fewpair.training.report.contents import Join
@@ -56,6 +57,11 @@ def match(patterns: Sequence[str], names: Sequence[str], field: str) -> list[str
     return list(dict.fromkeys(found))
 
 
+def spelled_out(patterns: Sequence[str]) -> list[str]:
+    """Whatever the patterns may be naming outright."""
+    return [part.strip() for pattern in patterns for part in (pattern, *pattern.split(","))]
+
+
 def _hits(pattern: str, names: Sequence[str]) -> list[str]:
     """Case counts only where it makes a difference."""
     exact = [name for name in names if fnmatch.fnmatchcase(name, pattern)]
@@ -77,7 +83,7 @@ def from_tables(
     y_names = _chosen(y, names, "y", group, time, keys)
     for name in filter(set(y_names).__contains__, x_names):
         raise InputError(f"column {name!r} is in both x and y", field="x", column=name)
-    blocks = [Block(_side(table, x_names), _y_side(table, y_names)) for table in tables]
+    blocks = [Block(_side(table, x_names), _y_side(table, y_names, x_names)) for table in tables]
     for table, block in zip(tables, blocks, strict=True):
         if not (block.x or block.y):
             raise InputError(f"{table.name} has none of the x or y columns", field="datasets")
@@ -101,7 +107,7 @@ def from_sides(
     if paired_x.rows != paired_y.rows:
         raise InputError(
             f"{paired_x.name} has {paired_x.rows} rows and {paired_y.name} has {paired_y.rows}, "
-            "but paired rows are matched by position",
+            "but paired rows are matched by position: to pair them by a key, give `on`",
             field="paired_y",
         )
     unpaired_x = unpaired_x and unpaired_x.respelled(paired_x.names)
@@ -112,13 +118,8 @@ def from_sides(
         ("y", y, paired_y, unpaired_y),
     ):
         # Of AnnData, that is its X.
-        whole = (
-            ["X/*"]
-            if any(
-                n.startswith("X/") and paired.in_matrices(n) for n in paired.names[: len(keys) + 1]
-            )
-            else []
-        )
+        first = next((name for name in paired.names if name not in keys), "")
+        whole = ["X/*"] if first.startswith("X/") and OBS_NAMES in paired else []
         names = _chosen(patterns or whole, paired.names, field, group, time, keys)
         if unpaired and not (paired.named and unpaired.named):
             shapes = [table.image_shape or len(table.names) for table in (paired, unpaired)]
@@ -154,7 +155,7 @@ def _chosen(
     on: Sequence[str],
 ) -> list[str]:
     """A glob may catch the group, the time or a key, which is used only when it is named."""
-    named = {fold(part) for pattern in patterns for part in (pattern, *pattern.split(","))}
+    named = set(map(fold, spelled_out(patterns)))
     keys = {
         respell([key], names)[0] for key in (group, time, *on) if key and fold(key) not in named
     }
@@ -184,14 +185,18 @@ def _side(table: Table, names: Sequence[str]) -> Table | None:
     return table
 
 
-def _y_side(table: Table, names: Sequence[str]) -> Table | None:
+def _y_side(table: Table, names: Sequence[str], x_names: Sequence[str]) -> Table | None:
     """A table may lack some columns of y, unless it has another that looks like a misspelling."""
     absent = [name for name in names if name not in table]
-    others = list(set(table.names) - set(names)) if absent else []
-    for name in absent if len(absent) < len(names) else ():
-        # Names such as y_1 and y_2 are meant to differ.
-        alike = [each for each in others if _DIGITS.findall(each) == _DIGITS.findall(name)]
+    if len(absent) == len(names):
+        return None
+    # Names such as y_1 and y_2 are meant to differ, and a matrix's names are not typed by hand.
+    used, by_digits = {*names, *x_names}, defaultdict(list)
+    for name in (each for each in table.names if not (each in used or table.in_matrices(each))):
+        by_digits[tuple(_DIGITS.findall(name))].append(name)
+    for name in absent:
+        alike = by_digits[tuple(_DIGITS.findall(name))]
         if close := difflib.get_close_matches(name, alike, n=1, cutoff=0.85):
             hint = f"did you mean {close[0]!r}? If not, rename that"
             raise InputError(f"{table.name} has no column {name!r}; {hint}", column=name)
-    return table if len(absent) < len(names) else None
+    return table

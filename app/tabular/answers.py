@@ -36,6 +36,7 @@ class Run:
     seed: int = 0
     progress: Callable[[float], None] = lambda fraction: None
     chunk_seconds: float = 2.0
+    only_gaps: bool = False  # whether the answers for known cells go unused
     unfamiliar: int = 0
     unseen: int = 0
     filled: int = 0
@@ -59,7 +60,8 @@ class Run:
         for index, (x, y) in enumerate(zip(*sides, strict=True)):
             self.progress(index * size / self.table.rows)
             conditional = model.conditional(x)
-            conditional = conditional.given(y) if self.known else conditional
+            if self.known:
+                conditional = conditional.around(y) if self.only_gaps else conditional.given(y)
             self.unfamiliar += int(conditional.unfamiliar.sum())
             self.unseen += int(conditional.unseen.sum())
             yield index * size, conditional, y
@@ -88,8 +90,9 @@ def predicted(run: Run, keep: Sequence[str]) -> Iterator[Columns]:
 
 def imputing(model: Model, table: Table, samples: int, seed: int) -> Run:
     """A run for `imputed`, which knows every cell of y that the table has."""
+    model.require_sides_apart()
     known = [name for name in model.y_columns if name in table]
-    return Run(model, table, samples, known=known, seed=seed)
+    return Run(model, table, samples, known=known, seed=seed, only_gaps=True)
 
 
 def imputed(run: Run) -> Iterator[Columns]:
@@ -98,7 +101,7 @@ def imputed(run: Run) -> Iterator[Columns]:
     spelled = {
         name: as_spelled(labels, _texts(table, name))
         for name, labels in run.model.y_categories.items()
-        if name in table.names
+        if name in table
     }
     headers = dict(zip(table.names, table.headers, strict=True))
     kept = table.chunks(table.names, verbatim=table.names, size=run.size)
@@ -110,7 +113,7 @@ def imputed(run: Run) -> Iterator[Columns]:
         empty = np.isnan(known).repeat(count, axis=0)
         run.filled += int(np.isnan(known).sum())
         for (name, values), own in zip(labelled(conditional, drawn, spelled), empty.T, strict=True):
-            if name in table.names:
+            if name in table:
                 columns[name][own] = written(values[own], table.finding(name).spelling)
             else:
                 columns[name] = values
@@ -126,7 +129,8 @@ def _texts(table: Table, name: str) -> Iterator[str]:
 
 def suggestions(model: Model, table: Table, count: int) -> Columns:
     """The rows most worth pairing next, the best first: their places, and their own cells."""
-    known = [name for name in model.y_columns if name in table and name not in model.x_columns]
+    x_columns = set(model.x_columns)
+    known = [name for name in model.y_columns if name in table and name not in x_columns]
     size = Run(model, table).size
     sides = zip(x_chunks(model, table, size), y_chunks(model, table, known, size), strict=True)
     chunks = ((model.conditional(x).encoded.given, ~np.isnan(y).all(axis=1)) for x, y in sides)
@@ -140,4 +144,5 @@ def suggestions(model: Model, table: Table, count: int) -> Columns:
         cells[:, own] = [column[rows[own] - start] for column in piece]
     columns: Columns = [("row", rows)] if "row" not in names else []
     columns += [("file", np.array(table.row_names, object)[rows])] if table.row_names else []
-    return [*columns, *zip(names, cells, strict=True)]
+    headers = dict(zip(table.names, table.headers, strict=True))
+    return [*columns, *zip(map(headers.__getitem__, names), cells, strict=True)]

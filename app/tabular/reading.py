@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from fewpair.model.arrays import Floats
-from fewpair.model.cells import Missing, Spelling
+from fewpair.model.cells import CellError, Missing, Spelling, parse_times
 from fewpair.model.cells.text import quoted
+from fewpair.model.cells.times import as_stamps
+from fewpair.model.columns.time import TimeColumn
 from fewpair.model.errors import InputError
 from fewpair.model.model import Model
 from fewpair.training.selection import require_columns
@@ -33,6 +35,7 @@ def open_for(
         path, name=name, missing=markers, sheet=sheet, expected=spellings, scratch=scratch
     )
     table = table.respelled(list(dict.fromkeys(column.name for column in columns)))
+    table = table.stamped(each.name for each in columns if each.kind == "time")
     for name in filter(spellings.__contains__, table.names):
         found, trained = table.finding(name).spelling.unit, spellings[name].unit
         if found and trained and found != trained:
@@ -61,7 +64,7 @@ def side_names(table: Table, names: list[str], shape: tuple[int, int, int] | Non
 
 def y_names(model: Model, table: Table) -> list[str]:
     """The model's y columns that the table has. It must have some."""
-    own = [name for name in model.y_columns if name in table.names] if table.named else []
+    own = [name for name in model.y_columns if name in table] if table.named else []
     if not own:
         side_names(table, model.y_columns, model.y_shape)
     return own or model.y_columns
@@ -72,13 +75,31 @@ def x_chunks(model: Model, table: Table, size: int) -> Iterator[Any]:
     names = side_names(table, model.x_columns, model.x_shape)
     if (
         model.manifest.reduction
+        # The model clears only its own markers.
+        and table.missing.texts <= Missing(model.manifest.missing).texts
         and (table.named or len(names) == len(table.names))
         and (frame := table.matrices) is not None
     ):
         return (frame[start : start + size] for start in range(0, table.rows, size))
-    columns = zip(names, model.manifest.x_columns, strict=True)
-    text = {name for name, column in columns if column.kind not in ("number", "block")}
-    return (np.stack(cells, axis=1) for cells in table.chunks(names, text=text, size=size))
+    return _cell_chunks(model, table, names, size)
+
+
+def _cell_chunks(model: Model, table: Table, names: list[str], size: int) -> Iterator[np.ndarray]:
+    """Dates are settled here, since a chunk may not show whether its days come first."""
+    columns = dict(zip(names, model.manifest.x_columns, strict=True))
+    text = {name for name, column in columns.items() if column.kind not in ("number", "block")}
+    orders = {
+        at: column.day_first if (shown := table.day_first(name)) is None else shown
+        for at, (name, column) in enumerate(columns.items())
+        if isinstance(column, TimeColumn)
+    }
+    for index, cells in enumerate(table.chunks(names, text=text, size=size)):
+        for at, day_first in orders.items():
+            try:
+                cells[at] = as_stamps(parse_times(cells[at], Missing(), day_first))
+            except CellError as error:
+                raise table.fault(index * size + error.row, names[at], error.problem) from None
+        yield np.stack(cells, axis=1)
 
 
 def y_chunks(model: Model, table: Table, wanted: Sequence[str], size: int) -> Iterator[Floats]:

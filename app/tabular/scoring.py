@@ -8,6 +8,9 @@ import numpy as np
 
 from fewpair.app.tabular.reading import side_names, x_chunks, y_chunks, y_names
 from fewpair.model.arrays import Flags, Floats, Integers
+from fewpair.model.cells.matrices import MatrixFrame
+from fewpair.model.cells.text import respell
+from fewpair.model.columns.block import empty_shares
 from fewpair.model.errors import InputError
 from fewpair.model.model import Model
 from fewpair.training.limits import WIDE
@@ -46,7 +49,7 @@ def pairs_in(model: Model, x_table: Table, y_table: Table) -> tuple[Floats, Flag
         raise InputError(counts)
     size = max(1, _CHUNK_NUMBERS // max(len(model.y_columns), len(x_names)))
     y = np.concatenate(list(y_chunks(model, y_table, present, size)))
-    has_x = np.concatenate([_has_cells(x) for x in x_chunks(model, x_table, size)])
+    has_x = np.concatenate([_has_cells(x, x_names) for x in x_chunks(model, x_table, size)])
     paired = has_x & ~np.isnan(y).all(axis=1)
     if not paired.any():
         raise InputError(f"{x_table.name} has no pairs: rows with some x and some y cell filled")
@@ -108,8 +111,10 @@ def evaluated(
     return Evaluation(np.flatnonzero(paired), y, energy, own_nll, scores, columns, unfamiliar)
 
 
-def _has_cells(x: Any) -> Flags:
-    """[row]. Every row of a matrix has."""
-    if not isinstance(x, np.ndarray):
-        return np.ones(len(x), bool)
+def _has_cells(x: Any, names: list[str]) -> Flags:
+    """[row]"""
+    if isinstance(x, MatrixFrame):
+        places = {name: at for at, name in enumerate(respell(x.names, names))}
+        own = [places[name] for name in names if places[name] < x.width]
+        return empty_shares(x.matrix(own)) < 1 if own else np.ones(len(x), bool)
     return ((x == x) & np.not_equal(x, np.array(None))).any(axis=1)

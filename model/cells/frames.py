@@ -15,6 +15,8 @@ from fewpair.model.errors import InputError
 class Frame:
     """A frame's columns by position, since pandas' labels may be of any type."""
 
+    named = True
+
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         self.frame = frame
         self._labels = frame.columns

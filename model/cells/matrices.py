@@ -10,6 +10,7 @@ from scipy import sparse
 
 from fewpair.model.arrays import Integers
 from fewpair.model.cells.frames import Frame, as_frame
+from fewpair.model.cells.missing import Missing
 from fewpair.model.cells.text import spell
 from fewpair.model.errors import InputError
 
@@ -67,6 +68,21 @@ def dense(matrix: Any) -> np.ndarray:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
+def cleared(matrix: Any, missing: Missing) -> Any:
+    """With NaN for each marked number. It stays sparse unless 0 is one."""
+    if not sparse.issparse(matrix) or missing.marks_zero:
+        return missing.cleared(dense(matrix))
+    cells = missing.cleared(matrix.data)
+    return sparse.csr_array((cells, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def as_any_frame(data: Any, name: str) -> Frame | MatrixFrame | None:
+    if isinstance(data, Frame):
+        return data
+    matrices = as_matrix_frame(data, name)
+    return as_frame(data, name) if matrices is None else matrices
+
+
 def as_matrix_frame(data: Any, name: str) -> MatrixFrame | None:
     """None if `data` is neither a sparse matrix nor AnnData."""
     if isinstance(data, MatrixFrame):
@@ -101,10 +117,16 @@ def _matrices(data: Any) -> Iterator[tuple[str, Sequence[Any], Any]]:
 
 def _distinct(labels: Sequence[Any]) -> Iterator[str]:
     """A repeated gene's name is numbered, as AnnData's own tools number it."""
-    seen: dict[str, int] = {}
-    for label in map(spell, labels):
-        seen[label] = seen.get(label, -1) + 1
-        yield f"{label}-{seen[label]}" if seen[label] else label
+    texts = list(map(spell, labels))
+    taken, repeats = set(texts), dict[str, int]()
+    for text in texts:
+        name = text
+        while text in repeats and name in taken:
+            repeats[text] += 1
+            name = f"{text}-{repeats[text]}"
+        repeats.setdefault(text, 0)
+        taken.add(name)
+        yield name
 
 
 def _numeric(matrix: Any, name: str) -> Any:

@@ -20,6 +20,7 @@ class Missing:
         # Also as they come from a float32 array.
         narrow = [float(np.float32(value)) for value in exact if abs(value) <= _FLOAT32_MAX]
         self._sentinels = sorted({*exact, *narrow})
+        self.marks_zero = 0 in self._sentinels
 
     def marks(self, text: str) -> bool:
         return text in self.texts or (bool(self._sentinels) and any_number(text) in self._sentinels)

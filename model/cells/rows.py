@@ -11,6 +11,7 @@ from fewpair.model.arrays import Floats
 from fewpair.model.cells.missing import Missing
 from fewpair.model.cells.numbers import PLAIN_TYPES
 from fewpair.model.cells.text import CellError, Cells, respell, unmasked
+from fewpair.model.cells.times import put_together, stamp_parts
 from fewpair.model.errors import InputError, nearest
 
 # A list of rows, an array, or a frame or series of any library that narwhals knows.
@@ -27,8 +28,12 @@ class Column(Protocol):
     def numeric(self) -> bool:
         """Whether an array of floats is its own parse."""
 
+    @property
+    def in_context(self) -> bool:
+        """Whether a cell's value may depend on the cells beside it."""
+
     def parse(self, cells: Cells, missing: Missing) -> Floats:
-        """[row]. A cell's value must not depend on the cells beside it."""
+        """[row]"""
 
 
 class RowReader:
@@ -92,6 +97,8 @@ class RowReader:
 
     def _learn(self, at: int, cells: Sequence[Any]) -> list[float]:
         codes, known = self._parse(at, cells).tolist(), self._known[at]
+        if self._columns[at].in_context:
+            return codes
         if len(known) > _REMEMBERED:
             known.clear()
         for cell, code in zip(cells[:_REMEMBERED], codes, strict=False):
@@ -111,24 +118,32 @@ class RowReader:
 
     def _from_frame(self, rows: Rows) -> Floats:
         # Only here, so that a server, which is sent lists, never imports narwhals.
-        from fewpair.model.cells.frames import as_column, as_frame
-        from fewpair.model.cells.matrices import as_matrix_frame, dense
+        from fewpair.model.cells.frames import as_column
+        from fewpair.model.cells.matrices import MatrixFrame, as_any_frame, dense
 
-        matrices = as_matrix_frame(rows, self._field)
-        if matrices is not None and not matrices.named:
-            return self._from_array(dense(matrices.matrices[0]), None)
-        frame = as_frame(rows, self._field) if matrices is None else matrices
+        frame = as_any_frame(rows, self._field)
+        if isinstance(frame, MatrixFrame) and not frame.named:
+            return self._from_array(dense(frame.matrices[0]), None)
         if frame is None:
             if len(self.names) == 1 and (column := as_column(rows)):
                 return self._from_array(column[1][:, None], None)
             message = f"{self._field} must be a list of rows, an array or a DataFrame"
             raise InputError(message, field=self._field)
         names, known = respell(frame.names, self.names), set(self.names)
-        used = [at for at, name in enumerate(names) if name in known]
-        if order := self._order([names[at] for at in used]):
-            used = [used[at] for at in order]
-        numbers = frame.numbers([used[at] for at in self._numeric]) if self._numeric else None
-        return self._parsed(len(frame), numbers, lambda at: frame.cells(used[at]))
+        places = {name: [at] for at, name in enumerate(names) if name in known}
+        stamps = [c.name for c in self._columns if c.in_context and c.name not in places]
+        for name in stamps:
+            if parts := stamp_parts(name, frame.names):
+                places[name] = list(map(frame.names.index, parts))
+        self._order([name for name in [*names, *stamps] if name in places])
+        used = [places[name] for name in self.names]
+
+        def cells(at: int) -> Cells:
+            first, *clock = map(frame.cells, used[at])
+            return put_together(first, clock[0], self._missing) if clock else first
+
+        numbers = frame.numbers([used[at][0] for at in self._numeric]) if self._numeric else None
+        return self._parsed(len(frame), numbers, cells)
 
     def _parsed(
         self, rows: int, numbers: np.ndarray | None, cells: Callable[[int], Cells]

@@ -9,7 +9,7 @@ import numpy as np
 from fewpair.model.arrays import Floats
 from fewpair.model.cells.labels import parse_labels
 from fewpair.model.cells.missing import Missing
-from fewpair.model.cells.text import CellError, Cells, quoted
+from fewpair.model.cells.text import CellError, Cells, label, listed, quoted, respell, spell
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.,+Z-]*)?")
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -96,6 +96,30 @@ def parse_times(cells: Cells, missing: Missing, usual: bool | None = None) -> Fl
             moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)
         ).timestamp()
     return seconds[codes]
+
+
+def as_stamps(seconds: Floats) -> np.ndarray:
+    """Times as text that reads one way only, with None for empty."""
+    moments = (seconds * 1000).round().astype("M8[ms]")
+    return np.array([spell(each) or None for each in moments.tolist()], object)
+
+
+def stamp_parts(name: str, names: Sequence[str]) -> list[str]:
+    """The two of `names` that Date+Hour stands for, or none."""
+    if name.count("+") != 1:
+        return []
+    parts = respell([part.strip() for part in name.split("+")], names)
+    return parts if parts[0] != parts[1] and set(parts) <= set(names) else []
+
+
+def put_together(dates: Cells, clocks: Cells, missing: Missing) -> np.ndarray:
+    """Stamps from dates and times of day, which may be bare hours. Empty if either is."""
+    stamps = np.full(len(dates), None)
+    for row, cells in enumerate(zip(listed(dates), listed(clocks), strict=True)):
+        date, hour = map(label, cells)
+        if date and hour and not (missing.marks(date) or missing.marks(hour)):
+            stamps[row] = f"{date} {f'{hour}:00' if hour.isdigit() else spell(cells[1])}"
+    return stamps
 
 
 def _fields(text: str) -> dict[str, str]:

@@ -18,6 +18,11 @@ class Column(Record, ABC):
         """Whether an array of floats is its own parse."""
         return False
 
+    @property
+    def in_context(self) -> bool:
+        """Whether a cell's value may depend on the cells beside it."""
+        return False
+
     @abstractmethod
     def parse(self, cells: Cells, missing: Missing) -> Floats:
         """A whole column of cells → [row], with NaN where a cell is empty."""

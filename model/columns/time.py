@@ -18,6 +18,11 @@ class TimeColumn(Column):
     periods: list[PositiveFloat] = Field(min_length=1, max_length=64, description="In seconds.")
     day_first: bool | None = Field(None, description="How 1/2/2024 was meant in training.")
 
+    @property
+    def in_context(self) -> bool:
+        """1/2/2024 is read as the dates beside it are."""
+        return True
+
     def parse(self, cells: Cells, missing: Missing) -> Floats:
         return parse_times(cells, missing, self.day_first)
 

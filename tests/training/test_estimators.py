@@ -64,3 +64,11 @@ def test_a_classifier_takes_empty_labels_and_labels_that_no_pair_has(labels, dty
     assert fitted.classes_.tolist() == sorted(labels)
     assert fitted.score(x, truth) > 0.9 and fitted.score(x, y) > 0.9
     np.testing.assert_allclose(fitted.predict_proba(x).sum(axis=1), 1, atol=1e-6)
+
+
+def test_a_frame_with_no_names_keeps_its_labels_and_pandas_na_is_an_empty_label():
+    kinds = np.tile(["a", "b"], 20)
+    frame = pd.DataFrame({7: kinds, 3: linear(40)[0][:, 0]})
+    y = pd.array([*kinds[:30], *[None] * 10], "string")
+    fitted = Classifier(**QUICK).fit(frame, y)
+    assert fitted.predict(frame.set_axis([0, 1], axis=1)).tolist() == kinds.tolist()

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import fewpair
+from fewpair.app.tabular.reading import open_for, x_chunks
+from fewpair.model.cells import RowReader
 from fewpair.training.prepare.cycles import DAY, periods_of
 
 
@@ -36,3 +38,40 @@ def test_no_trend_is_carried_on_and_any_spelling_is_one_moment():
     assert unknown.mean()[0, 0] == pytest.approx(y.to_numpy().mean(), abs=0.1)
     with pytest.raises(fewpair.InputError, match="column 'when' must be a date"):
         model.conditional([["soon"]])
+
+
+@pytest.fixture(scope="module")
+def daily():
+    """A log that has its dates, with the day first, apart from its hours; and its model."""
+    times = pd.date_range("2024-01-10", periods=120, freq="h")
+    y = np.sin(2 * np.pi * times.hour / 24) + np.random.default_rng(0).normal(0, 0.1, 120)
+    log = pd.DataFrame({"Date": times.strftime("%d/%m/%Y"), "Hour": times.hour, "y": y})
+    return log, fewpair.fit(log, x="Date+Hour", y="y", preset="quick", steps=5)
+
+
+def test_a_date_and_an_hour_in_two_columns_are_one_time(daily, tmp_path):
+    log, model = daily
+    means = model.conditional(log[:24]).mean()
+    assert (means[:, 0] - log["y"][:24]).std() < 0.2
+    log[:24].to_csv(tmp_path / "log.csv", index=False)
+    [cells] = x_chunks(model, open_for(model, tmp_path / "log.csv", [], None), 24)
+    np.testing.assert_array_equal(model.conditional(cells).mean(), means)
+
+
+def test_a_file_is_read_in_one_order_of_days_whatever_its_chunks(daily, tmp_path):
+    (path := tmp_path / "log.csv").write_text(
+        "Date,Hour\n01/02/2024,6\n01/13/2024,6\n01/14/2024,99"
+    )
+    chunks = x_chunks(daily[1], open_for(daily[1], path, [], None), 1)
+    assert [next(chunks).item(), next(chunks).item()] == [
+        "2024-01-02 06:00:00",
+        "2024-01-13 06:00:00",
+    ]
+    with pytest.raises(fewpair.InputError, match=r"log\.csv, row 4, column"):
+        next(chunks)
+
+
+def test_one_request_does_not_settle_the_dates_of_the_next(daily):
+    reader = RowReader(daily[1].manifest.x_columns, "x")
+    assert reader([["01/02/2024"], ["01/13/2024"]])[0, 0] == pd.Timestamp("2024-01-02").timestamp()
+    assert reader([["01/02/2024"]])[0, 0] == pd.Timestamp("2024-02-01").timestamp()

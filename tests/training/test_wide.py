@@ -6,16 +6,20 @@ from functools import cache
 import anndata
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.stats import multivariate_normal
 
 import fewpair
+from fewpair.app.tabular.answers import Run, imputed, imputing
+from fewpair.app.tabular.reading import open_for
+from fewpair.app.tabular.scoring import pairs_in
 from fewpair.model.errors import InputError, TooLargeError, UnsupportedError
 from fewpair.model.mixture.low_rank import LowRank
 from fewpair.model.model import read
 from fewpair.training.prepare.axes import leading_axes
-from fewpair.training.tables import open_table
+from fewpair.training.tables import open_table, table_from
 from tests.guides.files import counted
 
 QUICK = {"preset": "quick", "steps": 10}
@@ -89,6 +93,8 @@ def test_counts_give_one_answer_in_every_form(tmp_path):
         np.testing.assert_allclose(model.conditional(form).mean(), means, atol=1e-4)
     with pytest.raises(InputError, match="600"):
         model.conditional(new[:, :599])
+    with pytest.raises(InputError, match="600"):
+        model.conditional(sparse.hstack([new[:, :1], new]))
 
 
 def test_one_telling_column_among_many_is_not_lost_in_the_components():
@@ -99,12 +105,15 @@ def test_one_telling_column_among_many_is_not_lost_in_the_components():
     assert (model.conditional(x[400:]).mean()[:, 0] - y[400:]).std() < 0.2
 
 
-def test_sparse_rows_are_never_made_dense():
+@pytest.mark.parametrize("missing", [[], [-1]])
+def test_sparse_rows_are_never_made_dense(missing):
     x = sparse.random_array((3000, 20_000), density=0.002, format="csr", rng=0)
     y = np.random.default_rng(0).standard_normal(30)
     tracemalloc.start()
     try:
-        model = fewpair.fit(paired_x=x[:30], paired_y=y, unpaired_x=x[30:], **QUICK)
+        model = fewpair.fit(
+            paired_x=x[:30], paired_y=y, unpaired_x=x[30:], missing=missing, **QUICK
+        )
         model.conditional(x).mean()
         assert tracemalloc.get_traced_memory()[1] < 3000 * 20_000 * 4
     finally:
@@ -147,3 +156,60 @@ def test_files_of_matrices_are_named_by_their_parts_or_refused(tmp_path):
 def test_too_many_columns_are_refused():
     with pytest.raises(TooLargeError, match="limit is 100,000"):
         fewpair.fit(paired_x=sparse.csr_array((5, 100_001)), paired_y=np.arange(5))
+
+
+@cache
+def half_paired():
+    data = counted(80)
+    data.obsm["protein"] = data.obsm["protein"].astype(float)
+    data.obsm["protein"].iloc[:70:2] = np.nan
+    return data, fewpair.fit(data, x="X/*", y="protein/*", missing=-1, **QUICK)
+
+
+def test_cells_that_are_pairs_are_not_suggested():
+    data, model = half_paired()
+    assert sorted(model.suggest(data, 35)) == list(range(0, 70, 2))
+
+
+def test_markers_empty_the_cells_of_a_sparse_matrix(tmp_path):
+    data, model = half_paired()
+    data = data[70:].copy()
+    cells = data.X.toarray().astype(float)
+    cells[0, :5], cells[1] = np.nan, np.nan
+    means = model.conditional(cells).mean()
+    for marker, given in ((-1, []), (-9, ["-9"])):
+        data.X = sparse.csr_array(np.nan_to_num(cells, nan=marker))
+        data.write_h5ad(path := tmp_path / f"{marker}.h5ad")
+        table = open_for(model, path, given, None)
+        [(_, found, _)] = Run(model, table).chunks()
+        np.testing.assert_allclose(found.mean(), means, rtol=1e-4)
+        assert pairs_in(model, table, table)[1].tolist() == [True, False] + [True] * 8
+
+
+def test_a_repeated_gene_takes_no_other_genes_name():
+    data = counted(5, 4)
+    data.var_names = ["A", "A", "A-1", "A"]
+    assert table_from(data, name="cells").names[:4] == ["X/A", "X/A-2", "X/A-1", "X/A-3"]
+
+
+def test_two_assays_in_different_orders_are_not_paired_by_position():
+    data = counted(20)
+    with pytest.raises(InputError, match="'obs_names' in different orders"):
+        fewpair.fit(paired_x=data, paired_y=data[::-1, :9])
+
+
+def test_a_wide_y_is_imputed_in_the_rows_that_have_none_of_it():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.standard_normal((30, 140))).add_prefix("y").assign(x=range(30))
+    table.iloc[25:, :140] = np.nan
+    model = fewpair.fit(table, x="x", y="y*", **QUICK)
+    filled = model.impute(table, seed=0)
+    assert filled.notna().all(axis=None) and filled[table.columns][:25].equals(table[:25])
+    [columns] = imputed(imputing(model, table_from(table, name="table"), 1, 0))
+    np.testing.assert_allclose(dict(columns)["y7"].astype(float), filled["y7"])
+
+
+def test_impute_does_not_write_y_over_an_x_of_the_same_name():
+    model, x, _, _ = wide_y()
+    with pytest.raises(InputError, match=r"both have a column '0'.*use predict"):
+        model.impute(pd.DataFrame(x))

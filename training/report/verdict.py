@@ -31,7 +31,10 @@ def skill_of(problem: Problem, held: HeldOut) -> Skill:
     for values, own in zip(problem.observed.T, np.moveaxis(blind, 2, 0), strict=True):
         own[np.isnan(own)] = rng.choice(values[~np.isnan(values)], np.isnan(own).sum())
     scale = column_scale(y, problem.y.is_label)
-    ours, theirs = (energy_by_row(draws, y, scale) for draws in (held.draws, blind))
+    # One pair's wild draws must not hide what x tells of all the others.
+    low, high = np.fmin.reduce(problem.observed), np.fmax.reduce(problem.observed)
+    tamed = held.draws.clip(2 * low - high, 2 * high - low)
+    ours, theirs = (energy_by_row(draws, y, scale) for draws in (tamed, blind))
     # Draws from so few rows score worse by this much than draws from their population would.
     theirs /= 1 + 1 / pooled
     if theirs.mean() <= 0:

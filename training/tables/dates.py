@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fewpair.model.arrays import Floats
 from fewpair.model.cells import CellError, Missing, parse_times
-from fewpair.model.cells.times import day_comes_first, looks_like_time
+from fewpair.model.cells.times import looks_like_time
 from fewpair.training.tables.table import Table
 
 _HEAD_ROWS = 100
@@ -25,7 +25,7 @@ def holds_dates(table: Table, name: str) -> bool:
 
 def day_first(tables: Sequence[Table], name: str) -> bool | None:
     """Whether the first of these tables that shows it has its days before its months."""
-    found = (day_comes_first(filter(None, set(each.column(name, text=True)))) for each in tables)
+    found = (table.day_first(name) for table in tables)
     return next((each for each in found if each is not None), None)
 
 

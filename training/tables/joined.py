@@ -18,12 +18,16 @@ from fewpair.training.tables.table import Table
 class Joined(Table):
     """Each cell is read by the table that it is in, so that a fault is named where it lies."""
 
-    def __init__(self, tables: Sequence[Table], matching: Matching, chosen: Sequence[int]) -> None:
-        """It has the keys, and the other columns of the `chosen` tables."""
-        keys = Table(
-            "the keys",
-            columns_source("the keys", *map(list, zip(*matching.keys.items(), strict=True))),
-        )
+    def __init__(
+        self, tables: Sequence[Table], matching: Matching, names: list[str], chosen: Sequence[int]
+    ) -> None:
+        """It has the keys, by these `names`, and the other columns of the `chosen` tables."""
+        keys = Table("the keys", columns_source("the keys", names, matching.keys))
+        self._day_first: dict[str, bool | None] = {}
+        for key, name in enumerate(names):
+            alike = [at for at in chosen if matching.own_names[at][key] == name] or chosen
+            orders = {matching.day_first[key][at] for at in alike} - {None}
+            self._day_first[name] = orders.pop() if len(orders) == 1 else None
         self._parts: list[tuple[Table, Integers]] = [(keys, np.arange(keys.rows))]
         self._owners = dict.fromkeys(keys.names, self._parts[:1])
         for at in chosen:
@@ -39,6 +43,10 @@ class Joined(Table):
     def finding(self, name: str) -> Finding:
         self._position(name)
         return self._owners[name][0][0].finding(name)
+
+    def day_first(self, name: str) -> bool | None:
+        """A key's cells have their years first by now, but new rows will come as before."""
+        return self._day_first[name] if name in self._day_first else super().day_first(name)
 
     def place(self, row: int) -> str:
         found = [table.place(int(rows[row])) for table, rows in self._parts[1:] if rows[row] >= 0]
@@ -79,17 +87,21 @@ class Joined(Table):
     def in_matrices(self, name: str) -> bool:
         return len(owners := self._owners[name]) == 1 and owners[0][0].in_matrices(name)
 
+    def keeps_sparse(self, name: str) -> bool:
+        return self.in_matrices(name) and self._owners[name][0][0].keeps_sparse(name)
+
     def matrix(self, names: Sequence[str]) -> tuple[Any, Flags] | None:
         table, rows = self._owners[names[0]][0]
-        if not all(name in table for name in names) or not (found := table.matrix(names)):
+        alone = all(name in table and self.in_matrices(name) for name in names)
+        if not alone or not (found := table.matrix(names)):
             return None
         return found[0][rows.clip(min=0)], rows >= 0
 
 
-def outlined(tables: Sequence[Table], on: Sequence[str], rows: int) -> Table:
+def outlined(tables: Sequence[Table], on: Sequence[str], keys: list[str], rows: int) -> Table:
     """The joined table's names, for tables that have no cells."""
-    keys = [key_names(table, on) for table in tables]
-    names = dict.fromkeys(keys[0])
-    for table, own in zip(tables, keys, strict=True):
+    names = dict.fromkeys(keys)
+    for table in tables:
+        own = key_names(table, on)
         names |= dict.fromkeys(respell([n for n in table.names if n not in own], list(names)))
     return Table(" and ".join(table.name for table in tables), Source(list(names), rows, None))

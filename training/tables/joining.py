@@ -1,15 +1,15 @@
 """Which rows of some tables share a key, however each table spells it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.cells import fold, label
-from fewpair.model.cells.text import quoted, respell, spell
-from fewpair.model.cells.times import has_offset, is_zoned, numbers_as_times
+from fewpair.model.cells.text import quoted, respell
+from fewpair.model.cells.times import as_stamps, has_offset, is_zoned, numbers_as_times
 from fewpair.model.errors import InputError, nearest
 from fewpair.training.tables.dates import date_columns, seconds
 from fewpair.training.tables.table import Table
@@ -21,8 +21,9 @@ _ENOUGH = 3
 @dataclass(frozen=True)
 class Matching:
     rows: list[Integers]  # for each table, its row at each of the joined rows, or −1
-    keys: dict[str, np.ndarray]  # each key column's cells, in one spelling
+    keys: list[np.ndarray]  # each key column's cells, in one spelling
     own_names: list[list[str]]  # what each table calls the keys
+    day_first: list[list[bool | None]]  # for each key, whether each table has its days first
     matched: int  # joined rows that more than one table has
     alone: list[int]  # for each table, its rows that have no partner
     notes: list[str]
@@ -47,23 +48,45 @@ def matching(tables: Sequence[Table], on: Sequence[str]) -> Matching:
     rows = [_spread([np.arange(len(own))], [own], np.full(len(index), -1))[order] for own in places]
     shared = np.sum([own >= 0 for own in rows], axis=0) > 1
     alone = [int((~shared & (own >= 0)).sum()) for own in rows]
-    keys_ = {
-        name: _spread(column.shown, places, np.full(len(index), None))[order]
-        for name, column in zip(names[0], columns, strict=True)
-    }
+    cells = [_spread(column.shown, places, np.full(len(index), None))[order] for column in columns]
     notes = [note for column in columns for note in column.notes]
     notes += _near_misses(tables, columns, int(shared.sum()), ", ".join(map(quoted, names[0])))
-    return Matching(rows, keys_, names, int(shared.sum()), alone, notes)
+    orders = [column.day_first for column in columns]
+    return Matching(rows, cells, names, orders, int(shared.sum()), alone, notes)
+
+
+def listed_keys(tables: Sequence[Table], on: Sequence[str]) -> list[str]:
+    """Commas part the keys, unless they are in a column's name."""
+    keys = []
+    for key in on:
+        is_name = any(
+            part.strip() in table
+            for table in tables
+            for part in [key, *key.split("=")]
+            if "," in part
+        )
+        keys += [key] if is_name else [part.strip() for part in key.split(",") if part.strip()]
+    return keys
+
+
+def joined_names(tables: Sequence[Table], on: Sequence[str], used: Collection[str]) -> list[str]:
+    """Each key by the name that is `used` for it, or else by the first table's."""
+    spellings = zip(*(key_names(table, on) for table in tables), strict=True)
+    names = [next((name for name in own if fold(name) in used), own[0]) for own in spellings]
+    if not names or len(set(names)) < len(names):
+        raise InputError("on must name each key once", field="on")
+    return names
 
 
 def key_names(table: Table, on: Sequence[str]) -> list[str]:
     """Each key as this table calls it. `a=b` gives two names for one key."""
     found = []
     for key in on:
-        spellings = respell([key, *(part.strip() for part in key.split("="))], table.names)
+        spellings = [key, *(part.strip() for part in key.split("="))]
         spellings += [respell([each], table.names)[0] for each in spellings]
         if not (own := [name for name in spellings if name in table]):
-            hint = f"{nearest(key, table.names)} (where the names differ, give both, as in a=b)"
+            forms = "where the names differ, give both, as in a=b, or time=Date+Hour"
+            hint = f"{nearest(key, table.names)} ({forms})"
             raise InputError(f"on: {table.name} has no column {quoted(key)}; {hint}", field="on")
         found.append(own[0])
     return found
@@ -77,6 +100,7 @@ class _Key:
     shown: list[np.ndarray]
     times: list[Floats] | None
     notes: list[str]
+    day_first: list[bool | None]
 
 
 def _key(tables: Sequence[Table], names: Sequence[str]) -> _Key:
@@ -85,7 +109,9 @@ def _key(tables: Sequence[Table], names: Sequence[str]) -> _Key:
     dated = [bool(date_columns(table, [name])) for table, name in columns]
     if not any(dated):
         keys = {text: _plain(text) for own in texts for text in set(own.tolist())}
-        return _Key([list(map(keys.get, own)) for own in texts], texts, None, [])
+        return _Key(
+            [list(map(keys.get, own)) for own in texts], texts, None, [], [None] * len(tables)
+        )
     zoned = [
         own and any(map(is_zoned, filter(None, each[:100])))
         for own, each in zip(dated, texts, strict=True)
@@ -109,9 +135,8 @@ def _key(tables: Sequence[Table], names: Sequence[str]) -> _Key:
             problem = f"{table.name} has numbers in {quoted(name)}, where another table has dates"
             raise InputError(f"on: {problem}: write them as dates", field="on", column=name)
     cells = [[each if each == each else None for each in own.tolist()] for own in times]
-    stamps = [(own * 1000).round().astype("M8[ms]") for own in times]
-    shown = [np.array([spell(each) or None for each in own], object) for own in stamps]
-    return _Key(cells, shown, times, notes)
+    orders = [table.day_first(name) for table, name in columns]
+    return _Key(cells, list(map(as_stamps, times)), times, notes, orders)
 
 
 def _plain(text: str | None) -> str | None:
@@ -131,7 +156,8 @@ def _require_distinct(table: Table, names: list[str], keys: list[tuple[object, .
         if None not in key and first.setdefault(key, row) != row:
             problem = (
                 f"this key is also at {table.place(first[key])}, so its partner is not clear: drop "
-                "or average the repeats, or add a column to `on` that tells them apart"
+                "or average the repeats, or add a column to `on` that tells them apart (for a date "
+                "and a time of day, as in Date+Hour)"
             )
             raise table.fault(row, names[0], problem, field="on")
 

@@ -56,12 +56,20 @@ def _follow(folder: Table, table: Table) -> None:
 
 def _require_same_order(x: Table, y: Table, shared: list[str]) -> None:
     """An ID that both tables have shows whether their positions match."""
-    for name in shared[:_SHARED_COLUMNS]:
+    texts = {name for name in shared if x.finding(name).texts} - set(date_columns(x, shared))
+    others = [name for name in shared if not x.in_matrices(name)]
+    ends = {*others[:_SHARED_COLUMNS], *others[-_SHARED_COLUMNS:]}
+    for name in (name for name in shared if name in texts or name in ends):
         first, second = _cells(x, name), _cells(y, name)
-        if first != second and len(set(first)) == len(first) and sorted(first) == sorted(second):
+        rows = {cell: row for row, cell in enumerate(first)}
+        moved = any(cell and rows.get(cell, row) != row for row, cell in enumerate(second))
+        # Two columns of measurements may share a few values by chance.
+        is_id = len(set(second)) == len(second) if name in texts else set(second) == set(rows)
+        if moved and is_id and len(rows) == len(first):
             raise InputError(
                 f"{x.name} and {y.name} have column {quoted(name)} in different orders, but "
-                "paired rows are matched by position: sort both by it",
+                "paired rows are matched by position: sort both by it or, in training, join "
+                "them with `on`",
                 field="paired_y",
                 column=name,
             )

@@ -2,8 +2,8 @@
 
 import copy
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -11,7 +11,9 @@ import numpy as np
 
 from fewpair.model.arrays import Flags
 from fewpair.model.cells import CellError, Missing, Spelling, parse_labels, parse_numbers
+from fewpair.model.cells.matrices import cleared
 from fewpair.model.cells.text import listed, quoted, respell, spell
+from fewpair.model.cells.times import day_comes_first, put_together, stamp_parts
 from fewpair.model.errors import InputError, nearest
 from fewpair.training.tables.source import Block, Source, block_rows
 from fewpair.training.tables.survey import Finding, Tally, unusable
@@ -55,9 +57,11 @@ class Table:
         # The file that each row came from, for a folder of images.
         self.row_names = source.row_names
         self.has_cells = source.read is not None
-        self._source, self._missing = source, Missing(missing)
+        self._source, self.missing = source, Missing(missing)
         self._positions = {column: at for at, column in enumerate(self.names)}
-        self._findings = self._survey(expected or {}) if self.has_cells else {}
+        self._findings = (
+            self._survey(expected or {}, range(len(self.names))) if self.has_cells else {}
+        )
         decided = defaultdict(list)
         for at, finding in self._findings.items():
             for note in finding.notes:
@@ -103,10 +107,16 @@ class Table:
 
     def matrix(self, names: Sequence[str]) -> tuple[Any, Flags] | None:
         """These columns as a sparse matrix, and the rows that have them. None if they are dense."""
-        if not all(map(self.in_matrices, names)) or self._missing.texts:
+        if not all(map(self.keeps_sparse, names)):
             return None
         matrix = self.matrices.matrix(list(map(self._position, names)))
-        return None if isinstance(matrix, np.ndarray) else (matrix, np.ones(self.rows, bool))
+        if isinstance(matrix, np.ndarray):
+            return None
+        return cleared(matrix, self.missing), np.ones(self.rows, bool)
+
+    def keeps_sparse(self, name: str) -> bool:
+        """Whether a sparse matrix that had this column would stay so. Not if 0 means empty."""
+        return self.in_matrices(name) and not self.missing.marks_zero
 
     def respelled(self, known: Sequence[str]) -> Self:
         """The table under the `known` spelling of those names that differ only by case."""
@@ -122,6 +132,43 @@ class Table:
     def marking(self, missing: Sequence[str]) -> "Table":
         """The same cells, with these markers for empty."""
         return Table(self.name, self._source, missing)
+
+    def stamped(self, wanted: Iterable[str]) -> Self:
+        """With a column for each `wanted` name such as Date+Hour, that puts those two together."""
+        table = self
+        for name in wanted:
+            if name not in table and (parts := stamp_parts(name, self.names)):
+                table = table._with_stamps(name, list(map(self._position, parts)))
+        return table
+
+    def _with_stamps(self, name: str, parts: list[int]) -> Self:
+        source, own = self._source, len(self.names)
+
+        def read(positions: Sequence[int], text: Collection[int], rows: slice) -> Block:
+            assert source.read
+            if own not in positions:
+                return source.read(positions, text, rows)
+            rest = [at for at in positions if at != own]
+            text = [at for at in text if at != own]
+            cells = dict(zip(rest, source.read(rest, text, rows) if rest else (), strict=True))
+            dates, clocks = source.read(parts, parts, rows)
+            cells[own] = put_together(dates, clocks, self.missing)
+            return [cells[at] for at in positions]
+
+        table = copy.copy(self)
+        vars(table).pop("columns", None)
+        table._source = replace(source, names=[*source.names, name], read=source.read and read)
+        table.names, table.headers = [*self.names, name], [*self.headers, name]
+        table._positions = self._positions | {name: own}
+        table._findings = self._findings | (table._survey({}, [own]) if self.has_cells else {})
+        return table
+
+    def day_first(self, name: str) -> bool | None:
+        """Whether the column's days come before its months. None unless some date shows it."""
+        for [cells] in self.chunks([name], text=[name]):
+            if (found := day_comes_first(filter(None, dict.fromkeys(cells)))) is not None:
+                return found
+        return None
 
     def place(self, row: int) -> str:
         """How a user finds the 0-based data row `row`."""
@@ -153,7 +200,7 @@ class Table:
         Arrays are float64 with NaN for empty. Those in `text` hold labels and None, and those
         in `verbatim` stripped strings, with None only for a blank cell.
         """
-        positions = list(map(self._position, names))
+        positions, verbatim = list(map(self._position, names)), set(verbatim)
         strings = {self._position(name) for name in {*text, *verbatim}.intersection(names)}
         numeric = [at for at in positions if at not in strings]
         for at in numeric:
@@ -205,12 +252,14 @@ class Table:
                 raise InputError(f"{self.name} is damaged, or changed while it was read")
             yield start, block
 
-    def _survey(self, expected: Mapping[str, Spelling]) -> dict[int, Finding]:
+    def _survey(
+        self, expected: Mapping[str, Spelling], positions: Iterable[int]
+    ) -> dict[int, Finding]:
         source = self._source
-        tallies = {at: Tally() for at in range(len(self.names)) if at not in source.numeric}
+        tallies = {at: Tally() for at in positions if at not in source.numeric}
         for start, block in self._blocks(list(tallies), tallies, 1) if tallies else ():
             for tally, cells in zip(tallies.values(), block, strict=True):
-                tally.add(cells, start, self._missing)
+                tally.add(cells, start, self.missing)
         marks = {mark for tally in tallies.values() if (mark := tally.proven_mark())}
         if source.shows_point:
             marks.add(".")
@@ -222,12 +271,12 @@ class Table:
 
     def _numbers(self, positions: Sequence[int], block: Block, start: int) -> Block:
         if isinstance(block, np.ndarray) and block.dtype.kind in "biuf":
-            return self._missing.cleared(np.asarray(block, np.float64))
+            return self.missing.cleared(np.asarray(block, np.float64))
         columns = []
         for at, cells in zip(positions, block, strict=True):
             spelling = self._findings.get(at, _TYPED).spelling
             try:
-                columns.append(parse_numbers(cells, spelling, self._missing))
+                columns.append(parse_numbers(cells, spelling, self.missing))
             except CellError as error:
                 raise self.fault(start + error.row, self.names[at], error.problem) from None
         return columns
@@ -236,10 +285,10 @@ class Table:
         if verbatim:
             return np.array([spell(cell) or None for cell in listed(cells)], object)
         try:
-            codes, labels = parse_labels(cells, self._missing)
+            codes, labels = parse_labels(cells, self.missing)
         except CellError:
             # In a table, a nested value is text.
-            codes, labels = parse_labels(list(map(spell, cells)), self._missing)
+            codes, labels = parse_labels(list(map(spell, cells)), self.missing)
         return np.array([*labels, None], object)[codes]
 
     def _position(self, name: str) -> int:

@@ -67,3 +67,11 @@ def test_it_names_the_pairs_period(table):
     assert re.search(r"period only \('run' from 0 to 110\)", counted)
     drifting = table.assign(y=table.y + 5 * np.sin(np.arange(100) / 10))
     assert "period only (the pairs come in a row" in verdict_on(drifting)
+
+
+def test_one_pairs_wild_draws_do_not_hide_the_skill_on_the_others():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=200)
+    draws = y[:, None] + rng.normal(0, 0.1, (200, 50))
+    draws[0] += 1000
+    assert skill_with(y, draws).learned

@@ -73,3 +73,41 @@ def test_keys_meet_whatever_their_case_and_padding():
 def test_a_join_that_cannot_work_says_what_to_do(left, right, on, message):
     with pytest.raises(InputError, match=message):
         joined(left, right, on)
+
+
+def read(*tables, x, on):
+    request = Request(Options(on=[on]), tables, x, ["y"])
+    return request.read(lambda table, name: table_from(table, name=name))
+
+
+@pytest.mark.parametrize("on", ["day,hour", "stamp=day+hour", "day+hour"])
+@pytest.mark.parametrize("hours", ["%H.%M.%S", "%H:%M"])
+def test_a_date_and_a_time_of_day_make_a_key(on, hours):
+    left = {"day": TIMES.strftime("%d/%m/%Y"), "hour": TIMES.strftime(hours), "x": VALUES}
+    right = {"stamp": TIMES} if "=" in on else {"day": TIMES.date, "hour": TIMES.time}
+    data = read(pd.DataFrame(left), pd.DataFrame(right | {"y": VALUES})[:19:-1], x=["x"], on=on)
+    assert data.pairs == 100
+    np.testing.assert_array_equal(data.x.cells[:100], data.y.cells)
+
+
+def test_a_key_in_x_has_the_name_and_the_order_of_days_of_its_own_table():
+    sensor = pd.DataFrame({"time": TIMES.strftime("%d/%m/%Y %H:%M"), "x": VALUES})
+    reference = pd.DataFrame({"Date": TIMES.strftime("%m/%d/%Y %H:%M"), "y": VALUES})
+    data = read(reference, sensor, x=["time", "x"], on="time=Date")
+    assert data.x.names == ["time", "x"] and data.x.times == {0: True}
+
+
+def test_a_key_in_x_does_not_pair_a_row_that_has_no_partner():
+    left, right = {"id": VALUES[:10], "x": VALUES[:10]}, {"id": VALUES[:30], "y": VALUES[:30]}
+    assert read(left, right, x=["id", "x"], on="id").pairs == 10
+
+
+@pytest.mark.parametrize("others", [list("edcba"), list("bcdef")])
+def test_ids_that_have_moved_are_seen_behind_other_shared_columns(others):
+    channels = {str(at): VALUES[:5] for at in range(9)}
+    x, y = (
+        {**channels, "id": ids, **{f"{k}b": v for k, v in channels.items()}}
+        for ids in (list("abcde"), others)
+    )
+    with pytest.raises(InputError, match=r"'id' in different orders.*`on`"):
+        fewpair.fit(paired_x=x, paired_y=y)
