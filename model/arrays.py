@@ -75,3 +75,8 @@ def truncated_normal(
     start, end = ndtr(sign * low), ndtr(sign * high)
     scores = sign * ndtri((start + uniform * (end - start)).clip(1e-300, 1 - 1e-16))
     return (mean + deviation * scores).clip(lower, upper)
+
+
+def filled_rows(cells: Floats) -> Flags:
+    """[row]: whether any of its cells is filled."""
+    return np.asarray(~np.isnan(cells).all(axis=1))

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from fewpair.model.arrays import Flags, Floats, Integers
+from fewpair.model.arrays import Flags, Floats, Integers, filled_rows
 from fewpair.model.cells import Spelling
 from fewpair.model.cells.text import quoted, respell
 from fewpair.model.columns import LabelColumn, Layout, Outcomes
@@ -159,7 +159,7 @@ class Model:
         table = table if frame is None else frame
         given = self.conditional(table).encoded.given
         cells = self._y_in([] if frame is None else frame.names, table, len(given))
-        return self.suggest_among([(given, ~np.isnan(cells).all(axis=1))], count)
+        return self.suggest_among([(given, filled_rows(cells))], count)
 
     def suggest_among(self, chunks: Iterable[tuple[Given, Flags]], count: int) -> Integers:
         """The same for a table in chunks, each with its x, and which of its rows have a y."""

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from fewpair.model.arrays import Flags, Floats, Integers
+from fewpair.model.arrays import Flags, Floats, Integers, filled_rows
 from fewpair.model.cells import Spelling
 from fewpair.model.cells.text import quoted
 from fewpair.model.errors import InputError
@@ -165,7 +165,7 @@ def _as_sparse(table: Table, names: list[str]) -> tuple[Any, Flags]:
     if found := table.matrix(names):
         return found
     parts = [np.stack(each, axis=1) for each in table.chunks(names, size=block_rows(len(names)))]
-    filled = np.concatenate([~np.isnan(each).all(axis=1) for each in parts])
+    filled = np.concatenate([filled_rows(each) for each in parts])
     return sparse.vstack(list(map(sparse.csr_array, parts)), format="csr"), filled
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.cells import fold, label
 from fewpair.model.cells.text import quoted, respell
+from fewpair.model.cells.times import stamp_parts
 from fewpair.model.errors import InputError, nearest
 from fewpair.training.selection import Block
 from fewpair.training.tables import Table
@@ -49,7 +50,10 @@ def pair_times(pairs: PairRows, time: str | None) -> tuple[Floats | None, str | 
     if time:
         return _times(pairs, time)
     tables = dict.fromkeys(table for block, _ in pairs for table in block.tables)
-    names = {fold(name): name for table in tables for name in date_columns(table, table.names)}
+    dated = [(table, name) for table in tables for name in date_columns(table, table.names)]
+    # Beside Date+Hour, Date is no time of its own.
+    parts = {part for table, name in dated for part in stamp_parts(name, table.names)}
+    names = {fold(name): name for _, name in dated if name not in parts}
     try:
         return _times(pairs, *names.values()) if len(names) == 1 else (None, None, False)
     except InputError:

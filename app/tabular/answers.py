@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fewpair.app.tabular.reading import x_chunks, y_chunks
-from fewpair.model.arrays import Floats
+from fewpair.model.arrays import Floats, filled_rows
 from fewpair.model.conditional import Conditional
 from fewpair.model.model import Model
 from fewpair.model.tabular import (
@@ -133,7 +133,7 @@ def suggestions(model: Model, table: Table, count: int) -> Columns:
     known = [name for name in model.y_columns if name in table and name not in x_columns]
     size = Run(model, table).size
     sides = zip(x_chunks(model, table, size), y_chunks(model, table, known, size), strict=True)
-    chunks = ((model.conditional(x).encoded.given, ~np.isnan(y).all(axis=1)) for x, y in sides)
+    chunks = ((model.conditional(x).encoded.given, filled_rows(y)) for x, y in sides)
     rows = model.suggest_among(chunks, count)
     # A matrix's thousands of columns would help nobody to find a row.
     names = [name for name in table.names if not table.in_matrices(name)]

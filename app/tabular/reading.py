@@ -35,7 +35,7 @@ def open_for(
         path, name=name, missing=markers, sheet=sheet, expected=spellings, scratch=scratch
     )
     table = table.respelled(list(dict.fromkeys(column.name for column in columns)))
-    table = table.stamped(each.name for each in columns if each.kind == "time")
+    table = table.stamped(each.name for each in model.manifest.x_columns if not each.numeric)
     for name in filter(spellings.__contains__, table.names):
         found, trained = table.finding(name).spelling.unit, spellings[name].unit
         if found and trained and found != trained:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewpair.app.tabular.reading import side_names, x_chunks, y_chunks, y_names
-from fewpair.model.arrays import Flags, Floats, Integers
+from fewpair.model.arrays import Flags, Floats, Integers, filled_rows
 from fewpair.model.cells.matrices import MatrixFrame
 from fewpair.model.cells.text import respell
 from fewpair.model.columns.block import empty_shares
@@ -50,7 +50,7 @@ def pairs_in(model: Model, x_table: Table, y_table: Table) -> tuple[Floats, Flag
     size = max(1, _CHUNK_NUMBERS // max(len(model.y_columns), len(x_names)))
     y = np.concatenate(list(y_chunks(model, y_table, present, size)))
     has_x = np.concatenate([_has_cells(x, x_names) for x in x_chunks(model, x_table, size)])
-    paired = has_x & ~np.isnan(y).all(axis=1)
+    paired = has_x & filled_rows(y)
     if not paired.any():
         raise InputError(f"{x_table.name} has no pairs: rows with some x and some y cell filled")
     return y, paired

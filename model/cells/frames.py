@@ -11,6 +11,8 @@ from fewpair.model.cells.labels import NESTED
 from fewpair.model.cells.text import TEXT_TYPES, quoted, spell
 from fewpair.model.errors import InputError
 
+_UTC = frozenset({"UTC", "Etc/UTC", "GMT", "+00:00", "UTC+00:00"})
+
 
 class Frame:
     """A frame's columns by position, since pandas' labels may be of any type."""
@@ -27,6 +29,11 @@ class Frame:
 
     def cells(self, position: int) -> np.ndarray:
         return _cells(self.frame.get_column(self._labels[position]))
+
+    def in_local_zones(self) -> set[int]:
+        """The columns of times in another zone than UTC, which their cells no longer show."""
+        zones = (getattr(dtype, "time_zone", None) for dtype in self.frame.schema.dtypes())
+        return {at for at, zone in enumerate(zones) if zone and zone not in _UTC}
 
     def numbers(self, positions: Sequence[int]) -> np.ndarray | None:
         """[row, column] in one call, if all these columns are of a plain numeric type."""

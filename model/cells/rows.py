@@ -131,7 +131,7 @@ class RowReader:
             raise InputError(message, field=self._field)
         names, known = respell(frame.names, self.names), set(self.names)
         places = {name: [at] for at, name in enumerate(names) if name in known}
-        stamps = [c.name for c in self._columns if c.in_context and c.name not in places]
+        stamps = [self.names[at] for at in self._others if self.names[at] not in places]
         for name in stamps:
             if parts := stamp_parts(name, frame.names):
                 places[name] = list(map(frame.names.index, parts))

@@ -75,3 +75,12 @@ def test_one_request_does_not_settle_the_dates_of_the_next(daily):
     reader = RowReader(daily[1].manifest.x_columns, "x")
     assert reader([["01/02/2024"], ["01/13/2024"]])[0, 0] == pd.Timestamp("2024-01-02").timestamp()
     assert reader([["01/02/2024"]])[0, 0] == pd.Timestamp("2024-02-01").timestamp()
+
+
+def test_a_time_of_two_columns_that_shows_no_effect_is_still_found(daily, tmp_path):
+    log = daily[0][:20].assign(x=range(20))
+    model = fewpair.fit(log, x=["Date+Hour", "x"], y="y", preset="quick", steps=1)
+    assert model.manifest.x_columns[0].kind == "ignored"
+    log.to_csv(path := tmp_path / "log.csv", index=False)
+    [cells] = x_chunks(model, open_for(model, path, [], None), 20)
+    np.testing.assert_array_equal(model.conditional(cells).mean(), model.conditional(log).mean())

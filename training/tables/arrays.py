@@ -36,7 +36,8 @@ def memory_source(data: Any, name: str) -> Source:
     if (matrices := as_matrix_frame(data, name)) is not None:
         return matrix_source(matrices, name)
     if (frame := as_frame(data, name)) is not None:
-        return columns_source(name, frame.names, list(map(frame.cells, range(len(frame.names)))))
+        columns = list(map(frame.cells, range(len(frame.names))))
+        return replace(columns_source(name, frame.names, columns), local=frame.in_local_zones())
     if series := as_column(data):
         label, cells = series
         return columns_source(name, [label], [cells]) if label else _array_source(cells, name)

@@ -120,7 +120,8 @@ def _key(tables: Sequence[Table], names: Sequence[str]) -> _Key:
     notes = []
     if bare and any(zoned):
         other = tables[zoned.index(True)].name
-        if any(has_offset(text) for own in texts for text in set(own.tolist()) if text):
+        offsets = (has_offset(text) for own in texts for text in set(own.tolist()) if text)
+        if any(table.was_local(name) for table, name in columns) or any(offsets):
             fix = "write the zone in both, as in 2024-01-31 14:30+01:00, or in neither"
             raise InputError(
                 f"on: {other} has time zones, but {bare[0]} has none: {fix}", field="on"

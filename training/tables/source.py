@@ -36,6 +36,8 @@ class Source:
     point_may_group: bool = False
     # Whether some numeric column was text that can only have a decimal point.
     shows_point: bool = False
+    # Columns of typed times that were in another zone than UTC.
+    local: Collection[int] = ()
     notes: list[str] = field(default_factory=list)
     matrices: Any = None  # the `MatrixFrame` that it reads from, if any
 

@@ -163,6 +163,10 @@ class Table:
         table._findings = self._findings | (table._survey({}, [own]) if self.has_cells else {})
         return table
 
+    def was_local(self, name: str) -> bool:
+        """Whether its times were converted to UTC from another zone."""
+        return self._position(name) in self._source.local
+
     def day_first(self, name: str) -> bool | None:
         """Whether the column's days come before its months. None unless some date shows it."""
         for [cells] in self.chunks([name], text=[name]):

@@ -37,6 +37,7 @@ def test_shuffled_logs_give_the_model_of_the_joined_table():
     "right",
     [
         TIMES,
+        TIMES.tz_localize("UTC").tz_convert("Europe/Rome"),
         TIMES.strftime("%d.%m.%Y %H:%M"),
         TIMES.strftime("%m/%d/%y %I:%M %p"),
         TIMES.strftime("%d %b %Y %H:%M:%S"),
@@ -66,6 +67,7 @@ def test_keys_meet_whatever_their_case_and_padding():
         (TIMES, TIMES + pd.Timedelta(days=90), "key", "share no values"),
         (TIMES, TIMES[:40].strftime("%d/%m/%Y %H:%M"), "key", "day or month first"),
         (TIMES, TIMES.strftime("%Y-%m-%d %H:%M+02:00"), "key", "has time zones, but"),
+        (TIMES, TIMES.tz_localize("Europe/Rome"), "key", "has time zones, but"),
         ([1, 2, 3], [1, 2, 3], "kee", "no column 'kee'; did you mean 'key'"),
         ([1, 2, 3], [1, 2, 3], None, "no pairs.*--on 'key'"),
     ],
@@ -86,7 +88,7 @@ def test_a_date_and_a_time_of_day_make_a_key(on, hours):
     left = {"day": TIMES.strftime("%d/%m/%Y"), "hour": TIMES.strftime(hours), "x": VALUES}
     right = {"stamp": TIMES} if "=" in on else {"day": TIMES.date, "hour": TIMES.time}
     data = read(pd.DataFrame(left), pd.DataFrame(right | {"y": VALUES})[:19:-1], x=["x"], on=on)
-    assert data.pairs == 100
+    assert data.pairs == 100 and data.time_is_date
     np.testing.assert_array_equal(data.x.cells[:100], data.y.cells)
 
 
