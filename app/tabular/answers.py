@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fewpair.app.tabular.reading import x_chunks, y_chunks
-from fewpair.model.arrays import Floats
+from fewpair.model.arrays import Floats, filled_rows
 from fewpair.model.conditional import Conditional
 from fewpair.model.model import Model
 from fewpair.model.tabular import (
@@ -38,6 +38,7 @@ class Run:
     progress: Callable[[float], None] = lambda fraction: None
     chunk_seconds: float = 2.0
     copied: int = 0  # how many cells of text each line of the answer repeats
+    only_gaps: bool = False  # whether the answers for known cells go unused
     unfamiliar: int = 0
     unseen: int = 0
     filled: int = 0
@@ -62,7 +63,8 @@ class Run:
         for index, (x, y) in enumerate(zip(*sides, strict=True)):
             self.progress(index * size / self.table.rows)
             conditional = model.conditional(x)
-            conditional = conditional.given(y) if self.known else conditional
+            if self.known:
+                conditional = conditional.around(y) if self.only_gaps else conditional.given(y)
             self.unfamiliar += int(conditional.unfamiliar.sum())
             self.unseen += int(conditional.unseen.sum())
             yield index * size, conditional, y
@@ -91,8 +93,11 @@ def predicted(run: Run, keep: Sequence[str]) -> Iterator[Columns]:
 
 def imputing(model: Model, table: Table, samples: int, seed: int) -> Run:
     """A run for `imputed`, which knows every cell of y that the table has."""
+    model.require_sides_apart()
     known = [name for name in model.y_columns if name in table]
-    return Run(model, table, samples, known=known, seed=seed, copied=len(table.names))
+    return Run(
+        model, table, samples, known=known, seed=seed, copied=len(table.names), only_gaps=True
+    )
 
 
 def imputed(run: Run) -> Iterator[Columns]:
@@ -101,7 +106,7 @@ def imputed(run: Run) -> Iterator[Columns]:
     spelled = {
         name: as_spelled(labels, _texts(table, name))
         for name, labels in run.model.y_categories.items()
-        if name in table.names
+        if name in table
     }
     headers = dict(zip(table.names, table.headers, strict=True))
     kept = table.chunks(table.names, verbatim=table.names, size=run.size)
@@ -113,7 +118,7 @@ def imputed(run: Run) -> Iterator[Columns]:
         empty = np.isnan(known).repeat(count, axis=0)
         run.filled += int(np.isnan(known).sum())
         for (name, values), own in zip(labelled(conditional, drawn, spelled), empty.T, strict=True):
-            if name in table.names:
+            if name in table:
                 columns[name][own] = written(values[own], table.finding(name).spelling)
             else:
                 columns[name] = values
@@ -129,10 +134,11 @@ def _texts(table: Table, name: str) -> Iterator[str]:
 
 def suggestions(model: Model, table: Table, count: int) -> Columns:
     """The rows most worth pairing next, the best first: their places, and their own cells."""
-    known = [name for name in model.y_columns if name in table and name not in model.x_columns]
+    x_columns = set(model.x_columns)
+    known = [name for name in model.y_columns if name in table and name not in x_columns]
     size = Run(model, table).size
     sides = zip(x_chunks(model, table, size), y_chunks(model, table, known, size), strict=True)
-    chunks = ((model.conditional(x).encoded.given, ~np.isnan(y).all(axis=1)) for x, y in sides)
+    chunks = ((model.conditional(x).encoded.given, filled_rows(y)) for x, y in sides)
     rows = model.suggest_among(chunks, count)
     # A matrix's thousands of columns would help nobody to find a row.
     names = [name for name in table.names if not table.in_matrices(name)]
@@ -143,4 +149,5 @@ def suggestions(model: Model, table: Table, count: int) -> Columns:
         cells[:, own] = [column[rows[own] - start] for column in piece]
     columns: Columns = [("row", rows)] if "row" not in names else []
     columns += [("file", np.array(table.row_names, object)[rows])] if table.row_names else []
-    return [*columns, *zip(names, cells, strict=True)]
+    headers = dict(zip(table.names, table.headers, strict=True))
+    return [*columns, *zip(map(headers.__getitem__, names), cells, strict=True)]
