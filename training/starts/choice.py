@@ -14,6 +14,8 @@ from fewpair.training.stages import Stage
 from fewpair.training.starts.blend import blend
 from fewpair.training.starts.classifier import classify, label_shares
 from fewpair.training.starts.forest import forest_start
+from fewpair.training.starts.lessons import UNPAIRED_ROWS
+from fewpair.training.starts.matching import matched
 from fewpair.training.starts.process import MAX_OUTPUTS, process_start
 from fewpair.training.starts.ridge import fit_ridge, with_gaps_filled
 from fewpair.training.starts.start import Examples, Predictor, Start, cross_fit, principal_axes
@@ -21,9 +23,10 @@ from fewpair.training.starts.straight import Bends, StraightView
 from fewpair.training.tasks import Task, cores, run_tasks
 
 StartName = Literal["ridge", "blend"]
-FLEXIBLE = ("forest", "process", "straight process", "rotated process")
+FLEXIBLE = ("forest", "process", "straight process", "rotated process", "white process")
 
 _FEW_PAIRS = 600
+_MAX_WHITENED, _WHITENING, _FAINTEST = 40, 0.35, 0.03
 SURE = 7.0  # the greatest log odds
 _CLASSIFYING_TASKS = 4
 _LINES_SHARE = 0.15  # of the stage's part of the progress bar
@@ -82,6 +85,11 @@ def fit_starts(
         axes = principal_axes(straight.whole - line.held_out)
         return view.bent(process_start(straight, seed, stage, axes=axes))
 
+    def white(stage: Stage) -> Start:
+        """Where x's columns move together, y often follows their small differences."""
+        asked = rows @ _whitener(problem.features[: problem.pairs + UNPAIRED_ROWS])
+        return replace(process_start(replace(bent, asked=asked), seed, stage), precisions=None)
+
     tasks = [
         Task("straight process", 1, lambda own: view.bent(process_start(straight, seed, own))),
         Task("forest", 2, partial(forest_start, bent, seed)),
@@ -89,6 +97,8 @@ def fit_starts(
     ]
     if 1 < u.shape[1] <= min(MAX_OUTPUTS, len(u) // 2) and few:
         tasks.append(Task("rotated process", 1, rotated))
+    if 1 < rows.shape[1] <= _MAX_WHITENED and few:
+        tasks.append(Task("white process", 1, white))
     tasks = [task for task in tasks if task.name in flexible and not problem.y.has_spare]
     classified = partial(_classified, problem, rows, seed, bool(flexible))
     groups = np.array_split(np.arange(len(problem.y.sizes)), _CLASSIFYING_TASKS)
@@ -100,6 +110,13 @@ def fit_starts(
     return blended(
         problem, rows, view, lines, named, _side_by_side(found[len(tasks) :], problem, rows)
     )
+
+
+def _whitener(features: Floats) -> Floats:
+    """Most of the way to white, with each new column as near to its old one as can be."""
+    variances, axes = np.linalg.eigh(np.cov(features.T))
+    gains = (variances + _FAINTEST) ** -_WHITENING
+    return axes * gains @ axes.T / np.sqrt(np.mean(variances * gains**2) + 1e-12)
 
 
 def _corrections(examples: Examples, problem: Problem, line: Start) -> list[Start]:
@@ -171,7 +188,7 @@ def blended(
     lengths = [each.precisions for each in curves.values() if each.precisions is not None]
     best = replace(best, precisions=lengths[0] if lengths else None)
     shares = [label_shares(problem, at) for at in range(len(problem.y.sizes))]
-    best = _carried_on(best, ridge, rows, problem)
+    best = matched(_carried_on(best, ridge, rows, problem), problem)
     return Starts(rows, view, lines, curves, ridge, best, chances, np.concatenate([[], *shares]))
 
 
