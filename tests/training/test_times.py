@@ -78,7 +78,7 @@ def test_one_request_does_not_settle_the_dates_of_the_next(daily):
 
 
 def test_a_time_of_two_columns_that_shows_no_effect_is_still_found(daily, tmp_path):
-    log = daily[0][:20].assign(x=range(20))
+    log = daily[0][70:90].assign(x=range(20))
     model = fewpair.fit(log, x=["Date+Hour", "x"], y="y", preset="quick", steps=1)
     assert model.manifest.x_columns[0].kind == "ignored"
     log.to_csv(path := tmp_path / "log.csv", index=False)

@@ -213,3 +213,10 @@ def test_impute_does_not_write_y_over_an_x_of_the_same_name():
     model, x, _, _ = wide_y()
     with pytest.raises(InputError, match=r"both have a column '0'.*use predict"):
         model.impute(pd.DataFrame(x))
+
+
+def test_a_block_that_y_follows_is_not_ranked_by_its_correction():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((30, 200))
+    model = fewpair.fit(paired_x=x, paired_y=x + rng.normal(1, 0.01, x.shape), **QUICK)
+    assert model.manifest.distribution.from_x and not model.report["importance"]

@@ -152,7 +152,7 @@ def test_images_are_flattened_and_scaled(tmp_path, shape, image):
         (np.array([1j]), "not real numbers"),
         (np.array(1.0), "has shape"),
         (np.zeros((2, 8, 8, 3)), "channels last"),
-        (np.zeros((1, 20_001)), "20,001 columns"),
+        (np.zeros((1, 60_001)), "60,001 columns"),
     ],
 )
 def test_arrays_that_are_refused(tmp_path, array, message):
