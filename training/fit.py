@@ -149,7 +149,7 @@ def _stacked(data: Data, options: Options, monitor: Monitor) -> _Solved:
         advice = replace(advice, importance=others)
     solution = replace(solution, advice=advice)
     if narrow:
-        problem, solution = whole, narrow.widened(solution)
+        problem, solution = narrow.whole, narrow.widened(solution)
     return (
         data,
         problem,

@@ -118,7 +118,7 @@ class MixtureDistribution:
             else:
                 yield rows, Lifted(self.at(own), self.low_rank, self.y.numbers.encode(own.block))
 
-    def _pooled_chunks(self, given: Given, pooled: int) -> Iterator[tuple[slice, AnyMixture]]:
+    def _pooled_chunks(self, given: Given, pooled: int) -> Iterator[tuple[slice, Mixture | Lifted]]:
         """Some answers, and the mixtures of the `pooled` rows of each, for work by column."""
         numbers = self.usual_size * min(self.y.width, _COLUMNS_AT_ONCE) * pooled
         size = max(1, _CACHED_NUMBERS * min(pooled, 4) // numbers) * pooled

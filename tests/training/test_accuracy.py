@@ -36,5 +36,5 @@ def test_a_fit_leaves_its_data_as_it_was():
     table["y0"][3] = table["x1"][5] = 1e9
     data = data_of(table)
     before = data.pairs, data.x.cells.copy(), data.y.cells.copy()
-    assert fit(data, Options(preset="quick", steps=1)).report.rows.pairs == 59
+    assert len(fit(data, Options(preset="quick", steps=1)).report.wild_cells) == 2
     np.testing.assert_equal((data.pairs, data.x.cells, data.y.cells), before)

@@ -71,6 +71,14 @@ def test_a_wide_y_has_the_right_mean_spread_and_correlation():
     assert 0 < (truth - given.log_prob(y)).mean() / 300 < 0.06
 
 
+def test_wide_counts_are_never_drawn_far_beyond_their_range():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((80, 2))
+    y = rng.poisson(np.exp(1 + x @ rng.standard_normal((2, 140)) + rng.standard_normal((80, 140))))
+    given = fewpair.fit(paired_x=x, paired_y=y, **QUICK).conditional([[0, 0], [6, -6]])
+    assert (given.sample(300, 0) <= 4 * y.max(axis=0)).mean() > 0.99
+
+
 def test_a_wide_y_refuses_what_it_cannot_give():
     model, x, y, _ = wide_y()
     with pytest.raises(UnsupportedError, match="wide y"):

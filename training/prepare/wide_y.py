@@ -17,6 +17,8 @@ from fewpair.training.starts.ridge import left_out_errors
 
 _RANK, _MAX_ROWS = 16, 2000
 _LEAST_NOISE = 0.1  # of the median column's
+_ABOVE_NOISE = 2.0  # the variance, in new rows, for which a component is kept
+_RANGES_BEYOND = 3
 _DRAW_NUMBERS = 4_000_000
 _AS_IT_IS = Transform(centre=0.0, scale=1.0)
 
@@ -66,6 +68,7 @@ def follows_x(features: Floats, x: Floats, y: Floats) -> bool:
 
 def narrowed(whole: Problem, x: Floats | None, rng: np.random.Generator) -> Narrowed:
     """With the pairs' `x`, y is that plus a correction, of which unpaired y says nothing."""
+    whole = replace(whole, y=_with_tails_cut(whole.y, whole.observed))
     y, pairs = whole.y, whole.pairs
     base = None if x is None else y.numbers.encode(x)
     rows = len(whole.transformed) if base is None else pairs
@@ -79,12 +82,16 @@ def narrowed(whole: Problem, x: Floats | None, rng: np.random.Generator) -> Narr
     for _ in range(4 if empty.any() else 0):
         axes = leading_axes(u[:some], rank, rng)
         u = np.where(empty, u @ axes.T @ axes, u)
-    # Twice: the second axes are those of columns in units of their own noise.
+    # Again and again: later axes are those of columns in units of their own noise.
     noise = np.ones(y.width)
-    for _ in range(2):
-        missed = _missed(u[:some] / noise, folds, rank, rng) * noise
+    for turn in range(3):
+        missed, variances = _held_out(u[:some] / noise, folds, rank, rng)
+        missed *= noise
         noise = np.sqrt((missed**2).sum(axis=0) / np.maximum((~empty[:some]).sum(axis=0), 1))
         noise = np.maximum(noise, _LEAST_NOISE * np.median(noise) + 1e-6)
+        if turn == 1:
+            # An axis of noise has far more variance in the rows that it was fitted to.
+            rank = max(1, int((variances > _ABOVE_NOISE).sum()))
     axes = leading_axes(u[:some] / noise, rank, rng).T
     t = u / noise @ axes
     low_rank = LowRank(centre, noise, axes, np.maximum(t.std(axis=0), 1.0))
@@ -106,12 +113,30 @@ def narrowed(whole: Problem, x: Floats | None, rng: np.random.Generator) -> Narr
     return Narrowed(problem, whole, low_rank, base, ((missed[:pairs] / noise) ** 2).sum(axis=1))
 
 
-def _missed(u: Floats, folds: Integers, rank: int, rng: np.random.Generator) -> Floats:
-    """What axes from the other folds leave of each row. Its own axes would flatter it."""
-    missed = np.empty_like(u)
+def _with_tails_cut(y: Outcomes, observed: Floats) -> Outcomes:
+    """No mixture shapes each column here, and a normal's far tail, once unbent, is absurd.
+
+    So draws stop where training would have taken a cell for a slip.
+    """
+    columns, lows, highs = list(y.columns), np.fmin.reduce(observed), np.fmax.reduce(observed)
+    for at, column in enumerate(columns):
+        if isinstance(column, NumberColumn) and column.transform.bent:
+            room, (low, high) = _RANGES_BEYOND * (highs[at] - lows[at]), column.bounds
+            ends = {"low": max(low, lows[at] - room), "high": min(high, highs[at] + room)}
+            columns[at] = column.model_copy(update={k: float(v) for k, v in ends.items()})
+    return Outcomes(columns, y.shares)
+
+
+def _held_out(
+    u: Floats, folds: Integers, rank: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """What axes from the other folds leave of each row, and the variance along each of them."""
+    missed, variances = np.empty_like(u), np.zeros(rank)
     for fold in np.unique(folds):
         others = u[folds != fold]
         own = u[folds == fold] - others.mean(axis=0)
         axes = leading_axes(others, min(rank, len(others)), rng, others.mean(axis=0))
-        missed[folds == fold] = own - own @ axes.T @ axes
-    return missed
+        along = own @ axes.T
+        missed[folds == fold] = own - along @ axes
+        variances[: len(axes)] += (along**2).sum(axis=0) / len(u)
+    return missed, variances

@@ -30,7 +30,8 @@ _MAX_WHITENED, _WHITENING, _FAINTEST = 40, 0.35, 0.03
 SURE = 7.0  # the greatest log odds
 _CLASSIFYING_TASKS = 4
 _LINES_SHARE = 0.15  # of the stage's part of the progress bar
-_HEDGE, _CLEARLY_WORSE = 0.5, 2.0  # the second in squared error
+_HEDGE = 0.5
+_CLEARLY_BETTER, _CLEARLY_WORSE = 0.9, 2.0  # in squared error
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,8 @@ def _corrections(examples: Examples, problem: Problem, line: Start) -> list[Star
 
     start = cross_fit(fit, examples)
     ours, theirs = (problem.squared_errors(each.held_out).mean() for each in (start, line))
-    return [start] if ours < theirs else []
+    # Only a clear gain, or columns that happen to be alike would make the fit depend on units.
+    return [start] if ours < _CLEARLY_BETTER * theirs else []
 
 
 def _filled(x: Floats, u: Floats, blocks: Integers) -> dict[int | None, Floats]:

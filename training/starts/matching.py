@@ -1,6 +1,6 @@
 """Moves a regression so that, over the unpaired x, it has the mean and spread of the unpaired y.
 
-A few pairs fix a regression's level and gain only roughly. Thousands of unpaired rows fix them well,
+A few pairs fix a regression's level and gain only roughly. Many unpaired rows fix them well,
 if they come from the pairs' population.
 """
 
@@ -15,7 +15,7 @@ from fewpair.training.starts.lessons import UNPAIRED_ROWS
 from fewpair.training.starts.start import Start
 
 _LEAST_ROWS = 30
-# Before the data: the log odds of one population, and how far apart two would lie, in y's deviations.
+# Priors: the log odds of one population, and how far apart two would lie, in y's deviations.
 _SAME_LOG_ODDS, _APART = 2.0, 0.5
 _GAIN_SHARE, _MOST_GAIN = 0.5, 0.3
 

@@ -150,8 +150,8 @@ def test_as_many_columns_as_the_limit(load):
 
 
 def test_limits(load):
-    with pytest.raises(TooLargeError, match="20,001 columns"):
-        load(",".join(f"c{i}" for i in range(20_001)))
+    with pytest.raises(TooLargeError, match="60,001 columns"):
+        load(",".join(f"c{i}" for i in range(60_001)))
     with pytest.raises(TooLargeError, match="a line of over"):
         load("x" * 3_000_000)
 

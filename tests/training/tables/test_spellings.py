@@ -19,7 +19,7 @@ from odf import table as odf
 from odf.opendocument import OpenDocumentSpreadsheet
 from odf.text import P
 
-from fewpair.model.cells import UNSEEN, RowReader, fold, parse_labels, parse_numbers
+from fewpair.model.cells import UNSEEN, RowReader, fold, parse_labels, parse_numbers, parse_times
 from fewpair.model.errors import InputError
 from fewpair.training.options import Options
 from fewpair.training.request import Request
@@ -116,6 +116,8 @@ def reader_of(side, markers):
         def parse(cells, missing):
             if at in side.spellings:
                 return parse_numbers(cells, side.spellings[at], missing)
+            if at in side.times:
+                return parse_times(cells, missing)
             codes, labels = parse_labels(cells, missing)
             known = {fold(label): code for code, label in enumerate(side.labels[at])}
             return np.array([*(known.get(fold(each), UNSEEN) for each in labels), np.nan])[codes]
