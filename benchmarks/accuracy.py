@@ -101,7 +101,7 @@ def _print_pairs_needed(fits: pd.DataFrame) -> None:
     rows = []
     for name in (BEST, *EVERY_PEER):
         curves = [curve(fits, _OURS, pairs, name) for pairs in OWN_PAIRS]
-        tables = min(len(each.index.unique("table")) for each in curves)
+        tables = min(0 if each.empty else len(each.index.unique("table")) for each in curves)
         rows.append([name, *map(_needed, curves), str(tables)])
     matched = [f"To match fewpair's {pairs}" for pairs in OWN_PAIRS]
     print_table(["Pairs needed by", *matched, "Tables"], rows)

@@ -7,11 +7,15 @@ BEST = "the best on each table"
 
 
 def with_best(fits: pd.DataFrame, peers: list[str]) -> pd.DataFrame:
-    """Adds, as a method, the peer with the least mean over seeds on each table and count."""
-    case = ["table", "pairs"]
-    means = fits[fits.method.isin(peers)].groupby([*case, "method"], as_index=False).energy.mean()
-    winners = means.sort_values("energy").drop_duplicates(case)[[*case, "method"]]
-    best = fits.merge(winners)
+    """Adds, as a method, the peer with the least geometric mean over seeds on each table and count.
+
+    Where that peer has not been run on a seed, the next best stands in.
+    """
+    case = ["table", "pairs", "seed"]
+    theirs = fits[fits.method.isin(peers)]
+    theirs = theirs.assign(lag=np.log(theirs.energy / theirs.groupby(case).energy.transform("min")))
+    lags = theirs.groupby(["table", "pairs", "method"]).lag.transform("mean")
+    best = fits.loc[lags.sort_values().index].drop_duplicates(case)
     return pd.concat([fits, best.assign(winner=best.method, method=BEST)], ignore_index=True)
 
 
