@@ -146,3 +146,15 @@ def test_the_verdict_says_when_x_tells_nothing():
     x = rng.normal(size=(300, 4))
     report = fitted(columns(x, rng.permutation(x[:, :2]), 60)).report
     assert report.verdict.startswith("x tells nothing of y")
+
+
+def test_an_exact_formula_stays_sane_where_a_column_leaves_its_one_value_in_the_pairs():
+    rng = np.random.default_rng(0)
+    x = np.c_[rng.normal(size=(900, 2)), rng.exponential(size=900) * (rng.random(900) < 0.1)]
+    x[:25, 2] = 0
+    y = np.c_[
+        np.exp(0.3 * (x[:, 0] - x[:, 1]) + 0.02 * x[:, 0] ** 2), x[:, 0] + rng.normal(size=900)
+    ]
+    model = fitted(columns(x, y, 25), preset="default", steps=20).model
+    draws = model.conditional(x[x[:, 2] > 0.5]).sample(100, seed=0)
+    assert (np.quantile(abs(draws - y.mean(axis=0)), 0.99, axis=(0, 1)) < 15 * y.std(axis=0)).all()

@@ -13,6 +13,7 @@ from scipy.spatial.distance import cdist
 from fewpair.model.arrays import Floats, Integers
 from fewpair.training.compact.mean import Bumps, Mean
 from fewpair.training.compact.tuning import tuned
+from fewpair.training.mixture.noise import Noise
 from fewpair.training.prepare.problem import Problem
 from fewpair.training.starts.choice import Starts
 from fewpair.training.starts.lessons import UNPAIRED_ROWS
@@ -55,14 +56,15 @@ class _Target:
         return float((4 * np.log1p(squares / 4)).mean()) + _PRICE * len(mean.weights)
 
 
-def imitate(starts: Starts, problem: Problem, growth: Floats, seed: int) -> Mean:
-    """`growth` [y] is the noise's with remoteness: where answers are wide, errors matter less."""
+def imitate(starts: Starts, problem: Problem, widening: Noise, seed: int) -> Mean:
+    """Where answers are widened, errors matter less."""
     rng = np.random.default_rng([seed, 3])
     order = rng.permutation(len(starts.rows))[:_MAX_ROWS]
     x, errors = starts.rows[order], problem.expected - starts.blend.held_out
     noise = np.maximum(1.5 * np.median(abs(errors), axis=0), 0.3 * errors.std(axis=0)) + 1e-7
-    care = 1 / np.sqrt(1 + growth.mean() * problem.encoder.from_pairs(x)[0][:, None] ** 2)
-    target = _Target(x, starts.blend.predicted[order], care, noise)
+    u = starts.blend.predicted[order]
+    scales = widening.scales(np.c_[x, u], problem.encoder.from_pairs(x)[0])
+    target = _Target(x, u, np.exp(-np.log(scales).mean(axis=1, keepdims=True)), noise)
     return _fitted(
         target, [None, starts.view] if starts.view.differs else [None], starts, problem, rng
     )

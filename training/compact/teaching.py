@@ -83,7 +83,16 @@ def teach(
             chances = chances + stack.trust * (mixture.probabilities().T - chances)
         return _draws(mixture, count, problem, rng), chances
 
+    def excused(rows: Integers) -> Floats:
+        """[row, 1, point]: the part of the mean's error that the row's stretch will cover."""
+        x, theirs = starts.rows[rows], starts.blend.predicted[rows]
+        scales = stack.noise.scales(np.c_[x, theirs], problem.encoder.from_pairs(x)[0])
+        errors = terms.mean(x).clip(*terms.ends) - theirs.clip(*terms.ends)
+        shifts = errors * (1 - 1 / scales.clip(min=1))
+        return np.pad(shifts, ((0, 0), (0, len(problem.y.sizes))))[:, None]
+
     def prepared(rows: Integers, draws: Floats, chances: Floats) -> _Lessons:
+        draws = draws + excused(rows)
         own = (torch.tensor(each, device=device) for each in (indicated(draws, problem.y), chances))
         return _Lessons(terms.inputs(starts.rows[rows], device), *own)
 
@@ -113,7 +122,7 @@ def teach(
     student = student.cpu().requires_grad_(False)
     inputs = terms.inputs(starts.rows[checked])
     lost = ideal - float(student.log_prob(inputs, exam.draws.cpu()).mean())
-    report = _compared(student, inputs, truth, fresh, lost, problem)
+    report = _compared(student, inputs, truth, fresh, excused(checked), lost, problem)
     return Taught(student, terms, report)
 
 
@@ -157,7 +166,13 @@ def _descend(
 
 
 def _compared(
-    student: Student, inputs: Inputs, truth: Mixture, fresh: Floats, lost: float, problem: Problem
+    student: Student,
+    inputs: Inputs,
+    truth: Mixture,
+    fresh: Floats,
+    excused: Floats,
+    lost: float,
+    problem: Problem,
 ) -> Compact:
     """What is lost by serving the student, if y were as the stack has it."""
     rng, potential = np.random.default_rng(0), student.served()
@@ -166,8 +181,8 @@ def _compared(
     count = int(np.clip(300_000 // fresh[:, 0].size, 20, 64))
     y, scores = problem.y.decode(fresh), []
     scale = column_scale(y[:, 0], problem.y.is_label)
-    for mixture in (ours, truth):
-        draws = problem.y.decode(_draws(mixture, count, problem, rng))
+    for mixture, shift in ((ours, excused), (truth, 0.0)):
+        draws = problem.y.decode(_draws(mixture, count, problem, rng) - shift)
         energies = [energy_by_row(draws, each, scale) for each in y.swapaxes(0, 1)]
         inside = covered(draws, y.swapaxes(0, 1))[..., ~problem.y.is_label]
         scores.append((np.mean(energies) + 1e-300, inside.mean() if inside.size else 0.0))

@@ -18,7 +18,7 @@ from fewpair.training.starts.choice import SURE
 
 _BUMP_TERMS, _MAX_TERMS = 24, 200
 _LEAST_VARIANCE = 1e-6
-_DOUBT = 1.0
+_DOUBT, _MOST_MOVED = 1.0, 3.0
 
 
 @dataclass(frozen=True)
@@ -89,13 +89,20 @@ class Terms:
         table = np.c_[head[..., 0].T, np.hstack(list(head[..., 1:]))]  # the logits, then the slopes
         weight = self.axes @ table[1:]
         # A product for each part of the terms spares joining them, which takes as long.
-        heads = table[0] - self.centre @ weight
+        heads = -self.centre @ weight
         labels = outputs - 1 - width
         parts = np.split(
             weight, [*np.cumsum([features, width, self._bump_count]), len(weight) - labels]
         )
         for part, own in zip((x, start, bumps, hidden, odds), parts, strict=True):
             heads = graph.affine(part, own, heads) if part else heads
+        # Far out, the gates' shares and moves are mere guesses, which the stretch would multiply.
+        # So they go back to their averages.
+        remoteness = graph.input("remoteness", ["row", 1])
+        is_number = np.tile(np.arange(outputs - 1) < width, (1, gates))
+        fading = np.c_[np.ones((1, gates)), is_number] * np.sqrt(noise.growth.max()) / _MOST_MOVED
+        excess = graph("Clip", graph("MatMul", remoteness, fading), 1.0)
+        heads = graph("Add", graph("Div", heads, excess), table[0])
         ends = (0, gates), (gates, gates * outputs)
         logits, flat = (graph("Slice", heads, [first], [last], [1]) for first, last in ends)
         # The rotation stays apart from the rest, whose small terms it would swamp in float32.
@@ -108,10 +115,9 @@ class Terms:
             "Add", flat, graph("Mul", graph("Concat", *starts * gates, axis=1), pulls.ravel())
         )
 
-        remoteness = graph.input("remoteness", ["row", 1])
         if odds:
             # Away from the pairs, x says less and less of the labels.
-            doubts = np.tile(np.arange(outputs - 1) >= width, (1, gates)) * _DOUBT
+            doubts = ~is_number * _DOUBT
             squares = graph.affine(graph("Mul", remoteness, remoteness), doubts, 1.0)
             flat = graph("Div", flat, graph("Sqrt", squares))
         scales = noise.emit(graph, graph("Concat", x, mean, axis=1), remoteness)

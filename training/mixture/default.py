@@ -103,9 +103,9 @@ def fit_default(school: School, settings: list[Setting], monitor: Monitor, done:
     problem, starts, options, guess = school.problem, school.starts, school.options, school.guess
     # A process that has used an accelerator can't fork.
     workers = 1 if torch.accelerator.is_available() else cores()
-    growth = even_noise(guess, problem).growth
+    widening = even_noise(guess, problem)
     tasks: list[Task[Any]] = [
-        Task("mean", 700, lambda _: imitate(starts, problem, growth, options.seed))
+        Task("mean", 700, lambda _: imitate(starts, problem, widening, options.seed))
     ]
     tasks.append(Task("odds", 300, lambda _: imitate_odds(starts, problem, options.seed)))
     stage = Stage(monitor, "settings", done, _COMPACT_FROM)

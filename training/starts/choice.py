@@ -79,7 +79,7 @@ def fit_starts(
     lines = [view.bent(line)]
     if view.differs:
         lines.append(cross_fit(lambda x, y, _: fit_ridge(x, y), bent))
-    lines += _corrections(bent, problem, lines[0])
+    lines += _corrections(bent, problem, lines)
 
     def rotated(stage: Stage) -> Start:
         """Columns that share a nonlinear part learn it together along the line's errors' axes."""
@@ -120,7 +120,7 @@ def _whitener(features: Floats) -> Floats:
     return axes * gains @ axes.T / np.sqrt(np.mean(variances * gains**2) + 1e-12)
 
 
-def _corrections(examples: Examples, problem: Problem, line: Start) -> list[Start]:
+def _corrections(examples: Examples, problem: Problem, lines: list[Start]) -> list[Start]:
     """y as x plus a ridge on their difference, if the two sides may measure the same things."""
     x, y = problem.x.numbers, problem.y.numbers
     if x.width != y.width or problem.y.has_spare or problem.one_scale:
@@ -136,9 +136,9 @@ def _corrections(examples: Examples, problem: Problem, line: Start) -> list[Star
         return lambda asked: as_y(asked) + correction(asked)
 
     start = cross_fit(fit, examples)
-    ours, theirs = (problem.squared_errors(each.held_out).mean() for each in (start, line))
+    ours, *theirs = (problem.squared_errors(each.held_out).mean() for each in (start, *lines))
     # Only a clear gain, or columns that happen to be alike would make the fit depend on units.
-    return [start] if ours < _CLEARLY_BETTER * theirs else []
+    return [start] if ours < _CLEARLY_BETTER * min(theirs) else []
 
 
 def _filled(x: Floats, u: Floats, blocks: Integers) -> dict[int | None, Floats]:

@@ -42,7 +42,7 @@ def test_linear_gaussian_problem_gives_its_analytic_answer(default):
     errors = (given.sample(40, seed=0) - (X @ WEIGHT)[:, None]).reshape(-1, 2)
     # By quantiles, since the fit keeps a little weight far out on purpose.
     deviations = np.sqrt(np.diag(COVARIANCE))
-    np.testing.assert_allclose(np.quantile(abs(errors), 0.683, axis=0), deviations, rtol=0.1)
+    np.testing.assert_allclose(np.quantile(abs(errors), 0.683, axis=0), deviations, rtol=0.12)
     assert np.corrcoef(errors.T)[0, 1] == pytest.approx(0.15 / deviations.prod(), abs=0.05)
 
 

@@ -122,7 +122,9 @@ def reader_of(side, markers):
             known = {fold(label): code for code, label in enumerate(side.labels[at])}
             return np.array([*(known.get(fold(each), UNSEEN) for each in labels), np.nan])[codes]
 
-        return SimpleNamespace(name=name, numeric=at in side.spellings, parse=parse)
+        return SimpleNamespace(
+            name=name, numeric=at in side.spellings, in_context=at in side.times, parse=parse
+        )
 
     return RowReader([column(*each) for each in enumerate(side.names)], "x", markers)
 
