@@ -13,14 +13,13 @@ from fewpair import Classifier, Regressor
 from tests.training.examples import WEIGHT, linear
 
 QUICK = {"preset": "quick", "steps": 1}
-EXCEPTIONS = {}
 
 
 @pytest.mark.system
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", [Regressor, Classifier])
 def test_scikit_learns_own_checks(kind):
-    found = check_estimator(kind(**QUICK), expected_failed_checks=EXCEPTIONS, on_fail=None)
+    found = check_estimator(kind(**QUICK), on_fail=None)
     failed = {e["check_name"]: e["exception"] for e in found if e["status"] == "failed"}
     assert not failed and len(found) > 40
 
