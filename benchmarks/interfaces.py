@@ -24,8 +24,17 @@ TABLES = {
     "categorical": "more/epa_air",
     "labels in y": "mixed/households",
 }
-SIZES = (1, 1000, 100_000)
-ANSWERS = ("draw", "log-prob", "mean", "quantiles", "quantiles, with a gap", "draw, some y known")
+SIZES = (1, 1000, 20_000)
+ANSWERS = (
+    "draw",
+    "log-prob",
+    "mean",
+    "quantiles",
+    "quantiles, with a gap",
+    "draw, some y known",
+    "cdf",
+)
+COLUMNS = (*ANSWERS, "suggest")
 LEVELS = [0.05, 0.5, 0.95]
 Cases = Iterator[tuple[str, str, Callable[[], object]]]  # an interface, an answer, and the work
 
@@ -47,8 +56,17 @@ def in_python(
             lambda rows=rows: model.conditional(rows).summary(LEVELS),
             lambda rows=holed: model.conditional(rows).summary(LEVELS),
             lambda rows=rows, some=some: model.conditional(rows, known=some).sample(),
+            lambda rows=rows, truth=truth: model.conditional(rows).cdf(truth),
         ]
         yield from ((interface, *each) for each in zip(ANSWERS, works, strict=True))
+
+
+def as_frames(model: fewpair.Model, x: pd.DataFrame, y: pd.DataFrame) -> Cases:
+    """`predict`, `impute` and `suggest`."""
+    some = x.join(_some(y))
+    yield "frame to frame", "quantiles", lambda: model.predict(x)
+    yield "frame to frame", "draw, some y known", lambda: model.impute(some)
+    yield "frame to frame", "suggest", lambda: model.suggest(x, min(len(x), 25))
 
 
 def by_command(
@@ -82,6 +100,7 @@ def over_http(http: httpx.Client, x: pd.DataFrame, gapped: pd.DataFrame, y: pd.D
         ("predict", {"x": rows}),
         ("predict", {"x": holed}),
         ("sample", {"x": rows, "known": some}),
+        ("cdf", {"x": rows, "y": truth}),
     ]
     for answer, (route, body) in zip(ANSWERS, requests, strict=True):
         yield "JSON", answer, post(f"/v1/models/m/{route}", orjson.dumps(body), JSON)
@@ -116,16 +135,17 @@ def main() -> None:
                 gapped = x.assign(**{x.select_dtypes("number").columns[0]: np.nan})
                 for interface, answer, work in (
                     *in_python(model, x, gapped, y),
+                    *as_frames(model, x, y),
                     *by_command(path, x, gapped, y, Path(folder)),
                     *over_http(http, x, gapped, y),
                 ):
-                    cells = lines.setdefault((kind, interface), {name: [] for name in ANSWERS})
+                    cells = lines.setdefault((kind, interface), {name: [] for name in COLUMNS})
                     cells[answer].append(
                         f"{float(f'{1000 * seconds(work, time.perf_counter):.2g}'):,g}"
                     )
     print(f"Milliseconds for {' / '.join(f'{size:,}' for size in SIZES)} rows\n")
     print_table(
-        ["Table", "Interface", *ANSWERS],
+        ["Table", "Interface", *COLUMNS],
         [
             [*key, *(" / ".join(each) or "–" for each in cells.values())]
             for key, cells in lines.items()
