@@ -92,8 +92,8 @@ class GivenKnown:
         firsts = Mixture(tuple(part.take(slice(None, None, count)) for part in mixture.parts))
         own = firsts.marginals()
         mean = own.average(own.means)
-        deviation = _PROPOSAL * np.sqrt(own.average((own.means - mean) ** 2 + own.deviations**2))
-        mean, deviation = (each.T.repeat(count, axis=0) for each in (mean, deviation))
+        variance = own.average((own.means - mean) ** 2 + own.deviations**2)
+        mean, deviation = mean.T.repeat(count, 0), _PROPOSAL * np.sqrt(variance).T.repeat(count, 0)
         u[coarse] = truncated_normal(mean[coarse], deviation[coarse], low, high, levels[coarse])
         return points, (np.where(coarse, (u - mean) / deviation, 0.0) ** 2).sum(axis=1) / 2
 

@@ -25,6 +25,7 @@ def test_a_broken_stored_model_is_not_blamed_on_the_client(server, plain, fault)
     ):
         assert (reply.status_code, reply.json()["code"]) == (500, "storage")
     path.write_bytes(content)
+    path.chmod(0o600)
     assert server.http.post(**sample).is_success
 
 
