@@ -57,13 +57,14 @@ class _Target:
 
 
 def imitate(starts: Starts, problem: Problem, widening: Noise, seed: int) -> Mean:
-    """Where answers are widened, errors matter less."""
+    """Errors matter less where answers are widened, and where the blend is itself a guess."""
     rng = np.random.default_rng([seed, 3])
     order = rng.permutation(len(starts.rows))[:_MAX_ROWS]
     x, errors = starts.rows[order], problem.expected - starts.blend.held_out
     noise = np.maximum(1.5 * np.median(abs(errors), axis=0), 0.3 * errors.std(axis=0)) + 1e-7
     u = starts.blend.predicted[order]
     scales = widening.scales(np.c_[x, u], problem.encoder.from_pairs(x)[0])
+    scales = np.sqrt(scales**2 + starts.doubts(problem)[order])
     target = _Target(x, u, np.exp(-np.log(scales).mean(axis=1, keepdims=True)), noise)
     return _fitted(
         target, [None, starts.view] if starts.view.differs else [None], starts, problem, rng

@@ -83,12 +83,14 @@ def teach(
             chances = chances + stack.trust * (mixture.probabilities().T - chances)
         return _draws(mixture, count, problem, rng), chances
 
+    doubts = starts.doubts(problem)
+
     def excused(rows: Integers) -> Floats:
-        """[row, 1, point]: the part of the mean's error that the row's stretch will cover."""
+        """[row, 1, point]: the part of the mean's error that the stretch or the doubt covers."""
         x, theirs = starts.rows[rows], starts.blend.predicted[rows]
         scales = stack.noise.scales(np.c_[x, theirs], problem.encoder.from_pairs(x)[0])
         errors = terms.mean(x).clip(*terms.ends) - theirs.clip(*terms.ends)
-        shifts = errors * (1 - 1 / scales.clip(min=1))
+        shifts = errors * (1 - 1 / np.sqrt(scales.clip(min=1) ** 2 + doubts[rows]))
         return np.pad(shifts, ((0, 0), (0, len(problem.y.sizes))))[:, None]
 
     def prepared(rows: Integers, draws: Floats, chances: Floats) -> _Lessons:

@@ -52,6 +52,17 @@ class Starts:
         held_out, predicted = (np.log(each / self.shares).clip(-SURE, SURE) for each in own)
         return Start(held_out, predicted)
 
+    def doubts(self, problem: Problem) -> Floats:
+        """[lesson, y]: how much more than the noise's variance the good regressions differ by."""
+        kinds, noise = (
+            [self.ridge, *self.curves.values()],
+            problem.squared_errors(self.blend.held_out),
+        )
+        weights = np.array([problem.squared_errors(each.held_out) for each in kinds]) ** -2
+        squares = np.array([(each.predicted - self.blend.predicted) ** 2 for each in kinds])
+        variance = (weights[:, None] * squares).sum(axis=0) / weights.sum(axis=0)
+        return np.maximum(variance / noise - 1, 0)
+
     def __getitem__(self, name: StartName) -> Start:
         return self.ridge if name == "ridge" else self.blend
 
