@@ -8,30 +8,37 @@ from typing import Literal
 import numpy as np
 
 from fewpair.model.arrays import Flags, Floats, Integers
-from fewpair.model.encoding import FEATURE_LIMIT
 from fewpair.training.prepare.problem import Problem
 from fewpair.training.stages import Stage
+from fewpair.training.starts import network
 from fewpair.training.starts.blend import blend
 from fewpair.training.starts.classifier import classify, label_shares
+from fewpair.training.starts.correction import corrections
 from fewpair.training.starts.forest import forest_start
 from fewpair.training.starts.lessons import UNPAIRED_ROWS
 from fewpair.training.starts.matching import matched
 from fewpair.training.starts.process import MAX_OUTPUTS, process_start
 from fewpair.training.starts.ridge import fit_ridge, with_gaps_filled
-from fewpair.training.starts.start import Examples, Predictor, Start, cross_fit, principal_axes
+from fewpair.training.starts.start import (
+    Examples,
+    Start,
+    cross_fit,
+    principal_axes,
+    whitener,
+)
 from fewpair.training.starts.straight import Bends, StraightView
 from fewpair.training.tasks import Task, cores, run_tasks
 
 StartName = Literal["ridge", "blend"]
-FLEXIBLE = ("forest", "process", "straight process", "rotated process", "white process")
+FLEXIBLE = ("forest", "process", "straight process", "rotated process", "white process", "network")
 
 _FEW_PAIRS = 600
-_MAX_WHITENED, _WHITENING, _FAINTEST = 40, 0.35, 0.03
+_MAX_WHITENED = 40
 SURE = 7.0  # the greatest log odds
 _CLASSIFYING_TASKS = 4
 _LINES_SHARE = 0.15  # of the stage's part of the progress bar
 _HEDGE = 0.5
-_CLEARLY_BETTER, _CLEARLY_WORSE = 0.9, 2.0  # in squared error
+_CLEARLY_WORSE = 2.0  # in squared error
 
 
 @dataclass(frozen=True)
@@ -90,17 +97,21 @@ def fit_starts(
     lines = [view.bent(line)]
     if view.differs:
         lines.append(cross_fit(lambda x, y, _: fit_ridge(x, y), bent))
-    lines += _corrections(bent, problem, lines)
+    lines += corrections(bent, problem, lines)
 
     def rotated(stage: Stage) -> Start:
         """Columns that share a nonlinear part learn it together along the line's errors' axes."""
         axes = principal_axes(straight.whole - line.held_out)
         return view.bent(process_start(straight, seed, stage, axes=axes))
 
-    def white(stage: Stage) -> Start:
-        """Where x's columns move together, y often follows their small differences."""
-        asked = rows @ _whitener(problem.features[: problem.pairs + UNPAIRED_ROWS])
-        return replace(process_start(replace(bent, asked=asked), seed, stage), precisions=None)
+    # Where x's columns move together, y often follows their small differences.
+    white = bent
+    if 1 < rows.shape[1] <= _MAX_WHITENED:
+        real = problem.features[: problem.pairs + UNPAIRED_ROWS]
+        white = replace(bent, asked=rows @ whitener(real))
+
+    def on_white(stage: Stage) -> Start:
+        return replace(process_start(white, seed, stage), precisions=None)
 
     tasks = [
         Task("straight process", 1, lambda own: view.bent(process_start(straight, seed, own))),
@@ -109,8 +120,10 @@ def fit_starts(
     ]
     if 1 < u.shape[1] <= min(MAX_OUTPUTS, len(u) // 2) and few:
         tasks.append(Task("rotated process", 1, rotated))
-    if 1 < rows.shape[1] <= _MAX_WHITENED and few:
-        tasks.append(Task("white process", 1, white))
+    if white is not bent and few:
+        tasks.append(Task("white process", 1, on_white))
+    if problem.pairs <= network.MAX_PAIRS:
+        tasks.append(Task("network", 0.5, partial(network.network_start, white)))
     tasks = [task for task in tasks if task.name in flexible and not problem.y.has_spare]
     classified = partial(_classified, problem, rows, seed, bool(flexible))
     groups = np.array_split(np.arange(len(problem.y.sizes)), _CLASSIFYING_TASKS)
@@ -122,34 +135,6 @@ def fit_starts(
     return blended(
         problem, rows, view, lines, named, _side_by_side(found[len(tasks) :], problem, rows)
     )
-
-
-def _whitener(features: Floats) -> Floats:
-    """Most of the way to white, with each new column as near to its old one as can be."""
-    variances, axes = np.linalg.eigh(np.cov(features.T))
-    gains = (variances + _FAINTEST) ** -_WHITENING
-    return axes * gains @ axes.T / np.sqrt(np.mean(variances * gains**2) + 1e-12)
-
-
-def _corrections(examples: Examples, problem: Problem, lines: list[Start]) -> list[Start]:
-    """y as x plus a ridge on their difference, if the two sides may measure the same things."""
-    x, y = problem.x.numbers, problem.y.numbers
-    if x.width != y.width or problem.y.has_spare or problem.one_scale:
-        return []
-
-    def as_y(rows: Floats) -> Floats:
-        return y.encode(x.transforms.inverse(rows[:, : x.width])).clip(
-            -FEATURE_LIMIT, FEATURE_LIMIT
-        )
-
-    def fit(rows: Floats, u: Floats, block: int | None) -> Predictor:
-        correction = fit_ridge(rows, u - as_y(rows))
-        return lambda asked: as_y(asked) + correction(asked)
-
-    start = cross_fit(fit, examples)
-    ours, *theirs = (problem.squared_errors(each.held_out).mean() for each in (start, *lines))
-    # Only a clear gain, or columns that happen to be alike would make the fit depend on units.
-    return [start] if ours < _CLEARLY_BETTER * min(theirs) else []
 
 
 def _filled(x: Floats, u: Floats, blocks: Integers) -> dict[int | None, Floats]:

@@ -11,6 +11,7 @@ from fewpair.training.stages import UNWATCHED, Stage
 Predictor = Callable[[Floats], Floats]  # [row, feature] → [row, y]
 # Takes x, y, and the block that is left out of them, if any.
 Fitter = Callable[[Floats, Floats, int | None], Predictor]
+_WHITENING, _FAINTEST = 0.35, 0.03
 
 
 @dataclass(frozen=True)
@@ -87,3 +88,10 @@ def cross_fit(
 def principal_axes(rows: Floats) -> Floats:
     """[axis, column], the widest first."""
     return np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)[2]
+
+
+def whitener(features: Floats) -> Floats:
+    """Most of the way to white, with each new column as near to its old one as can be."""
+    variances, axes = np.linalg.eigh(np.cov(features.T))
+    gains = (variances + _FAINTEST) ** -_WHITENING
+    return axes * gains @ axes.T / np.sqrt(np.mean(variances * gains**2) + 1e-12)
