@@ -25,6 +25,7 @@ _TRIAL_ROWS, _MAX_PAIRS = 2000, 1000
 _MAX_FILLED = 15_000_000  # cells that the axes are learned from
 # Up to so many columns may be left as they are, if the pairs are clearly better served so.
 _MAX_RAW, _CLEARLY = 1000, 0.9
+_COUNTS_PRIOR = 4.0  # in pairs
 _MAX_SEARCHED = 5000
 _CHANCE = 0.002  # that a column is picked for nothing
 _FIRST_DEVIATION, _LEAST_WORTH = 2.0, 0.01
@@ -68,7 +69,9 @@ def reduce_x(data: Data, rng: np.random.Generator) -> tuple[Data, Reduced | None
     most = int(np.clip(pairs // 2, _FEWEST_AXES, _AXES))
     forms = {form: _fitted(trial, *form, most, rng) for form in _forms(trial, alike)}
     errors = {form: error(each(trial[:pairs])) for form, each in forms.items()}
-    form = min(errors, key=errors.__getitem__)
+    # Whole numbers are most likely counts, and a few pairs must speak clearly to overrule that.
+    favour = 1 + _COUNTS_PRIOR / pairs if _are_counts(trial) else 1.0
+    form = min(errors, key=lambda form: errors[form] / favour ** form[0])
     if trial.shape[0] < block.shape[0]:
         forms[form] = _fitted(block[np.sort(order[: _affordable(block)])], *form, most, rng)
     reduction = _with_picked(forms[form], trial[:pairs], others, targets)
