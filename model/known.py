@@ -74,27 +74,34 @@ class GivenKnown:
             step = max(1, _CHUNK_NUMBERS // (count * self._inner.usual_size * min(width, 16)))
             for start in range(0, len(group), step):
                 rows = group[start : start + step]
-                own = given.take(rows.repeat(count))
-                own = self._plain.filled(given, rows) if gapped[rows[0]] else own
-                mixture = self._inner.at(own)
-                points, log_priors = self._variants(rows, count, mixture)
+                if gapped[rows[0]]:
+                    mixture = self._inner.at(self._plain.filled(given, rows))
+                    firsts = mixture.take(slice(None, None, count))
+                else:
+                    firsts = self._inner.at(given.take(rows))
+                    mixture = (
+                        firsts.take(np.arange(len(rows)).repeat(count)) if count > 1 else firsts
+                    )
+                points, log_priors = self._variants(rows, count, firsts)
                 yield _Chunk(rows, mixture, points, count, log_priors)
 
-    def _variants(self, rows: Integers, count: int, mixture: Mixture) -> tuple[Floats, Floats]:
+    def _variants(self, rows: Integers, count: int, firsts: Mixture) -> tuple[Floats, Floats]:
         """Points in each coarse cell's interval, and the log of the length that each stands for."""
         points = self._points[rows.repeat(count)]
         if count == 1 or not self._coarse[rows].any():
             return points, np.zeros(len(points))
-        u, coarse = points[:, : self._y.width], self._coarse[rows.repeat(count)]
-        levels = np.tile((np.arange(count)[:, None] + 0.5) / count, u.shape[1])
-        levels = np.tile(np.random.default_rng(0).permuted(levels, axis=0), (len(rows), 1))
-        low, high = (each[rows.repeat(count)][coarse] for each in (self._low, self._high))
-        firsts = Mixture(tuple(part.take(slice(None, None, count)) for part in mixture.parts))
-        own = firsts.marginals()
+        columns = self._coarse[rows].any(axis=0)
+        at, repeated = np.flatnonzero(columns), rows.repeat(count)
+        levels = np.tile((np.arange(count)[:, None] + 0.5) / count, len(columns))
+        levels = np.tile(np.random.default_rng(0).permuted(levels, axis=0)[:, at], (len(rows), 1))
+        own = firsts.marginals(columns)
         mean = own.average(own.means)
         variance = own.average((own.means - mean) ** 2 + own.deviations**2)
         mean, deviation = mean.T.repeat(count, 0), _PROPOSAL * np.sqrt(variance).T.repeat(count, 0)
-        u[coarse] = truncated_normal(mean[coarse], deviation[coarse], low, high, levels[coarse])
+        coarse, low, high = (e[repeated][:, at] for e in (self._coarse, self._low, self._high))
+        u = points[:, at]
+        u[coarse] = truncated_normal(*(e[coarse] for e in (mean, deviation, low, high, levels)))
+        points[:, at] = u
         return points, (np.where(coarse, (u - mean) / deviation, 0.0) ** 2).sum(axis=1) / 2
 
     def sample(self, given: Given, n: int, rng: np.random.Generator) -> Floats:

@@ -140,6 +140,5 @@ def log_density(mixture: Mixture, points: Floats) -> Floats:
     found, (patterns, pattern) = np.empty(len(points)), patterns_of(empty)
     for at in range(len(patterns)):
         rows = np.flatnonzero(pattern == at)
-        own = Mixture(tuple(part.take(rows) for part in mixture.parts))
-        found[rows] = Conditioned(own, points[rows]).log_evidence
+        found[rows] = Conditioned(mixture.take(rows), points[rows]).log_evidence
     return found

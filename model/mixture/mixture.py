@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewpair.model.arrays import Floats, Integers, choose, log_softmax, log_sum_exp, softmax
+from fewpair.model.arrays import Flags, Floats, Integers, choose, log_softmax, log_sum_exp, softmax
 from fewpair.model.mixture.marginals import Marginals
 from fewpair.model.mixture.potential import PLAIN, Potential
 
@@ -103,7 +103,7 @@ class Part:
             return np.hstack([u, labels.draw(components, self.tilts[gates, :, rows].T, rng)])
         return u
 
-    def marginals(self, columns: slice) -> Marginals:
+    def marginals(self, columns: slice | Flags) -> Marginals:
         potential, stretch = self.potential, self.stretch and self.stretch[:, columns]
         plain = marginals_of(self.weights(), *potential.moments(self.slopes, columns), stretch)
         if potential.spreads == PLAIN:
@@ -159,6 +159,9 @@ class Mixture:
     def width(self) -> int:
         return self.parts[0].slopes.shape[1]
 
+    def take(self, rows: Integers | slice) -> "Mixture":
+        return Mixture(tuple(part.take(rows) for part in self.parts))
+
     def log_prob(self, points: Floats) -> Floats:
         """[row, point] → [row]"""
         terms = [
@@ -186,7 +189,7 @@ class Mixture:
                 gates -= len(part.gates)
         return draws.reshape(len(self), n, -1)
 
-    def marginals(self, columns: slice = slice(None)) -> Marginals:
+    def marginals(self, columns: slice | Flags = slice(None)) -> Marginals:
         """Each of these columns by itself."""
         return Marginals.joined([part.marginals(columns) for part in self.parts])
 
