@@ -88,10 +88,13 @@ def process_start(
     return replace(cross_fit(fit, examples, remainder, gaps=gaps), precisions=overall.precisions)
 
 
-def _covariance(smooth: Floats, gram: Floats, sizes: Floats) -> Floats:
+def _covariance(smooth: Floats, gram: Floats, sizes: Floats, squares: Floats) -> Floats:
+    """`squares` are the rows' own, in lengths: distances lose digits in proportion to them."""
     amplitude, slope, noise = sizes
     covariance = amplitude * smooth + slope * gram
-    covariance.flat[:: len(gram) + 1] += noise + _JITTER * covariance.trace()
+    covariance.flat[:: len(gram) + 1] += noise + _JITTER * (
+        covariance.trace() + amplitude * squares.sum()
+    )
     return covariance
 
 
@@ -100,8 +103,8 @@ def _posterior(kernel: Kernels, x: Floats, y: Floats) -> Predictor:
     weights = np.zeros(y.T.shape)
     for at, (precisions, sizes) in enumerate(own):
         kept = ~np.isnan(y[:, at])
-        covariance = _covariance(matern(precisions, x, x)[0], gram, sizes)[kept][:, kept]
-        weights[at, kept] = cho_solve(cho_factor(covariance), y[kept, at])
+        covariance = _covariance(matern(precisions, x, x)[0], gram, sizes, x**2 @ precisions)
+        weights[at, kept] = cho_solve(cho_factor(covariance[kept][:, kept]), y[kept, at])
 
     def predict(asked: Floats) -> Floats:
         result = asked @ (x.T @ np.transpose(weights) * kernel.sizes[:, 1])
@@ -165,7 +168,8 @@ def _misfit(
 ) -> tuple[float, Floats, Floats]:
     """One output's −log likelihood, and its gradient by the log inverse lengths and log sizes."""
     smooth, falling = matern(precisions, x, x)
-    root, _ = lapack.dpotrf(_covariance(smooth, gram, sizes).T, lower=True, overwrite_a=True)
+    covariance = _covariance(smooth, gram, sizes, x**2 @ precisions)
+    root, _ = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
     half, _ = lapack.dtrtri(root, lower=True)
     outer = half.T @ half
     weights = outer @ y

@@ -61,3 +61,11 @@ def test_a_whole_fit_of_a_noiseless_formula_scores_as_well_as_scikit_learns_proc
     ours = model.conditional(x[700:]).sample(100, seed=0)[..., 0]
     theirs = np.random.default_rng(0).normal(mean, deviation, ours.shape)
     assert energy(ours, y[700:]) <= 1.2 * energy(theirs, y[700:])
+
+
+def test_short_lengths_and_no_noise_still_give_a_posterior():
+    rng = np.random.default_rng(0)
+    x = np.c_[rng.choice([-1.3, 0.7, 2.1], 90), rng.standard_normal(90)]
+    kernels = process.Kernels(np.array([[1.6e5, 1e-9]]), np.array([[1e3, 1e-10, 1e-10]]))
+    y = x[:, :1] ** 2
+    np.testing.assert_allclose(process._posterior(kernels, x, y)(x), y, atol=1e-3)
