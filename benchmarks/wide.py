@@ -30,6 +30,8 @@ from fewpair.model.arrays import Floats
 Line = tuple[str, list[float]]
 _FOLDS = KFold(5, shuffle=True, random_state=0)
 _COMPONENTS = 20
+# Of piecewise standardisation: the window, its components, and whether they are scaled.
+_WINDOWS = (3, 1, False), (12, 1, False), (12, 1, True), (25, 1, False), (25, 2, False)
 
 
 def _split(rows: int, tested: int, pairs: int, seed: int) -> list[np.ndarray]:
@@ -47,19 +49,20 @@ def _fit(x: Any, y: Any, split: list[np.ndarray]) -> fewpair.Model:
     )
 
 
-def _transfers(x: Floats, y: Floats, asked: Floats) -> list[Floats]:
-    """The mean difference, direct standardisation, and its piecewise form by cross-validation."""
+def _transfers(x: Floats, y: Floats, asked: Floats, pls: Any) -> list[Floats]:
+    """The mean difference, direct standardisation, and its piecewise form, tuned through `pls`."""
     from chemotools.adaptation import DirectStandardization, PiecewiseDirectStandardization
 
-    def piecewise(setting: tuple[int, int], kept: Any, new: Floats) -> Floats:
-        peer = PiecewiseDirectStandardization(window_length=setting[0], n_components=setting[1])
+    def piecewise(setting: tuple[int, int, bool], kept: Any, new: Floats) -> Floats:
+        peer = PiecewiseDirectStandardization(*setting)
         return peer.fit(x[kept], X_source=y[kept]).transform(new)
 
-    def error(setting: tuple[int, int]) -> float:
+    def error(setting: tuple[int, int, bool]) -> float:
         kept, held = np.arange(len(x)) % 3 > 0, np.arange(len(x)) % 3 == 0
-        return float(((piecewise(setting, kept, x[held]) - y[held]) ** 2).sum())
+        moved = piecewise(setting, kept, x[held])
+        return float(((pls.predict(moved) - pls.predict(y[held])) ** 2).sum())
 
-    best = min([(3, 1), (3, 2), (12, 1), (12, 2), (25, 2)], key=error)
+    best = min(_WINDOWS, key=error)
     direct = DirectStandardization().fit(x, X_source=y).transform(asked)
     return [asked + (y - x).mean(axis=0), direct, piecewise(best, slice(None), asked)]
 
@@ -77,7 +80,7 @@ def spectra(data: Path, splits: int) -> Iterator[Line]:
             model = _fit(x, master, split)
             moved = (
                 model.conditional(x[test]).mean(),
-                *_transfers(x[paired], master[paired], x[test]),
+                *_transfers(x[paired], master[paired], x[test], pls),
             )
             errors.append([np.sqrt(((pls.predict(e) - analytes[test]) ** 2).mean()) for e in moved])
             sizes.append(len(model.archive.pack()) / 1e6)
@@ -115,7 +118,7 @@ def proteins(data: Path, splits: int) -> Iterator[Line]:
             own = components[paired], np.log1p(protein[paired])
             both = RidgeCV(np.logspace(-2, 5, 29)), near
             guesses = (
-                np.log1p(given.sample(500, 0)).mean(axis=1),
+                np.log1p(given.sample(500, 0).clip(min=0)).mean(axis=1),
                 *(each.fit(*own).predict(components[test]) for each in both),
             )
             truth = np.log1p(protein[test])

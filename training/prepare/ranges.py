@@ -77,6 +77,8 @@ def shape_y(
         low = float(distinct[0]) if _is_piled(counts[::-1], few) else None
         high = float(distinct[-1]) if _is_piled(counts, few) else None
         low, high = _natural_ends(values, errors, whole, low, high)
+        # Skewed whole numbers that are never negative are counts.
+        low = 0.0 if low is None and whole and transform.bent and distinct[0] >= 0 else low
         low, high = (
             found if given is None else given
             for given, found in zip(bounds, (low, high), strict=True)

@@ -18,7 +18,7 @@ from fewpair.training.starts.ridge import left_out_errors
 _RANK, _MAX_ROWS = 16, 2000
 _LEAST_NOISE = 0.1  # of the median column's
 _ABOVE_NOISE = 2.0  # the variance, in new rows, for which a component is kept
-_RANGES_BEYOND = 3
+_RANGES_BEYOND, _NEAR_TIE = 3, 1.3
 _DRAW_NUMBERS = 4_000_000
 _AS_IT_IS = Transform(centre=0.0, scale=1.0)
 
@@ -63,7 +63,8 @@ def follows_x(features: Floats, x: Floats, y: Floats) -> bool:
         np.mean((left_out_errors(features, standardised(each)) * np.nanstd(each, 0) / scale) ** 2)
         for each in (y - x, y)
     ]
-    return bool(errors[0] < errors[1])
+    # A near tie goes to x: its fine detail adds little error, and is what a spectrum is read for.
+    return bool(errors[0] < _NEAR_TIE * errors[1])
 
 
 def narrowed(whole: Problem, x: Floats | None, rng: np.random.Generator) -> Narrowed:

@@ -24,7 +24,7 @@ BLOCK = "the wide block"
 
 @dataclass(frozen=True)
 class Advice:
-    kernel: Kernel
+    kernel: Kernel  # for suggesting rows
     importance: list[Importance]
     doubling_gain: float
 
@@ -45,7 +45,13 @@ def advise(problem: Problem, precisions: Floats | None, components: int) -> Advi
     importance = _importance(stand_in, np.array(names, object)[problem.x.owners], rng)
     halved = np.mean([stand_in.errors(share=0.5, rng=rng) for _ in range(_HALVINGS)])
     last_gain = 1 - stand_in.errors().mean() / halved
-    return Advice(stand_in.kernel, importance, _WANING * max(float(last_gain), 0.0))
+    return Advice(_for_suggesting(np.array(own)), importance, _WANING * max(float(last_gain), 0.0))
+
+
+def _for_suggesting(precisions: Floats) -> Kernel:
+    """Hedged, since more pairs may show that other columns matter, and that the noise is less."""
+    shares = (precisions / precisions.sum() + 1 / len(precisions)) / 2
+    return Kernel(precisions=(0.6 * shares).tolist(), slope=0.1, noise=0.02)
 
 
 def _likeliest(precisions: Floats, x: Floats, y: Floats) -> Kernel:

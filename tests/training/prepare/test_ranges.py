@@ -172,3 +172,10 @@ def test_scores_that_pile_on_their_ends_keep_their_levels():
     x = rng.normal(size=100)
     y = np.rint(3 + 1.5 * x + rng.normal(0, 0.3, 100)).clip(1, 5)
     assert problem_of({"x": x, "y": y}).y.columns[0].levels == [1, 2, 3, 4, 5]
+
+
+def test_skewed_counts_stop_at_zero_though_none_comes_near_it():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((500, 1))
+    y = np.round(50 + 20 * np.exp(x + 0.02 * rng.standard_normal(x.shape)))
+    assert column_of(x[:, 0], y[:, 0]).low == 0
