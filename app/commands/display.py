@@ -35,8 +35,7 @@ def summary(report: Report) -> Iterator[str]:
             f"Gain from the unpaired rows: {gain.nll:.2f} ± {gain.nll_error:.2f} nats a pair, "
             f"{gain.energy:.1%} of the energy score"
         )
-    mattering = [each for each in report.importance if each.rise > 2 * each.error]
-    if mattering and report.skill and report.skill.learned:
+    if mattering := [each for each in report.importance if each.rise > 2 * each.error]:
         listed = ", ".join(f"{each.column} (+{each.rise:.0%})" for each in mattering[:_MAX_NAMED])
         yield f"The error rises most without: {listed}"
     if report.doubling_gain is not None:

@@ -100,3 +100,11 @@ def test_progress_shows_only_in_a_terminal(monkeypatch, terminal, wanted):
     monkeypatch.setenv("TERM", "xterm")
     fewpair.fit(fitted()[1], progress=wanted, **QUICK)
     assert ("%" in screen.getvalue()) == (terminal and wanted)
+
+
+def test_there_is_no_advice_where_only_the_modes_follow_x():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 3, 200)
+    table = {"x": x, "y": rng.choice([-1, 1], 200) * x + rng.normal(0, 0.05, 200)}
+    report = fewpair.fit(table, x="x", y="y", preset="quick").report
+    assert not report["importance"] and report["doubling_gain"] is None

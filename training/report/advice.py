@@ -27,6 +27,7 @@ class Advice:
     kernel: Kernel  # for suggesting rows
     importance: list[Importance]
     doubling_gain: float
+    gain: float  # the share by which the stand-in's error is below that of y's mean
 
 
 def advise(problem: Problem, precisions: Floats | None, components: int) -> Advice:
@@ -44,8 +45,9 @@ def advise(problem: Problem, precisions: Floats | None, components: int) -> Advi
     names = [each.name for each in columns[: len(columns) - components]] + [BLOCK] * components
     importance = _importance(stand_in, np.array(names, object)[problem.x.owners], rng)
     halved = np.mean([stand_in.errors(share=0.5, rng=rng) for _ in range(_HALVINGS)])
-    last_gain = 1 - stand_in.errors().mean() / halved
-    return Advice(_for_suggesting(np.array(own)), importance, _WANING * max(float(last_gain), 0.0))
+    error = stand_in.errors().mean()
+    last_gain, gain = 1 - error / halved, 1 - error / (np.linalg.norm(y, axis=1).mean() + 1e-12)
+    return Advice(_for_suggesting(np.array(own)), importance, _WANING * max(float(last_gain), 0.0), float(gain))
 
 
 def _for_suggesting(precisions: Floats) -> Kernel:

@@ -65,9 +65,10 @@ def build_report(
     scores = served(score(held.draws, y, held.log_prob, problem.y.is_label))
     update: dict[str, object] = {"held_out": scores, "columns": _columns(problem, held, y)}
     update["categories"] = _categories(problem, held, y)
-    if advice := solution.advice:
-        update |= {"importance": advice.importance, "doubling_gain": advice.doubling_gain}
     update["skill"] = skill = skill_of(problem, held)
+    # A stand-in that misses most of what the model finds, such as several modes, can't advise.
+    if (advice := solution.advice) and skill.learned and advice.gain > skill.gain / 2:
+        update |= {"importance": advice.importance, "doubling_gain": advice.doubling_gain}
     update["verdict"] = verdict(data, problem, skill, scores)
     if alone and alone.log_prob is not None and held.log_prob is not None:
         update["pairs_alone"] = without = served(
