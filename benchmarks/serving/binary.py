@@ -30,7 +30,8 @@ def main() -> None:
     model, x = fewpair.load(path), np.random.default_rng(0).normal(size=(ROWS, 2))
     tensor = {"name": "x", "shape": x.shape, "datatype": "FP64"}
     tensor["parameters"] = {"binary_data_size": x.nbytes}
-    head = orjson.dumps({"inputs": [tensor], "parameters": {"binary_data_output": True}})
+    outputs = [{"name": "samples", "parameters": {"binary_data": True}}]
+    head = orjson.dumps({"inputs": [tensor], "outputs": outputs})
     length = "Inference-Header-Content-Length"
     with fewpair_serving(path) as (url, _), threadpool_limits(1):
         http = HTTPConnection(url.removeprefix("http://"))
