@@ -1,5 +1,6 @@
 """Starts the `fewpair` command, so that Ctrl-C is quiet even while its libraries load."""
 
+import gc
 import signal
 import sys
 from types import FrameType
@@ -25,6 +26,9 @@ def main() -> None:
         if interrupted:
             sys.exit(128 + signal.SIGINT)
         raise
+    finally:
+        # Or Python spends half a second at exit in collecting torch's objects.
+        gc.freeze()
 
 
 if __name__ == "__main__":

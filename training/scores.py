@@ -33,6 +33,16 @@ def energy_by_row(draws: Floats, y: Floats, scale: Floats) -> Floats:
     return distances(draws, y[:, None], y, scale).mean(axis=1) - spread / 2
 
 
+def energy_by_cell(draws: Floats, y: Floats, is_label: Flags) -> Floats:
+    """[row, y]: the same for each column by itself, in its own units, and 0 for an empty cell."""
+
+    def apart(one: Floats, other: Floats) -> Floats:
+        return np.where(is_label, one != other, abs(one - other)).mean(axis=1)
+
+    found = apart(draws, y[:, None]) - apart(draws, np.roll(draws, 1, axis=1)) / 2
+    return np.where(np.isnan(y), 0.0, found)
+
+
 def covered(draws: Floats, y: Floats) -> Flags:
     """[row, y]: whether each cell is inside the central 90% of its draws."""
     low, high = np.quantile(draws, [0.05, 0.95], axis=1, method="weibull")

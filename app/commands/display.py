@@ -32,8 +32,8 @@ def summary(report: Report) -> Iterator[str]:
         yield f"{each.name}: right for {each.accuracy:.0%} of them, log-loss {each.log_loss:.3g}"
     if gain := report.unpaired_gain:
         yield (
-            f"Gain from the unpaired rows: {gain.nll:.2f} ± {gain.nll_error:.2f} nats a pair, "
-            f"{gain.energy:.1%} of the energy score"
+            f"Gain from the unpaired rows: {gain.nll:z.2f} ± {gain.nll_error:.2f} nats a pair, "
+            f"{gain.energy:z.1%} of the energy score"
         )
     if mattering := [each for each in report.importance if each.rise > 2 * each.error]:
         listed = ", ".join(f"{each.column} (+{each.rise:.0%})" for each in mattering[:_MAX_NAMED])

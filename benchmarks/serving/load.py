@@ -76,7 +76,9 @@ def fewpair_serving(model: Path, *flags: str) -> Iterator[tuple[str, int]]:
     url = f"http://127.0.0.1:{port}"
     command = [Path(sys.executable).with_name("fewpair"), "serve", "--port", port, *flags]
     with running(command, f"{url}/health/ready", None) as pid:
-        httpx.post(f"{url}/v1/models/m/versions", content=model.read_bytes()).raise_for_status()
+        httpx.post(
+            f"{url}/v1/models/m/versions?promote=true", content=model.read_bytes()
+        ).raise_for_status()
         httpx.get(f"{url}/v2/models/m/ready").raise_for_status()
         yield url, pid
 

@@ -26,7 +26,7 @@ BLOCK = "the wide block"
 class Advice:
     kernel: Kernel  # for suggesting rows
     importance: list[Importance]
-    doubling_gain: float
+    doubling_gain: float | None
     gain: float  # the share by which the stand-in's error is below that of y's mean
 
 
@@ -47,7 +47,9 @@ def advise(problem: Problem, precisions: Floats | None, components: int) -> Advi
     halved = np.mean([stand_in.errors(share=0.5, rng=rng) for _ in range(_HALVINGS)])
     error = stand_in.errors().mean()
     last_gain, gain = 1 - error / halved, 1 - error / (np.linalg.norm(y, axis=1).mean() + 1e-12)
-    return Advice(_for_suggesting(np.array(own)), importance, _WANING * max(float(last_gain), 0.0), float(gain))
+    # The stand-in knows nothing of doubling far more pairs than it saw.
+    doubling = _WANING * max(float(last_gain), 0.0) if problem.pairs <= 2 * _MAX_PAIRS else None
+    return Advice(_for_suggesting(np.array(own)), importance, doubling, float(gain))
 
 
 def _for_suggesting(precisions: Floats) -> Kernel:

@@ -11,12 +11,12 @@ from fewpair.training.data import Data
 from fewpair.training.export import HeldOut
 from fewpair.training.prepare.problem import Problem
 from fewpair.training.report.contents import Scores, Skill
-from fewpair.training.scores import column_scale, energy_by_row
+from fewpair.training.scores import column_scale, energy_by_cell, energy_by_row
 
 _NAMED_RANGES = 3
 # Stopping and stacking on the held-out pairs flatter a model of pure noise by about this much.
 _FLATTERY = 0.015
-_SURE = 0.985
+_SURE, _COLUMN_ALARM, _LEAST_VARIED = 0.985, 0.01, 15
 
 
 def skill_of(problem: Problem, held: HeldOut) -> Skill:
@@ -34,16 +34,34 @@ def skill_of(problem: Problem, held: HeldOut) -> Skill:
     # One pair's wild draws must not hide what x tells of all the others.
     low, high = np.fmin.reduce(problem.observed), np.fmax.reduce(problem.observed)
     tamed = held.draws.clip(2 * low - high, 2 * high - low)
-    ours, theirs = (energy_by_row(draws, y, scale) for draws in (tamed, blind))
     # Draws from so few rows score worse by this much than draws from their population would.
-    theirs /= 1 + 1 / pooled
+    unfair = 1 + 1 / pooled[:, None]
+    ours, theirs = (energy_by_row(draws, y, scale)[:, None] for draws in (tamed, blind))
     if theirs.mean() <= 0:
         return Skill(gain=0.0, error=0.0, learned=False)
-    gain = 1 - ours.mean() / theirs.mean()
-    samples = len(np.unique(problem.held_out.samples[held.pairs]))
-    error = (ours - (1 - gain) * theirs).std() / np.sqrt(max(samples - 1, 1)) / theirs.mean()
-    chance = stdtrit(max(samples - 1, 1), _SURE) * error
-    return Skill(gain=gain, error=error, learned=bool(gain > _FLATTERY + chance))
+    freedom = max(len(np.unique(problem.held_out.samples[held.pairs])) - 1, 1)
+    [gain], [error] = _gains(ours, theirs / unfair, freedom)
+    learned = gain > _FLATTERY + stdtrit(freedom, _SURE) * error
+    # Among many columns that x says nothing of, one that it does would be lost in the whole.
+    if y.shape[1] > 1 and len(varied := np.flatnonzero(list(map(_varies, y.T)))):
+        ours, theirs = (energy_by_cell(e, y, problem.y.is_label)[:, varied] for e in (tamed, blind))
+        gains, errors = _gains(ours, theirs / unfair, freedom)
+        chance = stdtrit(freedom, 1 - _COLUMN_ALARM / len(varied)) * errors
+        learned |= (gains > 2 * _FLATTERY + chance).any()
+    return Skill(gain=gain, error=error, learned=bool(learned))
+
+
+def _gains(ours: Floats, theirs: Floats, freedom: int) -> tuple[Floats, Floats]:
+    """From scores [pair, column]: the share by which ours are lower, and its standard error."""
+    usual = theirs.mean(axis=0) + 1e-300
+    gains = 1 - ours.mean(axis=0) / usual
+    return gains, (ours - (1 - gains) * theirs).std(axis=0) / np.sqrt(freedom) / usual
+
+
+def _varies(values: Floats) -> bool:
+    """Whether enough cells differ from the commonest for a standard error to hold."""
+    counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+    return bool(counts.sum() - counts.max(initial=0) >= _LEAST_VARIED)
 
 
 def verdict(data: Data, problem: Problem, skill: Skill | None, scores: Scores | None) -> str:
@@ -52,7 +70,12 @@ def verdict(data: Data, problem: Problem, skill: Skill | None, scores: Scores | 
     covered = (
         "" if scores.coverage90 is None else f"90% intervals cover {scores.coverage90:.0%} of them"
     )
-    if skill.learned:
+    if skill.learned and skill.gain < _FLATTERY:
+        opening = (
+            "x tells about some columns of y, but little of y as a whole"
+            f"{covered and f'; on held-out pairs, {covered}'}."
+        )
+    elif skill.learned:
         opening = (
             f"x tells about y: on held-out pairs, the error is {min(skill.gain, 0.99):.0%} lower "
             f"than with no knowledge of x{covered and f', and {covered}'}."

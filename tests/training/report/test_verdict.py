@@ -10,7 +10,7 @@ from fewpair.training.export import HeldOut
 from fewpair.training.prepare.problem import prepare
 from fewpair.training.report.contents import Scores, Skill
 from fewpair.training.report.verdict import skill_of, verdict
-from tests.training.examples import data_of, problem_of
+from tests.training.examples import columns, data_of, fitted, problem_of
 
 SKILL = Skill(gain=0.624, error=0.03, learned=True)
 SCORES = Scores(nll=1.0, energy=0.3, coverage90=0.88)
@@ -75,3 +75,12 @@ def test_one_pairs_wild_draws_do_not_hide_the_skill_on_the_others():
     draws = y[:, None] + rng.normal(0, 0.1, (200, 50))
     draws[0] += 1000
     assert skill_with(y, draws).learned
+
+
+def test_one_column_that_x_tells_of_is_not_lost_among_many():
+    rng = np.random.default_rng(0)
+    x, y = rng.standard_normal((80, 2)), rng.standard_normal((80, 40))
+    assert not fitted(columns(x, y, 80)).report.skill.learned
+    y[:, 7] += 2 * x[:, 0]
+    report = fitted(columns(x, y, 80)).report
+    assert report.skill.learned and report.verdict.startswith("x tells about")
