@@ -36,7 +36,7 @@ def energies(folder: Path, seed: int) -> tuple[list[float], float]:
     models = first, fitted(chosen), fitted(np.arange(RANDOM))
     truth = scored[y].to_numpy(float)
     found = [energy(each.conditional(scored).sample(DRAWS, 0), truth) for each in models]
-    return found, first.report["doubling_gain"]
+    return found, first.report["doubling_gain"] or 0.0
 
 
 def main() -> None:
