@@ -115,7 +115,8 @@ def _draw(fits: pd.DataFrame, path: Path) -> None:
     axes = figure.subplots()
     styles = {_OURS: "k*", "pairs alone": "kx", BEST: "k.-"}
     for name, logs in curves.items():
-        if not logs.empty:
+        # A curve over fewer tables could not be compared with the rest.
+        if len(logs.index.unique("table")) == len(curves[BEST].index.unique("table")):
             label = f"fewpair, {name}" if name in OWN else name
             axes.semilogx(np.exp(logs.mean()), styles.get(name, ".--"), label=label)
     axes.set(xlabel="pairs", ylabel=f"energy score, over fewpair's at {REAL_PAIRS} pairs")

@@ -102,7 +102,10 @@ def trial(
         start = cpu_seconds()
         try:
             fitted = method(split.training)
-        except InputError as error:  # the published loss may diverge
+        except (
+            InputError,
+            np.linalg.LinAlgError,
+        ) as error:  # the published loss and NGBoost may fail
             print(f"no result: {error}", file=sys.stderr)
             return {"error": str(error)}
         seconds = cpu_seconds() - start

@@ -98,9 +98,10 @@ class GivenKnown:
         mean = own.average(own.means)
         variance = own.average((own.means - mean) ** 2 + own.deviations**2)
         mean, deviation = mean.T.repeat(count, 0), _PROPOSAL * np.sqrt(variance).T.repeat(count, 0)
-        coarse, low, high = (e[repeated][:, at] for e in (self._coarse, self._low, self._high))
-        u = points[:, at]
-        u[coarse] = truncated_normal(*(e[coarse] for e in (mean, deviation, low, high, levels)))
+        cells = np.ix_(repeated, at)
+        coarse, u = self._coarse[cells], points[:, at]
+        low, high = self._low[cells][coarse], self._high[cells][coarse]
+        u[coarse] = truncated_normal(mean[coarse], deviation[coarse], low, high, levels[coarse])
         points[:, at] = u
         return points, (np.where(coarse, (u - mean) / deviation, 0.0) ** 2).sum(axis=1) / 2
 
