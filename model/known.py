@@ -90,7 +90,7 @@ class GivenKnown:
         points = self._points[rows.repeat(count)]
         if count == 1 or not self._coarse[rows].any():
             return points, np.zeros(len(points))
-        columns = self._coarse[rows].any(axis=0)
+        columns = self._coarse[rows].sum(axis=0) > 0
         at, repeated = np.flatnonzero(columns), rows.repeat(count)
         levels = np.tile((np.arange(count)[:, None] + 0.5) / count, len(columns))
         levels = np.tile(np.random.default_rng(0).permuted(levels, axis=0)[:, at], (len(rows), 1))
