@@ -167,12 +167,13 @@ class MixtureDistribution:
         found = Summary.empty(rows, len(levels), self.y.width)
         for columns, moments in () if self.y.has_spare else self._moments:
             marginals = mixture.marginals(columns)
+            exact = marginals.pooled(pooled)
+            found.mean[:, columns], found.std[:, columns] = moments(exact)
             # Merging is close but not exact, and a stack's stored answers must not move.
             merge = self._stretched and pooled > 1 and len(marginals.means) > _FEW_GAUSSIANS
-            marginals = marginals.merged(pooled) if merge else marginals.pooled(pooled)
-            found.mean[:, columns], found.std[:, columns] = moments(marginals)
             if levels:
-                found.quantiles[..., columns] = marginals.quantiles(levels).transpose(2, 0, 1)
+                quantiles = (marginals.merged(pooled) if merge else exact).quantiles(levels)
+                found.quantiles[..., columns] = quantiles.transpose(2, 0, 1)
         if not self.y.has_spare:
             found.quantiles[:] = self.y.numbers.decode(found.quantiles)
         if not self.y.sizes:
