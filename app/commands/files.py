@@ -49,6 +49,12 @@ def require_writable(out: Path, inputs: Iterable[Path]) -> None:
         raise InputError(f"can't write {out}: {error.strerror}") from error
 
 
+def require_writable_csv(out: Path, inputs: Iterable[Path]) -> None:
+    if out.suffix.lower() != ".csv":
+        raise InputError("--out must be a .csv file")
+    require_writable(out, inputs)
+
+
 def require_replaceable_by_model(out: Path) -> None:
     """A slip in `--out` must not cost a file of another kind. A model of any format may go."""
     if not out.is_file() or not out.stat().st_size:

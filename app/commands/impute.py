@@ -6,9 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fewpair.app.commands.display import doubtful_rows
-from fewpair.app.commands.files import Missing, Sheet, open_noting, require_writable
+from fewpair.app.commands.files import Missing, Sheet, open_noting, require_writable_csv
 from fewpair.app.tabular.answers import imputed, imputing
-from fewpair.model.errors import InputError
 from fewpair.model.file.network import Device
 from fewpair.model.model import load
 from fewpair.training.progress import progress_bar
@@ -29,9 +28,7 @@ def impute(
 ) -> None:
     """Write a table back with its empty cells of y drawn, given its x and its other cells of y."""
     model = load(model_file, device)
-    if out.suffix.lower() != ".csv":
-        raise InputError("--out must be a .csv file")
-    require_writable(out, [model_file, table])
+    require_writable_csv(out, [model_file, table])
     opened = open_noting(model, table, missing, sheet)
     with progress_bar("filling") as show:
         run = imputing(model, opened, samples, seed)

@@ -5,9 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fewpair.app.commands.files import Missing, Sheet, open_noting, require_writable
+from fewpair.app.commands.files import Missing, Sheet, open_noting, require_writable_csv
 from fewpair.app.tabular.answers import suggestions
-from fewpair.model.errors import InputError
 from fewpair.model.model import load
 from fewpair.model.suggestion import MAX_COUNT
 from fewpair.training.tables import write_csv
@@ -23,8 +22,6 @@ def suggest(
 ) -> None:
     """Write the rows without y that are most worth measuring next, the best first."""
     model = load(model_file)
-    if out.suffix.lower() != ".csv":
-        raise InputError("--out must be a .csv file")
-    require_writable(out, [model_file, table])
+    require_writable_csv(out, [model_file, table])
     write_csv(out, [suggestions(model, open_noting(model, table, missing, sheet), count)])
     print(f"Wrote {out} with {count:,} rows to pair next")

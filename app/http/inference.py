@@ -96,6 +96,15 @@ def _written(served: Served, rows: Conditional | Drawn, **fields: Any) -> list[b
     return pieces
 
 
+def _seconds(
+    served: Served, operation: str, given: Conditional, times: float = 1, gapped: int = 0
+) -> float:
+    """How long an answer should take, now that the rows' fillings and known cells are counted."""
+    model, fillings = served.model, int(given.fillings.sum())
+    known = model.known_seconds(fillings, given.patterns + gapped)
+    return model.seconds(operation, fillings) * times + 2 * known
+
+
 def _sample(
     context: Context, exchange: Exchange, served: Served, asked: schemas.SampleRequest
 ) -> Awaitable[list[bytes]]:
@@ -116,9 +125,8 @@ async def _log_prob(
     seconds = served.model.seconds("log-prob", rows)
     own = Asked(asked.x, asked.columns, asked.known)
     given = await engine.conditional(served, own, seconds, rows, exchange)
-    seconds = served.model.seconds("log-prob", int(given.fillings.sum()))
     gapped = sum(None in row for row in asked.y) if rows <= len(asked.y) else 0
-    seconds += 2 * served.model.known_seconds(int(given.fillings.sum()), given.patterns + gapped)
+    seconds = _seconds(served, "log-prob", given, gapped=gapped)
     return await engine.run(served, seconds, rows, exchange, work)
 
 
@@ -139,8 +147,7 @@ async def _predict(
     given = await engine.conditional(served, own, seconds, numbers, exchange)
     if "mixture" in model.capabilities:
         # The model's estimate is for three quantiles, each of which is a search of its own.
-        seconds = model.seconds("predict", int(given.fillings.sum())) * max(1, levels / 3)
-        seconds += 2 * model.known_seconds(int(given.fillings.sum()), given.patterns)
+        seconds = _seconds(served, "predict", given, times=max(1, levels / 3))
     return await engine.run(served, seconds, numbers, exchange, work)
 
 
@@ -155,8 +162,7 @@ async def _cdf(
     own = Asked(asked.x, asked.columns, asked.known)
     given = await engine.conditional(served, own, seconds, numbers, exchange)
     if "mixture" in model.capabilities:
-        seconds = model.seconds("cdf", int(given.fillings.sum()))
-        seconds += 2 * model.known_seconds(int(given.fillings.sum()), given.patterns)
+        seconds = _seconds(served, "cdf", given)
     return await engine.run(served, seconds, numbers, exchange, work)
 
 

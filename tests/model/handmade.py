@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 from scipy.special import log_softmax, logsumexp
-from scipy.stats import multivariate_normal
+from scipy.stats import multivariate_normal, norm
 
 from fewpair.model.columns import LabelColumn, Layout, NumberColumn, Transform
 from fewpair.model.file.archive import Archive, array_bytes
@@ -186,3 +186,15 @@ def varied(seed: int = 0, width: int = 2, features: int = 2, sizes=()) -> list[K
         part(seed + 200, gates=1, components=1),
         part(seed + 300, gates=2, components=2, form="full"),
     ]
+
+
+def assert_listing_adds_up(conditional, y):
+    """The Gaussians that `mixture` lists have a mass of 1 and the density of `log_prob`."""
+    density, mass = np.zeros((2, len(y)))
+    for member in conditional.mixture():
+        z = (y[:, None] - member.means) @ member.rotation
+        normals = norm.pdf(z, scale=np.sqrt(member.variances)).prod(axis=2)
+        density += np.vecdot(member.weights, normals) * abs(np.linalg.det(member.rotation))
+        mass += member.weights.sum(axis=1)
+    np.testing.assert_allclose(mass, 1.0, rtol=1e-6)
+    np.testing.assert_allclose(conditional.log_prob(y), np.log(density), atol=1e-5)

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 from scipy.special import logsumexp, softmax
 
-from tests.model.handmade import TWO_SPREADS, known, model_of, varied
+from tests.model.handmade import TWO_SPREADS, assert_listing_adds_up, known, model_of, varied
 
 X = np.array([0.7, -1.1])
 STEP = 0.05
@@ -97,14 +97,7 @@ def test_the_listed_gaussians_add_up_to_the_density(seed):
     x = np.r_[rng.normal(size=(3, 2)), [[12.0, 0.0]]]  # the last is partly the marginal
     conditional = model_of(varied(seed, width), epsilon=rng.uniform(0.2, 3)).conditional(x)
     y = conditional.sample(1, seed)[:, 0]
-    density, mass = np.zeros((2, len(x)))
-    for member in conditional.mixture():
-        z = (y[:, None] - member.means) @ member.rotation
-        normals = stats.norm.pdf(z, scale=np.sqrt(member.variances)).prod(axis=2)
-        density += np.vecdot(member.weights, normals) * abs(np.linalg.det(member.rotation))
-        mass += member.weights.sum(axis=1)
-    np.testing.assert_allclose(mass, 1.0, rtol=1e-6)
-    np.testing.assert_allclose(conditional.log_prob(y), np.log(density), atol=1e-5)
+    assert_listing_adds_up(conditional, y)
 
 
 def test_the_density_of_200_columns_does_not_underflow():

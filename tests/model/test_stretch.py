@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import stats
 from scipy.interpolate import CubicSpline
 
-from tests.model.handmade import model_of, stretch_of, varied
+from tests.model.handmade import assert_listing_adds_up, model_of, stretch_of, varied
 
 # The last is partly the marginal, which is not stretched.
 X = np.array([[0.7, -1.1], [-1.5, 0.4], [-1.0, 8.0]])
@@ -87,11 +86,4 @@ def test_a_conditional_is_the_joint_density_normalised(model, row, masses):
 def test_the_listed_gaussians_add_up_to_the_density(model):
     conditional = model.conditional([*X, [None, 0.4]])
     y = conditional.sample(1, seed=0)[:, 0]
-    density, mass = np.zeros((2, len(y)))
-    for each in conditional.mixture():
-        z = (y[:, None] - each.means) @ each.rotation
-        normals = stats.norm.pdf(z, scale=np.sqrt(each.variances)).prod(axis=2)
-        density += np.vecdot(each.weights, normals) * abs(np.linalg.det(each.rotation))
-        mass += each.weights.sum(axis=1)
-    np.testing.assert_allclose(mass, 1.0, rtol=1e-6)
-    np.testing.assert_allclose(conditional.log_prob(y), np.log(density), atol=1e-5)
+    assert_listing_adds_up(conditional, y)
