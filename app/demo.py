@@ -30,7 +30,7 @@ def ensure(settings: Settings, store: Store) -> None:
     request = JobRequest(model=NAME, datasets=[NAME], x=["x_*"], y=["y_*"])
     earlier = [job for job in store.jobs.unfinished() if job.model == NAME]
     job = earlier[0] if earlier else store.jobs.add(request)
-    print(f"Training the {NAME} model, which takes about half a minute", flush=True)
+    print(f"Training the {NAME} model", flush=True)
     with supervised_worker(settings, store), progress_bar("starting") as show:
         while job.finished_at is None:
             time.sleep(0.2)
