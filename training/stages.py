@@ -3,13 +3,20 @@
 Only checkpoints import torch, so that the regressions can start before it has loaded.
 """
 
+import hashlib
 import io
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+import fewpair.training
 from fewpair.training.monitor import Monitor, Progress
+
+if TYPE_CHECKING:
+    import torch
 
 
 class Stage:
@@ -26,15 +33,21 @@ class Stage:
         size = self._end - self._start
         return Stage(self.monitor, self._name, self._start + start * size, self._start + end * size)
 
-    def restore(self) -> dict[str, Any] | None:
+    def restore(self, device: "torch.device") -> dict[str, Any] | None:
+        """The state that this code last saved on this device. Anything else means a fresh start."""
         content = self.monitor.load(self._name)
-        if content is None:
+        if content is None or not content.startswith(label := _label(device)):
             return None
         import torch
 
-        return torch.load(io.BytesIO(content), "cpu", weights_only=True)
+        try:
+            return torch.load(io.BytesIO(content.removeprefix(label)), "cpu", weights_only=True)
+        except Exception:  # damaged bytes can fail in any way
+            return None
 
-    def checkpoint(self, state: Callable[[], dict[str, Any]], *, final: bool = False) -> None:
+    def checkpoint(
+        self, state: Callable[[], dict[str, Any]], device: "torch.device", *, final: bool = False
+    ) -> None:
         """Save the state if a checkpoint is due."""
         interval = self.monitor.interval
         if math.isfinite(interval) and (final or time.monotonic() - self._saved >= interval):
@@ -42,8 +55,17 @@ class Stage:
 
             buffer = io.BytesIO()
             torch.save(state(), buffer)
-            self.monitor.save(self._name, buffer.getvalue())
+            self.monitor.save(self._name, _label(device) + buffer.getvalue())
             self._saved = time.monotonic()
+
+
+@cache
+def _label(device: "torch.device") -> bytes:
+    """Who made a checkpoint. It hashes the source, which may change under one version number."""
+    digest = hashlib.sha256(device.type.encode())
+    for path in sorted(Path(fewpair.training.__file__).parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.digest()
 
 
 UNWATCHED = Stage(Monitor(), "")

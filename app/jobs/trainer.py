@@ -8,7 +8,6 @@ import time
 from contextlib import suppress
 from typing import Any, BinaryIO
 
-from fewpair.app import VERSION
 from fewpair.app.children import die, receive
 from fewpair.app.errors import DiskFullError, is_disk_full
 from fewpair.app.jobs.messages import CHECKPOINTS, MODEL, PAGE, Order, Result, Update
@@ -54,8 +53,7 @@ class _Reporter(Monitor):
 
 
 def _file_name(checkpoint: str) -> str:
-    """Another release of fewpair starts afresh, as its fit may differ."""
-    return hashlib.sha256(f"{VERSION} {checkpoint}".encode()).hexdigest()[:32]
+    return hashlib.sha256(checkpoint.encode()).hexdigest()[:32]
 
 
 def _train(order: Order, reporter: _Reporter) -> Result:

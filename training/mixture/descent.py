@@ -122,13 +122,13 @@ def train_setting(
     )
     best, done = adam.average.clone(), False
     curve: list[tuple[int, float]] = []
-    if (saved := stage.restore()) is not None:
+    if (saved := stage.restore(device)) is not None:
         adam.load(saved["adam"])
         generator.set_state(saved["generator"])
         best, done, curve = saved["stopping"]
 
     def state() -> dict[str, Any]:
-        stopping = best, done, curve
+        stopping = best, bool(done), curve
         return {"adam": adam.state(), "generator": generator.get_state(), "stopping": stopping}
 
     # All members stop at one step: a fold of twenty pairs is too few to choose its own.
@@ -145,7 +145,7 @@ def train_setting(
         done |= _hopeless(curve, rival + _BEHIND * math.sqrt(members.width))
         for _ in range(0 if done else min(_CHECK_EVERY, setting.steps - adam.steps)):
             adam.descend(loss().sum() + setting.prior / (2 * pairs) * members.network.squares())
-        stage.checkpoint(state, final=done)
+        stage.checkpoint(state, device, final=done)
         stage.report(adam.steps / max(setting.steps, 1))
     adam.weights.copy_(best)
     return Trained(members.cpu().double().requires_grad_(False), curve)

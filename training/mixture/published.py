@@ -89,7 +89,7 @@ def fit_published(
         ]
     )
     stage = Stage(monitor, setting.name)
-    if (saved := stage.restore()) is not None:
+    if (saved := stage.restore(device)) is not None:
         adam.load(saved["adam"])
         generator.set_state(saved["generator"])
 
@@ -118,7 +118,7 @@ def fit_published(
                 "learning rate, or the default preset, which stops on held-out pairs",
                 field="preset",
             )
-        stage.checkpoint(state)
+        stage.checkpoint(state, device)
         stage.report(adam.steps / setting.steps)
     described = SettingReport(name=setting.name, objective=setting.objective, steps=setting.steps)
     return replace(_export(trained.cpu().requires_grad_(False), problem), settings=[described])

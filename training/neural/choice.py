@@ -73,7 +73,7 @@ def choose_cost(
     def new_term(view: View) -> Term:
         return Term(examples.x, examples.y, view, recipe.cost_hidden)
 
-    if (saved := stage.restore()) is not None:
+    if (saved := stage.restore(examples.pairs.device)) is not None:
         return _restored(saved, new_term)
     generator = torch.Generator(examples.pairs.device).manual_seed(seed)
     tables = not (examples.x.shape or examples.y.shape)
@@ -93,7 +93,7 @@ def choose_cost(
         adam.weights.copy_(adam.average)
         chosen.append(replace(warmed, terms=[*warmed.terms, term], weight=weight))
     choice = Choice(chosen, strength)
-    stage.checkpoint(lambda: _state(choice), final=True)
+    stage.checkpoint(lambda: _state(choice), examples.pairs.device, final=True)
     return choice
 
 

@@ -39,7 +39,7 @@ def descend(
     adam = Adam(groups, betas=(0.0, 0.99))
     rates, guard = adam.rates.clone(), Guard(adam, examples.y.rows)
     curve: list[tuple[int, float]] = []
-    if (saved := stage.restore()) is not None:
+    if (saved := stage.restore(examples.pairs.device)) is not None:
         guard.load(saved["guard"])
         generator.set_state(saved["generator"])
         curve = saved["curve"]
@@ -67,7 +67,7 @@ def descend(
         if guard.accepts(first, last):
             curve.append((adam.steps, guard.mismatch(last)))
         curve = [point for point in curve if point[0] <= adam.steps]
-        stage.checkpoint(state)
+        stage.checkpoint(state, examples.pairs.device)
     adam.weights.copy_(adam.average)
     return History(curve, guard.rollbacks)
 
