@@ -10,7 +10,7 @@ from fewpair.app.store.jobs import JobRequest
 from fewpair.app.store.store import Store
 from fewpair.model.errors import FewpairError
 from fewpair.training import swiss_roll
-from fewpair.training.progress import progress_bar
+from fewpair.training.runtime.progress import progress_bar
 from fewpair.training.tables import write_csv
 
 NAME = "swiss_roll"

@@ -17,19 +17,19 @@ import torch
 from benchmarks.trials import DRAWS, energy, print_table
 from fewpair.model.cells import RowReader
 from fewpair.model.mixture.mixture import Mixture, Stretch
+from fewpair.training.data.options import Options
+from fewpair.training.data.request import Request
+from fewpair.training.distil.rows import lesson_rows
+from fewpair.training.mixture.completion import completed
 from fewpair.training.mixture.default import School
 from fewpair.training.mixture.settings import settings_for
 from fewpair.training.mixture.stacking import STEPS, Stack, ranges_of, stack
-from fewpair.training.monitor import Monitor
-from fewpair.training.options import Options
-from fewpair.training.prepare.completion import completed
-from fewpair.training.prepare.outliers import set_aside_wild
-from fewpair.training.prepare.problem import prepare
-from fewpair.training.prepare.repeats import without_copies
-from fewpair.training.request import Request
-from fewpair.training.stages import Stage
-from fewpair.training.starts.choice import FLEXIBLE, blended, fit_starts
-from fewpair.training.starts.lessons import lesson_rows
+from fewpair.training.preprocess.outliers import without_outliers
+from fewpair.training.preprocess.problem import prepare
+from fewpair.training.preprocess.repeats import without_copies
+from fewpair.training.regression.choice import FLEXIBLE, blended, fit_starts
+from fewpair.training.runtime.monitor import Monitor
+from fewpair.training.runtime.stages import Stage
 from fewpair.training.tables import open_table
 
 WHOLE = "whole"
@@ -40,7 +40,7 @@ def variants(folder: Path) -> Iterator[tuple[str, list[float]]]:
     """Each part's name, with the energy, NLL for a column and coverage without it."""
     options, stage = Options(), Stage(Monitor(), "")
     request = Request(options, [folder / "train.csv"], ["x_*"], ["y_*"])
-    data, _ = set_aside_wild(without_copies(request.read(lambda path, _: open_table(path))))
+    data, _ = without_outliers(without_copies(request.read(lambda path, _: open_table(path))))
     problem = prepare(data, np.random.default_rng(0))
     test = pd.read_csv(folder / "test.csv")
     test = test.sample(min(len(test), _TEST_ROWS), random_state=0)

@@ -20,7 +20,7 @@ from benchmarks import peers
 from benchmarks.models import MIXED, REAL, model_file
 from benchmarks.trials import DRAWS, Training, as_numbers, print_table
 from fewpair.model.arrays import Floats
-from fewpair.training.scores import column_scale, energy_by_row, log_losses
+from fewpair.training.stats.scores import column_scale, energy_by_row, log_losses
 
 IMPUTATIONS = 10
 TO_FILL = {

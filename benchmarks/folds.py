@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from fewpair.model.arrays import Flags, Floats
-from fewpair.training.scores import energy_by_row
+from fewpair.training.stats.scores import energy_by_row
 
 FOLDS = 5
 _ROWS_AT_ONCE = 4096

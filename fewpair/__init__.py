@@ -14,19 +14,19 @@ from fewpair.model.errors import InputError
 __all__ = ["Classifier", "Conditional", "InputError", "Model", "Regressor", "fit", "load"]
 # Loaded on first use, so that the command is in charge of Ctrl-C before any library loads.
 _HOMES = {
-    "Conditional": "fewpair.model.conditional",
+    "Conditional": "fewpair.model.answers.conditional",
     "Model": "fewpair.model.model",
     "load": "fewpair.model.model",
-    "fit": "fewpair.training.python",
-    "Classifier": "fewpair.training.estimators",
-    "Regressor": "fewpair.training.estimators",
+    "fit": "fewpair.training.api.python",
+    "Classifier": "fewpair.training.api.estimators",
+    "Regressor": "fewpair.training.api.estimators",
 }
 
 if TYPE_CHECKING:
-    from fewpair.model.conditional import Conditional
+    from fewpair.model.answers.conditional import Conditional
     from fewpair.model.model import Model, load
-    from fewpair.training.estimators import Classifier, Regressor
-    from fewpair.training.python import fit
+    from fewpair.training.api.estimators import Classifier, Regressor
+    from fewpair.training.api.python import fit
 else:
 
     def __getattr__(name: str) -> Any:

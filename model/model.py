@@ -10,28 +10,28 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from fewpair.model.answers.conditional import Conditional
+from fewpair.model.answers.suggestion import suggested
+from fewpair.model.answers.tabular import LEVELS, flags, predictions
 from fewpair.model.arrays import Flags, Floats, Integers, filled_rows
 from fewpair.model.cells import Spelling
 from fewpair.model.cells.text import quoted, respell
 from fewpair.model.columns import LabelColumn, Layout, Outcomes
-from fewpair.model.conditional import Conditional
-from fewpair.model.distribution import Distribution
-from fewpair.model.encoding import Encoder, Given
+from fewpair.model.distribution.contract import Distribution
+from fewpair.model.distribution.missing_x import OverFillings
+from fewpair.model.distribution.timing import CELL, PRODUCT
 from fewpair.model.errors import InputError, ModelFileError, UnsupportedError
 from fewpair.model.file.archive import Archive, replacing
 from fewpair.model.file.manifest import NeuralSpec
 from fewpair.model.file.network import Device
-from fewpair.model.file.reading import unpack
-from fewpair.model.gaps import OverFillings
+from fewpair.model.inputs.encoding import Encoder, Given
+from fewpair.model.inputs.reach import Reach
+from fewpair.model.inputs.x_reader import XReader
+from fewpair.model.inputs.y_reader import YReader
 from fewpair.model.kernel import Kernel
+from fewpair.model.loading.reading import unpack
 from fewpair.model.mixture.distribution import MixtureDistribution
 from fewpair.model.neural.distribution import NeuralDistribution, no_density
-from fewpair.model.reach import Reach
-from fewpair.model.suggestion import suggested
-from fewpair.model.tabular import LEVELS, flags, predictions
-from fewpair.model.timing import CELL, PRODUCT
-from fewpair.model.x_reader import XReader
-from fewpair.model.y_reader import YReader
 
 FACTORS, SCATTER = "factors.npy", "scatter.npy"
 _SHOWN = 4
@@ -52,7 +52,7 @@ class Model:
             for each in manifest.y_columns
             if isinstance(each, LabelColumn)
         }
-        self.outcomes = Outcomes(manifest.y_columns, manifest.shares)
+        self.outcomes = Outcomes(manifest.y_columns, manifest.relations)
         self.x_shape, self.y_shape = manifest.x_shape, manifest.y_shape
         self.method = manifest.distribution.method
         # The networks are small, and each call to a GPU is a round trip, so auto means the CPU.
@@ -125,7 +125,7 @@ class Model:
         Rows that are no frame get a dict of arrays.
         """
         # Only here, so that a server, which is sent lists, never imports narwhals.
-        from fewpair.model import framing
+        from fewpair.model.answers import framing
 
         frame, table = framing.collected(table)
         conditional = self.conditional(table, known=known)
@@ -136,7 +136,7 @@ class Model:
 
         A column `<name>_imputed` marks them. With `n` above 1, each row comes that many times.
         """
-        from fewpair.model import framing
+        from fewpair.model.answers import framing
 
         frame, table = framing.collected(table)
         if frame is None:

@@ -43,7 +43,7 @@ def test_a_package_imports_nothing_above_it(layer):
     [
         "from fewpair.training.fit import fit",
         "from fewpair import app",
-        "import fewpair.training.data as data",
+        "import fewpair.training.data.rows as data",
         "from ...training import data",
         "from model.errors import InputError",
         "def late():\n    import torch.nn",

@@ -18,29 +18,29 @@ from fewpair.model.columns import AnyColumn
 from fewpair.model.file.archive import Archive, array_bytes
 from fewpair.model.file.manifest import Manifest
 from fewpair.model.file.network import Device
+from fewpair.model.inputs.x_reader import reduction_entries
 from fewpair.model.model import FACTORS, SCATTER, Model
-from fewpair.model.x_reader import reduction_entries
-from fewpair.training.data import Data
-from fewpair.training.device import choose_device
-from fewpair.training.export import HeldOut, Solution
-from fewpair.training.limits import WIDE, image_shape
+from fewpair.training.data.limits import WIDE, image_shape
+from fewpair.training.data.options import Options
+from fewpair.training.data.rows import Data
+from fewpair.training.distil.rows import lesson_rows
+from fewpair.training.export.solution import HeldOut, Solution
+from fewpair.training.mixture.completion import completed
 from fewpair.training.mixture.settings import settings_for
-from fewpair.training.monitor import Monitor, Progress
-from fewpair.training.options import Options
-from fewpair.training.prepare.completion import completed
-from fewpair.training.prepare.outliers import set_aside_wild
-from fewpair.training.prepare.problem import Problem, prepare
-from fewpair.training.prepare.repeats import without_copies
-from fewpair.training.prepare.rough import numbers_of, rough_features
-from fewpair.training.prepare.wide_x import Reduced, reduce_x
-from fewpair.training.prepare.wide_y import follows_x, narrowed
+from fewpair.training.preprocess.outliers import without_outliers
+from fewpair.training.preprocess.problem import Problem, prepare
+from fewpair.training.preprocess.repeats import without_copies
+from fewpair.training.preprocess.rough import numbers_of, rough_features
+from fewpair.training.preprocess.wide_x import Reduced, reduce_x
+from fewpair.training.preprocess.wide_y import follows_x, narrowed
+from fewpair.training.regression.choice import FLEXIBLE, fit_starts
 from fewpair.training.report.advice import BLOCK, advise
 from fewpair.training.report.contents import Report
 from fewpair.training.report.findings import build_report
 from fewpair.training.report.grid import Grid, sample_grid
-from fewpair.training.stages import Stage
-from fewpair.training.starts.choice import FLEXIBLE, fit_starts
-from fewpair.training.starts.lessons import lesson_rows
+from fewpair.training.runtime.device import choose_device
+from fewpair.training.runtime.monitor import Monitor, Progress
+from fewpair.training.runtime.stages import Stage
 
 if TYPE_CHECKING:
     import torch
@@ -101,7 +101,7 @@ def _finish(
         x_shape=image_shape(data.x.tables, [each.name for each in x_columns]),
         y_shape=image_shape(data.y.tables, data.y.names),
         missing=[each if (n := any_number(each)) is None else n for each in options.missing],
-        shares=list(problem.y.shares),
+        relations=list(problem.y.relations),
         familiar=problem.encoder.familiar,
         kernel=solution.advice.kernel if solution.advice else None,
         distribution=solution.distribution,
@@ -124,7 +124,7 @@ _Solved = tuple[Data, Problem, Solution, Report]
 def _stacked(data: Data, options: Options, monitor: Monitor) -> _Solved:
     rng = np.random.default_rng(options.seed)
     data, reduced = reduce_x(data, rng)
-    data, wild = set_aside_wild(without_copies(data))
+    data, wild = without_outliers(without_copies(data))
     x = _same_things(data, reduced)
     whole = problem = prepare(data, rng, plain_y=x is not None)
     if narrow := whole.y.width > WIDE and narrowed(whole, x, rng):

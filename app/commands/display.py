@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from fewpair.app.tabular.answers import Run
-from fewpair.training.report.contents import Report, Scores
+from fewpair.training.report.contents import Report
+from fewpair.training.stats.scores import Scores
 
 _MAX_LISTED, _MAX_NAMED = 20, 5
 

@@ -11,7 +11,7 @@ from fewpair.app.commands.files import Missing, Sheet, open_noting
 from fewpair.app.tabular.scoring import evaluated
 from fewpair.model.file.network import Device
 from fewpair.model.model import load
-from fewpair.training.progress import progress_bar
+from fewpair.training.runtime.progress import progress_bar
 
 _MAX_NAMED, _MAX_LISTED = 5, 20
 _FIGURES = {

@@ -10,7 +10,7 @@ from fewpair.app.commands.files import Missing, Sheet, open_noting, require_writ
 from fewpair.app.tabular.answers import imputed, imputing
 from fewpair.model.file.network import Device
 from fewpair.model.model import load
-from fewpair.training.progress import progress_bar
+from fewpair.training.runtime.progress import progress_bar
 from fewpair.training.tables import write_csv
 
 

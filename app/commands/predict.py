@@ -13,8 +13,8 @@ from fewpair.model.errors import InputError
 from fewpair.model.file.archive import replacing
 from fewpair.model.file.network import Device
 from fewpair.model.model import load
-from fewpair.training.progress import progress_bar
-from fewpair.training.selection import match
+from fewpair.training.data.selection import match
+from fewpair.training.runtime.progress import progress_bar
 from fewpair.training.tables import write_csv, write_images
 
 

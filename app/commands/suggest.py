@@ -7,8 +7,8 @@ from typer import Argument, Option
 
 from fewpair.app.commands.files import Missing, Sheet, open_noting, require_writable_csv
 from fewpair.app.tabular.answers import suggestions
+from fewpair.model.answers.suggestion import MAX_COUNT
 from fewpair.model.model import load
-from fewpair.model.suggestion import MAX_COUNT
 from fewpair.training.tables import write_csv
 
 

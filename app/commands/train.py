@@ -17,9 +17,16 @@ from fewpair.app.commands.files import (
 from fewpair.model.errors import InputError
 from fewpair.model.file.archive import replacing
 from fewpair.model.file.network import Device
-from fewpair.training.options import Covariance, Method, Objective, Options, Preset, options_from
-from fewpair.training.progress import Shown, progress_bar
-from fewpair.training.request import Request
+from fewpair.training.data.options import (
+    Covariance,
+    Method,
+    Objective,
+    Options,
+    Preset,
+    options_from,
+)
+from fewpair.training.data.request import Request
+from fewpair.training.runtime.progress import Shown, progress_bar
 from fewpair.training.tables import open_table
 
 Columns = Annotated[list[str] | None, Option(metavar="COLUMNS", help="Names or globs.")]

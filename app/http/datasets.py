@@ -12,7 +12,7 @@ from fewpair.app.http.errors import documented
 from fewpair.app.jobs.reader import marked_survey, survey
 from fewpair.app.store.datasets import Dataset, Survey
 from fewpair.model.errors import InputError
-from fewpair.training.options import Name
+from fewpair.training.data.options import Name
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"], responses=documented())
 Upload = File(

@@ -18,7 +18,7 @@ from fewpair.app.http.parsing import Body, loaded, validated
 from fewpair.app.http.records import blamed_on_records, rows_of
 from fewpair.app.serving.batching import Asked, Drawn
 from fewpair.app.serving.registry import Served
-from fewpair.model.conditional import Conditional
+from fewpair.model.answers.conditional import Conditional
 from fewpair.model.errors import InputError, TooLargeError
 
 # To parse a cell, and to hold it as Python objects.

@@ -6,7 +6,7 @@ from fewpair.app.errors import ConflictError, NotFoundError
 from fewpair.app.store.jobs import JobRequest
 from fewpair.app.store.store import Store
 from fewpair.model.errors import InputError
-from fewpair.training.options import options_from
+from fewpair.training.data.options import options_from
 
 # Forcing one version to be the default says nothing of the next.
 _NOT_INHERITED = {"promote", "from_version"}

@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from fewpair.app.store.jobs import JobRequest
 from fewpair.app.store.store import Store
-from fewpair.training.data import Data
-from fewpair.training.request import Request
+from fewpair.training.data.request import Request
+from fewpair.training.data.rows import Data
 from fewpair.training.tables import Table, open_table
 
 

@@ -17,8 +17,8 @@ from fewpair.app.store.descriptions import describe
 from fewpair.app.store.jobs import Fault
 from fewpair.model.errors import FewpairError
 from fewpair.model.file.archive import replacing
-from fewpair.training.monitor import Monitor, Progress
-from fewpair.training.tasks import KilledError
+from fewpair.training.runtime.monitor import Monitor, Progress
+from fewpair.training.runtime.tasks import KilledError
 
 _UPDATE_SECONDS = 0.2
 

@@ -173,7 +173,7 @@ def training_device(asked: Device) -> str:
         return "cpu"
     fault = "torch finds no GPU"
     if ctypes.util.find_library("cuda"):
-        command = [sys.executable, "-P", "-m", "fewpair.training.device"]
+        command = [sys.executable, "-P", "-m", "fewpair.training.runtime.device"]
         probe = subprocess.run(command, capture_output=True, text=True)
         if probe.returncode == 0:
             return "cuda"

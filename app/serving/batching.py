@@ -3,8 +3,8 @@
 import asyncio
 from typing import Any, NamedTuple
 
+from fewpair.model.answers.conditional import Conditional
 from fewpair.model.arrays import Flags, Floats
-from fewpair.model.conditional import Conditional
 from fewpair.model.errors import InputError
 from fewpair.model.model import Model
 

@@ -7,7 +7,7 @@ from fewpair.app.serving.admission import INLINE_SECONDS, Admission, Client
 from fewpair.app.serving.batching import Asked, Drawn, draw
 from fewpair.app.serving.registry import Served
 from fewpair.app.settings import Settings
-from fewpair.model.conditional import Conditional
+from fewpair.model.answers.conditional import Conditional
 from fewpair.model.errors import TooLargeError
 
 T = TypeVar("T")

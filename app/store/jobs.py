@@ -14,7 +14,7 @@ from fewpair.app.store.files import Files
 from fewpair.app.store.models import HELD_BACK, MAX_VERSION, PROMOTE
 from fewpair.app.store.schema import jobs
 from fewpair.model.errors import FewpairError
-from fewpair.training.options import Name, Options
+from fewpair.training.data.options import Name, Options
 
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 # Time for an attempt that has lost its job to notice, and stop writing checkpoints.

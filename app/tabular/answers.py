@@ -6,10 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fewpair.app.tabular.reading import x_chunks, y_chunks
-from fewpair.model.arrays import Floats, filled_rows
-from fewpair.model.conditional import Conditional
-from fewpair.model.model import Model
-from fewpair.model.tabular import (
+from fewpair.model.answers.conditional import Conditional
+from fewpair.model.answers.tabular import (
     Columns,
     as_spelled,
     flags,
@@ -19,6 +17,8 @@ from fewpair.model.tabular import (
     predictions,
     written,
 )
+from fewpair.model.arrays import Floats, filled_rows
+from fewpair.model.model import Model
 from fewpair.training.tables import Table
 
 _CHUNK_NUMBERS = 500_000

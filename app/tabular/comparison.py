@@ -10,7 +10,7 @@ from fewpair.app.tabular.scoring import Evaluation, evaluated, pairs_in
 from fewpair.model.arrays import Flags, Floats
 from fewpair.model.errors import InputError
 from fewpair.model.model import Model
-from fewpair.training.report.contents import Scores
+from fewpair.training.stats.scores import Scores
 from fewpair.training.tables import Table
 
 

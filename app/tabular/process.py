@@ -18,9 +18,9 @@ from fewpair.app.tabular.comparison import Entrant, compared
 from fewpair.app.tabular.orders import Head, Order
 from fewpair.app.tabular.reading import open_for
 from fewpair.app.tabular.requests import EvaluateRequest, TableRequest
+from fewpair.model.answers.tabular import LEVELS, Columns
 from fewpair.model.model import Model, load
-from fewpair.model.tabular import LEVELS, Columns
-from fewpair.training.selection import match
+from fewpair.training.data.selection import match
 from fewpair.training.tables import Table
 from fewpair.training.tables.writing import csv_pieces
 

@@ -13,7 +13,7 @@ from fewpair.model.cells.times import as_stamps
 from fewpair.model.columns.time import TimeColumn
 from fewpair.model.errors import InputError
 from fewpair.model.model import Model
-from fewpair.training.selection import require_columns
+from fewpair.training.data.selection import require_columns
 from fewpair.training.tables import Table, open_table
 
 

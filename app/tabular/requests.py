@@ -6,8 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from fewpair.app.store.datasets import Id
 from fewpair.app.store.models import MAX_VERSION
-from fewpair.model.suggestion import MAX_COUNT
-from fewpair.training.options import Name
+from fewpair.model.answers.suggestion import MAX_COUNT
+from fewpair.training.data.options import Name
 
 MAX_SEED = 2**63 - 1
 Level = Annotated[float, Field(gt=0, lt=1)]

@@ -13,9 +13,15 @@ from fewpair.model.cells.text import respell
 from fewpair.model.columns.block import empty_shares
 from fewpair.model.errors import InputError
 from fewpair.model.model import Model
-from fewpair.training.limits import WIDE
-from fewpair.training.report.contents import Scores
-from fewpair.training.scores import column_scale, coverage, covered, energy_by_row, log_losses
+from fewpair.training.data.limits import WIDE
+from fewpair.training.stats.scores import (
+    Scores,
+    column_scale,
+    coverage,
+    covered,
+    energy_by_row,
+    log_losses,
+)
 from fewpair.training.tables import Table, line_up
 
 _CHUNK_NUMBERS = 2_000_000

@@ -5,17 +5,27 @@ from typing import Literal, Self
 
 from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from fewpair.model.arrays import MAX_MAGNITUDE
 from fewpair.model.columns import AnyColumn, NumberColumn, YColumn
 from fewpair.model.columns.block import ReductionSpec
-from fewpair.model.columns.shares import Shares
+from fewpair.model.columns.relations import Relation
 from fewpair.model.kernel import Kernel
-from fewpair.model.mixture.potential import PLAIN, Spread
 from fewpair.model.record import Record
 
-FORMAT = 2
+FORMAT = 3
 MAX_GAUSSIANS = 200_000
 
 ImageShape = tuple[PositiveInt, PositiveInt, PositiveInt]  # channel, height, width
+
+
+class Spread(Record):
+    """With probability ∝ `weight`, every covariance is multiplied by `factor`."""
+
+    factor: float = Field(ge=1e-6, le=1e6)
+    weight: float = Field(gt=0, le=MAX_MAGNITUDE)
+
+
+PLAIN = (Spread(factor=1.0, weight=1.0),)
 
 
 class PotentialSpec(Record):
@@ -90,7 +100,7 @@ class Manifest(Record):
     y_shape: ImageShape | None = None
     # Cells that mean empty, as they did in training.
     missing: list[float | str] = Field([], max_length=100)
-    shares: list[Shares] = Field([], max_length=500)
+    relations: list[Relation] = Field([], max_length=500)
     reduction: ReductionSpec | None = None
     familiar: Familiar
     kernel: Kernel | None = None  # for suggesting rows to pair
@@ -123,7 +133,6 @@ class Manifest(Record):
                 or self.reduction.total
             ):
                 raise ValueError("y is added to x, but x has no plain block of its width")
-        parts = [at for each in self.shares for at in each.columns]
-        if any(at not in numbers or numbers[at].bounds[0] < 0 for at in parts):
-            raise ValueError("a share is not a y column that is bounded by 0")
+        if any(at not in numbers for each in self.relations for at in each.columns):
+            raise ValueError("a relation names a y column that is not a number")
         return self

@@ -6,21 +6,21 @@ import numpy as np
 
 from fewpair.model.arrays import Floats, log_softmax
 from fewpair.model.columns import Outcomes
-from fewpair.model.distribution import Gaussians, Summary
-from fewpair.model.drawn_summary import drawn_cdf, drawn_summary
-from fewpair.model.encoding import Given
+from fewpair.model.distribution.contract import Gaussians, Summary
+from fewpair.model.distribution.drawn_summary import drawn_cdf, drawn_summary
+from fewpair.model.distribution.timing import CDF, CELL, PRODUCT, TERM, Rate
 from fewpair.model.errors import UnsupportedError
 from fewpair.model.file.archive import Archive
 from fewpair.model.file.manifest import MixtureSpec
 from fewpair.model.file.network import Device, Network, Shapes
-from fewpair.model.file.potentials import NETWORK, read_potentials
+from fewpair.model.inputs.encoding import Given
 from fewpair.model.mixture.conditioned import Conditioned, log_density
+from fewpair.model.mixture.entries import NETWORK, read_potentials
 from fewpair.model.mixture.labels import spans
 from fewpair.model.mixture.listing import by_rotation
 from fewpair.model.mixture.low_rank import Lifted, LowRank, too_wide
 from fewpair.model.mixture.mixture import Mixture, Part, Stretch
 from fewpair.model.mixture.moments import Moments
-from fewpair.model.timing import CDF, CELL, PRODUCT, TERM, Rate
 
 # How many numbers an array may hold: to stay in the processor's cache, and to spare the memory.
 _CACHED_NUMBERS, _CHUNK_NUMBERS = 2**17, 2**18
@@ -71,7 +71,7 @@ class MixtureDistribution:
         every = row + y_row + terms * TERM + 2 * self.usual_size * width * PRODUCT
         by_column = self.usual_size * width * (CDF + self.width * PRODUCT)
         draw = y_row + (self.potentials[0].terms + 4 * sum(self.y.sizes)) * TERM
-        by_column += bool(self.y.shares) * (call + 3e-4 + _SHARE_DRAWS * draw)
+        by_column += bool(self.y.relations) * (call + 3e-4 + _SHARE_DRAWS * draw)
         summary = Rate(call + 2e-4 * parts + 1e-3 * len(self._moments), every + by_column)
         rates = {
             "sample": Rate(call + 1e-4, row, draw),
@@ -155,7 +155,7 @@ class MixtureDistribution:
         found = Summary.empty(len(given) // pooled, len(levels), len(self.y.columns))
         for rows, mixture in self._pooled_chunks(given, pooled):
             found.put(rows, self.summarised(mixture, len(mixture) // pooled, levels, pooled))
-        if shares := self.y.shares_at:
+        if shares := self.y.related_at:
             # A share depends on the other parts of its whole, and so has no formula.
             found.take_columns(drawn_summary(self, given, levels, pooled, _SHARE_DRAWS), shares)
         return found
@@ -185,7 +185,7 @@ class MixtureDistribution:
         found = np.empty(y.shape)
         for rows, mixture in self._pooled_chunks(given, pooled):
             found[rows] = self.cumulated(mixture, y[rows], pooled)
-        if shares := self.y.shares_at:
+        if shares := self.y.related_at:
             found[:, shares] = drawn_cdf(self, given, y, pooled, _SHARE_DRAWS)[:, shares]
         return found
 

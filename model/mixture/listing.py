@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fewpair.model.distribution import Gaussians
+from fewpair.model.distribution.contract import Gaussians
 from fewpair.model.mixture.covariances import Diagonal
 from fewpair.model.mixture.mixture import Part
 

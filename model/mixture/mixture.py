@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from fewpair.model.arrays import Flags, Floats, Integers, choose, log_softmax, log_sum_exp, softmax
+from fewpair.model.file.manifest import PLAIN
 from fewpair.model.mixture.marginals import Marginals
-from fewpair.model.mixture.potential import PLAIN, Potential
+from fewpair.model.mixture.potential import Potential
 
 _CACHED_NUMBERS = 2**17
 _NEGLIGIBLE = 1e-7

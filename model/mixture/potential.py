@@ -14,24 +14,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from pydantic import Field
 
-from fewpair.model.arrays import MAX_MAGNITUDE, Flags, Floats, Integers, choose, log_sum_exp
+from fewpair.model.arrays import Flags, Floats, Integers, choose, log_sum_exp
+from fewpair.model.file.manifest import PLAIN, Spread
 from fewpair.model.mixture.covariances import Covariances
 from fewpair.model.mixture.labels import Labels
 from fewpair.model.mixture.split import Split
-from fewpair.model.record import Record
-
-
-class Spread(Record):
-    """With probability ∝ `weight`, every covariance is multiplied by `factor`."""
-
-    factor: float = Field(ge=1e-6, le=1e6)
-    weight: float = Field(gt=0, le=MAX_MAGNITUDE)
-
 
 _CACHED_SPLITS, _CACHED_NUMBERS = 256, 2**22
-PLAIN = (Spread(factor=1.0, weight=1.0),)
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ import numpy as np
 
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.columns import Outcomes
-from fewpair.model.distribution import Gaussians, Summary
-from fewpair.model.drawn_summary import drawn_cdf, drawn_summary
-from fewpair.model.encoding import Given
+from fewpair.model.distribution.contract import Gaussians, Summary
+from fewpair.model.distribution.drawn_summary import drawn_cdf, drawn_summary
+from fewpair.model.distribution.timing import CELL, NORMAL, PASS, PRODUCT, Rate
 from fewpair.model.errors import UnsupportedError
 from fewpair.model.file.archive import Archive
 from fewpair.model.file.manifest import NeuralSpec
 from fewpair.model.file.network import Device
+from fewpair.model.inputs.encoding import Given
 from fewpair.model.neural.langevin import Langevin
-from fewpair.model.timing import CELL, NORMAL, PASS, PRODUCT, Rate
 
 _WIDE = 256
 

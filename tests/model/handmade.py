@@ -10,12 +10,12 @@ from scipy.stats import multivariate_normal, norm
 from fewpair.model.columns import LabelColumn, Layout, NumberColumn, Transform
 from fewpair.model.file.archive import Archive, array_bytes
 from fewpair.model.file.graph import Graph
-from fewpair.model.file.manifest import Familiar, Manifest
-from fewpair.model.file.potentials import mixture_entries
+from fewpair.model.file.manifest import PLAIN, Familiar, Manifest, Spread
 from fewpair.model.mixture.covariances import Diagonal, Full
 from fewpair.model.mixture.emission import log_masses
+from fewpair.model.mixture.entries import mixture_entries
 from fewpair.model.mixture.labels import Labels, spans
-from fewpair.model.mixture.potential import PLAIN, Potential, Spread
+from fewpair.model.mixture.potential import Potential
 from fewpair.model.model import FACTORS, SCATTER, Model
 
 IDENTITY = Transform(centre=0.0, scale=1.0)

@@ -9,7 +9,8 @@ import onnx
 import pytest
 
 from fewpair.model.errors import InputError, ModelFileError
-from fewpair.model.file import archive, reading
+from fewpair.model.file import archive
+from fewpair.model.loading import reading
 from fewpair.model.model import load, read
 from tests.model.handmade import archive_of, known, model_of, network_of, varied
 

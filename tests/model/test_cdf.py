@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.integrate import cumulative_trapezoid
 
 from fewpair.model.columns import Transform
-from fewpair.model.columns.shares import Shares
+from fewpair.model.columns.relations import Relation
 from fewpair.model.errors import InputError
 from fewpair.model.model import Model
 from tests.model import test_neural
@@ -88,7 +88,7 @@ def test_shares_invert_their_quantiles(known):
     part = {"transform": Transform(centre=1.0, scale=0.2), "low": 0.0}
     columns = [y_column(name, **part) for name in "abc"]
     archive = archive_of(varied(width=3), y_columns=columns, scatter=SCATTER)
-    shares = {"shares": [Shares(columns=[0, 1, 2], total=1.0)]}
+    shares = {"shares": [Relation(columns=[0, 1, 2], total=1.0)]}
     model = Model(replace(archive, manifest=archive.manifest.model_copy(update=shares)))
     assert_inverts(model.conditional(ROWS, known=known), 1e-3)
 

@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 import fewpair
-from fewpair.model.columns.shares import Shares
+from fewpair.model.columns.relations import Relation
 from fewpair.model.file.archive import Archive
 from tests.guides.files import counted, instruments
 from tests.model.documented import Reader
@@ -95,7 +95,7 @@ def test_the_models_and_rows_reach_every_part_of_the_page(kind, path):
 def test_the_reader_agrees_on_several_potentials_spreads_and_shares(tmp_path, row):
     columns = [y_column("free"), y_column("part", low=0.0), y_column("rest", low=0.0)]
     archive = archive_of(varied(width=3), epsilon=0.7, y_columns=columns)
-    manifest = archive.manifest.model_copy(update={"shares": [Shares(columns=[1, 2], total=4.0)]})
+    manifest = archive.manifest.model_copy(update={"shares": [Relation(columns=[1, 2], total=4.0)]})
     (tmp_path / "model.fewpair").write_bytes(Archive(archive.entries, manifest).pack())
     assert_agree(tmp_path / "model.fewpair", row)
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from fewpair.model.columns import CategoryColumn, IgnoredColumn, Layout, Transform
-from fewpair.model.encoding import Encoder
 from fewpair.model.file.manifest import Familiar
+from fewpair.model.inputs.encoding import Encoder
 from tests.model.handmade import known, model_of, number
 
 COLUMNS = [

@@ -6,8 +6,8 @@ from scipy import stats
 from scipy.integrate import cumulative_trapezoid, trapezoid
 
 from fewpair.model.columns import CategoryColumn, Layout
-from fewpair.model.encoding import Encoder
 from fewpair.model.file.manifest import Familiar
+from fewpair.model.inputs.encoding import Encoder
 from tests.model.handmade import (
     BENT,
     KINDS,

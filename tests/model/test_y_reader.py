@@ -7,7 +7,7 @@ import pytest
 from fewpair.model.cells import UNSEEN
 from fewpair.model.columns import LabelColumn
 from fewpair.model.errors import InputError
-from fewpair.model.y_reader import YReader
+from fewpair.model.inputs.y_reader import YReader
 
 READER = YReader([LabelColumn(name="grade", categories=["1", "5", "top"])], "y", [])
 

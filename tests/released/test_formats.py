@@ -73,7 +73,10 @@ def test_the_data_folder_keeps_its_versions_and_finishes_its_job(release, tmp_pa
             x = [ANSWERS[release]["default"]["x"][0][: len(fewpair.load(stored).x_columns)]]
             reply = server.post(f"{path}/predict", json={"x": x, "version": version})
             np.testing.assert_allclose(reply["mean"], fewpair.load(stored).conditional(x).mean())
-            assert server.get(f"{path}/versions/{version}")["report"]["rows"]["pairs"] == PAIRS[release]
+            assert (
+                server.get(f"{path}/versions/{version}")["report"]["rows"]["pairs"]
+                == PAIRS[release]
+            )
         assert server.get(f"/v1/datasets/{recorded['dataset']}")["rows"] == 700
         finished = server.job(recorded["succeeded_job"])
         assert (finished["state"], finished["held_back"]) == ("succeeded", None)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fewpair.training.data import read_data
+from fewpair.training.data.options import Options
+from fewpair.training.data.rows import read_data
+from fewpair.training.data.selection import from_tables
 from fewpair.training.fit import fit
-from fewpair.training.options import Options
-from fewpair.training.prepare.problem import prepare
-from fewpair.training.selection import from_tables
+from fewpair.training.preprocess.problem import prepare
 from fewpair.training.tables import table_from
 
 WEIGHT = np.array([[1.0, 0.5], [-0.5, 1.0]])

@@ -6,8 +6,8 @@ from scipy.stats import norm
 
 import fewpair
 from fewpair.training import swiss_roll
+from fewpair.training.data.options import Options
 from fewpair.training.fit import fit
-from fewpair.training.options import Options
 from tests.training.examples import columns, data_of, linear
 
 

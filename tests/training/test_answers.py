@@ -130,7 +130,7 @@ def test_shares_stay_shares(total, digits):
 
 
 def test_any_run_of_the_unpaired_rows_is_a_fair_sample(monkeypatch):
-    monkeypatch.setattr("fewpair.training.prepare.problem.POOL_ROWS", 3000)
+    monkeypatch.setattr("fewpair.training.preprocess.problem.POOL_ROWS", 3000)
     rng = np.random.default_rng(0)
     x = np.r_[rng.random(50), np.tile(np.linspace(0, 1, 6000), 2)][:, None]
     problem = problem_of(columns(x, x + rng.normal(0, 0.01, x.shape), 50))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fewpair.model.errors import InputError
-from fewpair.training.selection import from_tables
+from fewpair.training.data.selection import from_tables
 from fewpair.training.tables import table_from
 from tests.training.examples import WEIGHT, columns, data_of, fitted, linear
 

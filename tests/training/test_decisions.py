@@ -14,9 +14,9 @@ import pytest
 
 import fewpair
 from fewpair.app.cli import cli
-from fewpair.model.encoding import Given
+from fewpair.model.answers.suggestion import suggested
+from fewpair.model.inputs.encoding import Given
 from fewpair.model.kernel import Kernel
-from fewpair.model.suggestion import suggested
 
 QUICK = {"x": ["a", "b", "noise", "kind"], "y": "y", "preset": "quick", "steps": 5}
 

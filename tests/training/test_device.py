@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from fewpair.model.errors import InputError
-from fewpair.training.device import choose_device, cuda_fault
+from fewpair.training.runtime.device import choose_device, cuda_fault
 
 
 def test_a_card_that_torch_lists_and_cannot_use_is_not_chosen(monkeypatch, request):

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from fewpair.model.errors import InputError
-from fewpair.training.limits import check
-from fewpair.training.options import options_from
-from fewpair.training.selection import from_sides
+from fewpair.training.data.limits import check
+from fewpair.training.data.options import options_from
+from fewpair.training.data.selection import from_sides
 from fewpair.training.tables import table_from
 
 
@@ -55,5 +55,5 @@ def test_full_covariances_are_for_up_to_64_columns(preset):
 
 
 def test_checking_needs_no_torch():
-    code = "import sys, fewpair.training.limits; sys.exit('torch' in sys.modules)"
+    code = "import sys, fewpair.training.data.limits; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

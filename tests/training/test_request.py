@@ -5,8 +5,8 @@ import pytest
 
 from fewpair.model.cells import Spelling
 from fewpair.model.errors import InputError
-from fewpair.training.options import options_from
-from fewpair.training.request import Request
+from fewpair.training.data.options import options_from
+from fewpair.training.data.request import Request
 from fewpair.training.tables import outline, table_from
 
 BASE = {"x": [1, 2, 3], "y": [0.1, 0.5, 0.9]}

@@ -12,10 +12,10 @@ import pytest
 
 from fewpair.model.errors import FewpairError, InputError
 from fewpair.training.mixture import default
-from fewpair.training.monitor import Monitor
-from fewpair.training.stages import Stage
-from fewpair.training.starts import choice
-from fewpair.training.tasks import Task, run_tasks
+from fewpair.training.regression import choice
+from fewpair.training.runtime.monitor import Monitor
+from fewpair.training.runtime.stages import Stage
+from fewpair.training.runtime.tasks import Task, run_tasks
 from tests.training.examples import columns, fitted, linear
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="tasks fork only on Linux")

@@ -7,7 +7,7 @@ import pytest
 import fewpair
 from fewpair.app.tabular.reading import open_for, x_chunks
 from fewpair.model.cells import RowReader
-from fewpair.training.prepare.cycles import DAY, periods_of
+from fewpair.training.preprocess.cycles import DAY, periods_of
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from fewpair.app.tabular.scoring import pairs_in
 from fewpair.model.errors import InputError, TooLargeError, UnsupportedError
 from fewpair.model.mixture.low_rank import LowRank
 from fewpair.model.model import read
-from fewpair.training.prepare.axes import leading_axes
+from fewpair.training.stats.pca import leading_axes
 from fewpair.training.tables import open_table, table_from
 from tests.guides.files import counted
 

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 
 from fewpair.model.arrays import Floats, Integers, log_sum_exp
+from fewpair.model.file.manifest import PLAIN, Spread
 from fewpair.model.mixture.conditioned import log_density
 from fewpair.model.mixture.mixture import Mixture, Part, Stretch
-from fewpair.model.mixture.potential import PLAIN, Spread
 from fewpair.training.mixture.coordinates import Coordinates
 from fewpair.training.mixture.descent import Trained
 from fewpair.training.mixture.settings import Setting
-from fewpair.training.prepare.problem import Problem
+from fewpair.training.preprocess.problem import Problem
 
 # Variances are calibrated by a scale mixture on this grid. Each tail below is weights on grid
 # steps, and has a little far out, since a hundred pairs rarely show the worst that can happen.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewpair.model.arrays import Floats, Integers
-from fewpair.training.prepare.folds import FOLDS, Folds
+from fewpair.training.preprocess.folds import FOLDS, Folds
 
 _FLOORS = np.logspace(-10, 0, 21)
 _SHRINKAGES = (0.0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)

@@ -10,24 +10,24 @@ import torch
 
 from fewpair.model.arrays import Floats
 from fewpair.model.mixture.mixture import Stretch
-from fewpair.training.compact.imitation import imitate, imitate_odds
-from fewpair.training.compact.teaching import Taught, teach
-from fewpair.training.export import HeldOut, Solution
+from fewpair.training.data.options import Options
+from fewpair.training.distil.imitation import imitate, imitate_odds
+from fewpair.training.distil.rows import UNPAIRED_ROWS
+from fewpair.training.distil.teaching import Taught, teach
+from fewpair.training.export.solution import HeldOut, Solution
+from fewpair.training.export.summaries import SettingReport
 from fewpair.training.mixture.candidates import Candidate, scored_pairs
 from fewpair.training.mixture.coordinates import fit_coordinates
 from fewpair.training.mixture.descent import train_setting
 from fewpair.training.mixture.export import solution
-from fewpair.training.mixture.noise import Guess, even_noise
 from fewpair.training.mixture.settings import Setting
 from fewpair.training.mixture.stacking import Stack, stack
-from fewpair.training.monitor import Monitor
-from fewpair.training.options import Options
-from fewpair.training.prepare.problem import Problem
-from fewpair.training.report.contents import SettingReport
-from fewpair.training.stages import Stage
-from fewpair.training.starts.choice import Starts
-from fewpair.training.starts.lessons import UNPAIRED_ROWS
-from fewpair.training.tasks import Task, cores, run_tasks
+from fewpair.training.preprocess.problem import Problem
+from fewpair.training.regression.choice import Starts
+from fewpair.training.runtime.monitor import Monitor
+from fewpair.training.runtime.stages import Stage
+from fewpair.training.runtime.tasks import Task, cores, run_tasks
+from fewpair.training.scale.noise import Guess, even_noise
 
 _FULL_STEPS_UP_TO = 60  # gates times columns
 _RACED_UP_TO = 1000  # pairs: with more, a network may take long to pass the regressions

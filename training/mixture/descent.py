@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 
 from fewpair.model.arrays import Floats
-from fewpair.training.adam import Adam
 from fewpair.training.mixture.closed_form import inverse_ot_loss
 from fewpair.training.mixture.clusters import fit_clusters
 from fewpair.training.mixture.coordinates import Coordinates
 from fewpair.training.mixture.members import Members
 from fewpair.training.mixture.settings import Setting
-from fewpair.training.prepare.problem import Problem
-from fewpair.training.stages import Stage
+from fewpair.training.preprocess.problem import Problem
+from fewpair.training.runtime.adam import Adam
+from fewpair.training.runtime.stages import Stage
 
 _PAIR_BATCH, _X_BATCH, _Y_BATCH = 256, 192, 112
 _CLUSTER_ROWS = 2000

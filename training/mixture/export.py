@@ -6,14 +6,14 @@ import numpy as np
 import torch
 
 from fewpair.model.arrays import Floats
-from fewpair.model.encoding import Given
-from fewpair.model.file.potentials import mixture_entries
+from fewpair.model.inputs.encoding import Given
 from fewpair.model.mixture.distribution import MixtureDistribution
+from fewpair.model.mixture.entries import mixture_entries
 from fewpair.model.mixture.potential import Potential
 from fewpair.model.model import Model
-from fewpair.training.export import ExportError, Solution
+from fewpair.training.export.solution import ExportError, Solution
 from fewpair.training.mixture.clusters import fit_clusters
-from fewpair.training.prepare.problem import Problem, indicated
+from fewpair.training.preprocess.problem import Problem, indicated
 
 _CHECKED_ROWS = 64
 _MARGINAL_COMPONENTS, _MARGINAL_ROWS = 24, 4000

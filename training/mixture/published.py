@@ -13,17 +13,17 @@ from fewpair.model.arrays import Floats
 from fewpair.model.errors import InputError
 from fewpair.model.file.graph import Graph
 from fewpair.model.mixture.emission import log_masses
-from fewpair.training.adam import Adam
-from fewpair.training.export import Solution
+from fewpair.training.data.options import Options
+from fewpair.training.export.solution import Solution
+from fewpair.training.export.summaries import SettingReport
 from fewpair.training.mixture.closed_form import Cost, Potential, inverse_ot_loss
 from fewpair.training.mixture.export import solution
 from fewpair.training.mixture.networks import StackedNetwork
 from fewpair.training.mixture.settings import Setting, settings_for
-from fewpair.training.monitor import Monitor
-from fewpair.training.options import Options
-from fewpair.training.prepare.problem import Problem
-from fewpair.training.report.contents import SettingReport
-from fewpair.training.stages import Stage
+from fewpair.training.preprocess.problem import Problem
+from fewpair.training.runtime.adam import Adam
+from fewpair.training.runtime.monitor import Monitor
+from fewpair.training.runtime.stages import Stage
 
 _BATCH = 128
 _FIRST_VARIANCE = 0.1

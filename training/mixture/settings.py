@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from fewpair.training.options import Options
-from fewpair.training.starts.choice import StartName
+from fewpair.training.data.options import Options
+from fewpair.training.regression.choice import StartName
 
 
 @dataclass(frozen=True)

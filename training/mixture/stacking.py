@@ -7,7 +7,7 @@ import numpy as np
 
 from fewpair.model.arrays import Floats, Integers, log_sum_exp, softmax
 from fewpair.model.mixture.mixture import Mixture, Part, Stretch
-from fewpair.training.export import HeldOut
+from fewpair.training.export.solution import HeldOut
 from fewpair.training.mixture.candidates import (
     Candidate,
     Scored,
@@ -16,10 +16,10 @@ from fewpair.training.mixture.candidates import (
     scored,
     scored_pairs,
 )
-from fewpair.training.mixture.noise import Guess, Noise, even_noise, uneven_noise
-from fewpair.training.prepare.problem import Problem, indicators_of
-from fewpair.training.scores import column_scale, covered, distances, energy_by_row
-from fewpair.training.starts.choice import Starts
+from fewpair.training.preprocess.problem import Problem, indicators_of
+from fewpair.training.regression.choice import Starts
+from fewpair.training.scale.noise import Guess, Noise, even_noise, uneven_noise
+from fewpair.training.stats.scores import column_scale, covered, distances, energy_by_row
 
 STEPS = frozenset({"spreads", "widening", "uneven noise", "sharpening"})
 _LATER = 1.2
@@ -115,7 +115,7 @@ def stack(
             if not trial.loss < best.loss:
                 break
             best = trial
-    if problem.held_out.in_a_row:
+    if problem.held_out.time_ordered:
         # A held-out stretch has pairs on both sides of it, or close by. Later rows have neither.
         later = replace(best.noise, bias=best.noise.bias + np.log(_LATER))
         wider = [scored(each.candidate, stretch(later), problem) for each in best.scored]

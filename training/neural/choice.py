@@ -14,7 +14,7 @@ from fewpair.model.arrays import Flags, Floats, Integers
 from fewpair.training.neural.contrast import Examples, Term, warm_up
 from fewpair.training.neural.networks import View
 from fewpair.training.neural.recipe import Recipe
-from fewpair.training.stages import Stage
+from fewpair.training.runtime.stages import Stage
 
 _FIRST_CHECK, _SURE_STEPS = 50, 400
 _NEGATIVES = 1000

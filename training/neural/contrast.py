@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from fewpair.training.adam import Adam
 from fewpair.training.neural.networks import Domain, View, encoder
+from fewpair.training.runtime.adam import Adam
 
 SCALE = 10.0
 WARM_RATE = 5e-3

@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fewpair.training.adam import Adam
 from fewpair.training.neural.contrast import Examples, contrastive_loss
 from fewpair.training.neural.guard import Guard
 from fewpair.training.neural.langevin import surrogate_loss
 from fewpair.training.neural.recipe import Recipe
 from fewpair.training.neural.sampler import Sampler
-from fewpair.training.stages import Stage
+from fewpair.training.runtime.adam import Adam
+from fewpair.training.runtime.stages import Stage
 
 _ROUND = 50
 # Picking a start costs more than its chain does, so each serves about this many chains.

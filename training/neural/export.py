@@ -11,7 +11,7 @@ from fewpair.model.file.archive import array_bytes
 from fewpair.model.file.graph import Graph
 from fewpair.model.file.manifest import NeuralSpec
 from fewpair.model.neural.langevin import CONTEXT, GRADIENT, KEY, START, Langevin
-from fewpair.training.export import ExportError
+from fewpair.training.export.solution import ExportError
 from fewpair.training.neural.emission import emit
 from fewpair.training.neural.networks import EMBEDDING, exact_convolutions
 from fewpair.training.neural.sampler import Sampler

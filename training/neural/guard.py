@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from fewpair.model.errors import InputError
-from fewpair.training.adam import Adam
+from fewpair.training.runtime.adam import Adam
 
 MAX_ROLLBACKS = 5
 # A collapse to one point has a mismatch of 1 or more.

@@ -10,18 +10,19 @@ import numpy as np
 
 from fewpair.model.arrays import Floats
 from fewpair.model.columns import Layout, NumberColumn, Outcomes, Transform
-from fewpair.model.encoding import Encoder
 from fewpair.model.errors import InputError
 from fewpair.model.file.manifest import Familiar
-from fewpair.training.data import Data, Side
-from fewpair.training.export import Solution
-from fewpair.training.limits import image_shape
-from fewpair.training.prepare.axes import leading_axes
-from fewpair.training.prepare.outliers import set_aside_wild
-from fewpair.training.prepare.problem import Problem, prepare
-from fewpair.training.prepare.repeats import without_copies
-from fewpair.training.report.contents import Report, WildCell
+from fewpair.model.inputs.encoding import Encoder
+from fewpair.training.data.limits import image_shape
+from fewpair.training.data.rows import Data, Side
+from fewpair.training.export.solution import Solution
+from fewpair.training.preprocess.outlier_cell import WildCell
+from fewpair.training.preprocess.outliers import without_outliers
+from fewpair.training.preprocess.problem import Problem, prepare
+from fewpair.training.preprocess.repeats import without_copies
+from fewpair.training.report.contents import Report
 from fewpair.training.report.findings import build_report
+from fewpair.training.stats.pca import leading_axes
 
 _COMPONENTS = 16
 _PIXEL = Transform(centre=0.5, scale=0.5)
@@ -55,12 +56,12 @@ class Prepared:
 
 
 def prepare_images(data: Data, rng: np.random.Generator) -> Prepared:
-    """Like `set_aside_wild` and `prepare` together, and the same as those for two tables."""
+    """Like `without_outliers` and `prepare` together, and the same as those for two tables."""
     x_shape, y_shape = (image_shape(side.tables, side.names) for side in (data.x, data.y))
     brief_x, _ = _brief(data.x, "x", rng) if x_shape else (data.x, None)
     brief_y, y_axes = _brief(data.y, "y", rng) if y_shape else (data.y, None)
     brief = replace(data, x=brief_x, y=brief_y)
-    brief, wild = set_aside_wild(without_copies(brief))
+    brief, wild = without_outliers(without_copies(brief))
     data = replace(brief, x=_following(data.x, brief.x), y=_following(data.y, brief.y))
     problem = brief_problem = prepare(brief, rng)
     if x_shape:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from fewpair.training.options import Options
+from fewpair.training.data.options import Options
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from fewpair.model.arrays import Flags, Floats
-from fewpair.training.prepare.axes import leading_axes
+from fewpair.training.stats.pca import leading_axes
 
 _MAX_INPUTS, _MAX_TARGETS = 128, 64
 _PENALTIES = (1e-5, 1e-3, 0.03, 0.3, 1.0, 4.0)

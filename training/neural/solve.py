@@ -11,8 +11,9 @@ from fewpair.model.file.manifest import Chain
 from fewpair.model.model import Model
 from fewpair.model.neural.distribution import NeuralDistribution
 from fewpair.model.neural.proposal import Proposal, ProposalParameters
-from fewpair.training.export import HeldOut, Solution
-from fewpair.training.monitor import Monitor
+from fewpair.training.data.options import Options
+from fewpair.training.export.solution import HeldOut, Solution
+from fewpair.training.export.summaries import SettingReport
 from fewpair.training.neural.choice import Choice, Trial, choose_cost
 from fewpair.training.neural.clusters import fit_clusters
 from fewpair.training.neural.contrast import SCALE, WARM_RATE, Examples
@@ -23,11 +24,10 @@ from fewpair.training.neural.networks import Domain, exact_convolutions, potenti
 from fewpair.training.neural.recipe import Recipe, recipe_for
 from fewpair.training.neural.relation import fit_relations
 from fewpair.training.neural.sampler import Sampler
-from fewpair.training.options import Options
-from fewpair.training.prepare.axes import leading_axes
-from fewpair.training.prepare.problem import Problem
-from fewpair.training.report.contents import SettingReport
-from fewpair.training.stages import stages
+from fewpair.training.preprocess.problem import Problem
+from fewpair.training.runtime.monitor import Monitor
+from fewpair.training.runtime.stages import stages
+from fewpair.training.stats.pca import leading_axes
 
 _IMAGE_AXES = 100
 # Steps on images are far colder than Langevin dynamics proper: they sharpen the start.

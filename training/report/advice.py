@@ -10,8 +10,8 @@ import numpy as np
 
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.kernel import Kernel
-from fewpair.training.prepare.problem import Problem
-from fewpair.training.prepare.rough import standardised
+from fewpair.training.preprocess.problem import Problem
+from fewpair.training.preprocess.rough import standardised
 from fewpair.training.report.contents import Importance
 
 _MAX_PAIRS, _MAX_SHUFFLED, _LISTED = 300, 60, 20

@@ -5,7 +5,7 @@ import numpy as np
 from fewpair.model.arrays import Floats
 from fewpair.model.columns import LabelColumn
 from fewpair.training.report.contents import CalibrationBin, CategoryReport
-from fewpair.training.scores import log_losses
+from fewpair.training.stats.scores import log_losses
 
 _EDGES = (0.1, 0.3, 0.5, 0.7, 0.9)
 

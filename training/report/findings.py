@@ -8,9 +8,10 @@ from scipy.special import ndtri
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.columns import IgnoredColumn, LabelColumn
 from fewpair.model.mixture.labels import spans
-from fewpair.training.data import Data, Side
-from fewpair.training.export import HeldOut, Solution
-from fewpair.training.prepare.problem import Problem
+from fewpair.training.data.rows import Data, Side
+from fewpair.training.export.solution import HeldOut, Solution
+from fewpair.training.preprocess.outlier_cell import WildCell
+from fewpair.training.preprocess.problem import Problem
 from fewpair.training.report.categories import category_report
 from fewpair.training.report.contents import (
     CategoryReport,
@@ -19,11 +20,10 @@ from fewpair.training.report.contents import (
     Report,
     RowCounts,
     Shift,
-    WildCell,
 )
-from fewpair.training.report.doubts import doubts
 from fewpair.training.report.verdict import skill_of, verdict
-from fewpair.training.scores import column_scale, covered, score
+from fewpair.training.report.warnings import doubts
+from fewpair.training.stats.scores import column_scale, covered, score
 
 _FEW_PAIRS = 30
 _MAX_LISTED = 50
@@ -46,7 +46,7 @@ def build_report(
     shifts = _shifts(data)
     report = Report(
         verdict=verdict(data, problem, None, None),
-        in_a_row=problem.held_out.in_a_row,
+        in_a_row=problem.held_out.time_ordered,
         outside=problem.outside,
         compact=solution.compact,
         rows=rows,

@@ -7,8 +7,8 @@ import numpy as np
 
 from fewpair.model.arrays import Floats
 from fewpair.model.file.manifest import Manifest
-from fewpair.training.data import Data
-from fewpair.training.export import HeldOut
+from fewpair.training.data.rows import Data
+from fewpair.training.export.solution import HeldOut
 from fewpair.training.tables.images import png
 
 _PAIRS, _DRAWS = 8, 8

@@ -9,9 +9,9 @@ import jinja2
 import numpy as np
 
 from fewpair.model.arrays import Floats
-from fewpair.model.encoding import Given
+from fewpair.model.inputs.encoding import Given
+from fewpair.training.data.limits import WIDE
 from fewpair.training.fit import Fit
-from fewpair.training.limits import WIDE
 from fewpair.training.report import plots
 from fewpair.training.report.contents import ColumnReport
 

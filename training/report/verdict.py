@@ -7,11 +7,11 @@ from scipy.special import stdtrit
 
 from fewpair.model.arrays import Floats
 from fewpair.model.cells.text import quoted
-from fewpair.training.data import Data
-from fewpair.training.export import HeldOut
-from fewpair.training.prepare.problem import Problem
-from fewpair.training.report.contents import Scores, Skill
-from fewpair.training.scores import column_scale, energy_by_cell, energy_by_row
+from fewpair.training.data.rows import Data
+from fewpair.training.export.solution import HeldOut
+from fewpair.training.preprocess.problem import Problem
+from fewpair.training.report.contents import Skill
+from fewpair.training.stats.scores import Scores, column_scale, energy_by_cell, energy_by_row
 
 _NAMED_RANGES = 3
 # Stopping and stacking on the held-out pairs flatter a model of pure noise by about this much.
@@ -89,7 +89,7 @@ def verdict(data: Data, problem: Problem, skill: Skill | None, scores: Scores | 
 
 
 def _period(data: Data, problem: Problem) -> str:
-    if not problem.held_out.in_a_row:
+    if not problem.held_out.time_ordered:
         return ""
     if data.times is None:
         period = "the pairs come in a row, and neighbours err alike"

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import orjson
 
+from fewpair.model.answers.tabular import Columns, require_distinct
 from fewpair.model.cells.text import spell
 from fewpair.model.errors import InputError
 from fewpair.model.file.archive import replacing
-from fewpair.model.tabular import Columns, require_distinct
 
 _BATCH_CELLS = 100_000
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')

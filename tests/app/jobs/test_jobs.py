@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 import pytest
 
-from fewpair.training.tasks import cores
+from fewpair.training.runtime.tasks import cores
 from tests.app.live import ENDLESS, QUICK, is_gone, line_csv, wait_for
 
 forking = pytest.mark.skipif(cores() == 1, reason="a fit forks only on several cores")

@@ -8,12 +8,12 @@ from scipy.special import expit
 from scipy.stats import multivariate_normal
 
 from fewpair.model.errors import InputError
-from fewpair.model.file.potentials import mixture_entries
+from fewpair.model.mixture.entries import mixture_entries
 from fewpair.model.model import load
 from fewpair.training import swiss_roll
-from fewpair.training.export import ExportError
+from fewpair.training.export.solution import ExportError
 from fewpair.training.mixture import export, published
-from fewpair.training.monitor import Monitor
+from fewpair.training.runtime.monitor import Monitor
 from tests.training.examples import COVARIANCE, WEIGHT, columns, fitted, linear, problem_of
 
 TABLE = columns(*linear(260), pairs=60)

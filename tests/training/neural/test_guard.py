@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from fewpair.model.errors import InputError
-from fewpair.training.adam import Adam
 from fewpair.training.neural.guard import MAX_ROLLBACKS, Guard
+from fewpair.training.runtime.adam import Adam
 
 DATA = torch.randn((200, 6), generator=torch.Generator().manual_seed(0))
 

@@ -10,14 +10,14 @@ from PIL import Image
 
 from fewpair.model.errors import InputError
 from fewpair.training import swiss_roll
-from fewpair.training.data import read_data
-from fewpair.training.export import ExportError
+from fewpair.training.data.options import Options
+from fewpair.training.data.rows import read_data
+from fewpair.training.data.selection import from_sides
+from fewpair.training.export.solution import ExportError
 from fewpair.training.fit import fit
-from fewpair.training.monitor import Monitor
 from fewpair.training.neural import export, solve
-from fewpair.training.options import Options
 from fewpair.training.report.page import render
-from fewpair.training.selection import from_sides
+from fewpair.training.runtime.monitor import Monitor
 from fewpair.training.tables import table_from
 
 

@@ -8,12 +8,12 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
-from fewpair.training.data import read_data
+from fewpair.training.data.options import Options
+from fewpair.training.data.rows import read_data
+from fewpair.training.data.selection import from_tables
 from fewpair.training.fit import fit
-from fewpair.training.options import Options
 from fewpair.training.report import plots
 from fewpair.training.report.page import render
-from fewpair.training.selection import from_tables
 from fewpair.training.tables import table_from
 
 HOSTILE = "y\"'><script>alert(1)</script><img src=x onerror=alert(1)>{{7*7}}"

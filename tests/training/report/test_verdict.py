@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fewpair.training.export import HeldOut
-from fewpair.training.prepare.problem import prepare
-from fewpair.training.report.contents import Scores, Skill
+from fewpair.training.export.solution import HeldOut
+from fewpair.training.preprocess.problem import prepare
+from fewpair.training.report.contents import Skill
 from fewpair.training.report.verdict import skill_of, verdict
+from fewpair.training.stats.scores import Scores
 from tests.training.examples import columns, data_of, fitted, problem_of
 
 SKILL = Skill(gain=0.624, error=0.03, learned=True)

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from fewpair.model.errors import InputError, TooLargeError
-from fewpair.training.selection import from_sides
+from fewpair.training.data.selection import from_sides
 from fewpair.training.tables import images, open_table, table_from, write_images
 
 

@@ -4,8 +4,8 @@ import pytest
 
 import fewpair
 from fewpair.model.errors import InputError
-from fewpair.training.options import Options
-from fewpair.training.request import Request
+from fewpair.training.data.options import Options
+from fewpair.training.data.request import Request
 from fewpair.training.tables import table_from
 from tests.guides.files import logs
 

@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 
 from fewpair.model.errors import InputError
-from fewpair.training.data import read_data
-from fewpair.training.options import Options
-from fewpair.training.selection import from_sides
+from fewpair.training.data.options import Options
+from fewpair.training.data.rows import read_data
+from fewpair.training.data.selection import from_sides
 from fewpair.training.tables import open_table, table_from
 
 ORDER = [3, 11, 0, 2, 10, 1]

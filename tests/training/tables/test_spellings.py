@@ -21,8 +21,8 @@ from odf.text import P
 
 from fewpair.model.cells import UNSEEN, RowReader, fold, parse_labels, parse_numbers, parse_times
 from fewpair.model.errors import InputError
-from fewpair.training.options import Options
-from fewpair.training.request import Request
+from fewpair.training.data.options import Options
+from fewpair.training.data.request import Request
 from fewpair.training.tables import open_table, parquet, source, table_from
 from tests.training.tables.test_delimited import cells
 

@@ -1,0 +1,1 @@
+"""What a caller gets: a conditional distribution, frames, and suggested rows."""

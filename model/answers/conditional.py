@@ -1,0 +1,134 @@
+"""What a model gives for some rows of x: an immutable distribution of y."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fewpair.model.arrays import Flags, Floats, Integers
+from fewpair.model.cells import UNSEEN, Rows
+from fewpair.model.distribution.contract import Gaussians, Summary
+from fewpair.model.distribution.missing_x import OverFillings
+from fewpair.model.errors import InputError, nearest
+from fewpair.model.inputs.encoding import Encoded
+from fewpair.model.inputs.y_reader import YReader
+from fewpair.model.mixture.known import GivenKnown
+from fewpair.model.mixture.labels import spans
+
+_unseeded = np.random.default_rng()
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """y given each of some rows of x. Everything is in the user's units, unless it says not."""
+
+    encoded: Encoded
+    distribution: OverFillings | GivenKnown
+    y_reader: YReader
+    categories: dict[str, list[str]]
+
+    def __len__(self) -> int:
+        return len(self.encoded.given)
+
+    @property
+    def unfamiliar(self) -> Flags:
+        """[row]: whether the row is unlike the training data, so that its answer is a guess."""
+        return self.encoded.unfamiliar
+
+    @property
+    def unseen(self) -> Flags:
+        """[row]: whether the row has a category that no training pair had."""
+        return self.encoded.unseen
+
+    @property
+    def fillings(self) -> Integers:
+        """[row]: how many fillings of its gaps the row's answer mixes."""
+        return self.distribution.fillings(self.encoded.given)
+
+    @property
+    def patterns(self) -> int:
+        """How many different sets of known numbers its rows have."""
+        return self.distribution.patterns if isinstance(self.distribution, GivenKnown) else 0
+
+    def sample(self, n: int = 1, seed: int | np.random.Generator | None = None) -> Floats:
+        """Independent draws [row, draw, y]. The same rows, n and seed give the same draws."""
+        if not isinstance(n, int | np.integer) or n < 1:
+            raise InputError("n must be a whole number, at least 1", field="n")
+        if isinstance(seed, int | np.integer) and seed < 0:
+            raise InputError("seed must not be negative", field="seed")
+        rng = _unseeded if seed is None else np.random.default_rng(seed)
+        return self.distribution.sample(self.encoded.given, n, rng)
+
+    def log_prob(self, y: Rows) -> Floats:
+        """The log-density [row] of the filled cells of y [row, y], but for any that are known."""
+        values = self.y_reader(y, len(self), partial=isinstance(self.distribution, GivenKnown))
+        return self.parsed_log_prob(values)
+
+    def parsed_log_prob(self, values: Floats) -> Floats:
+        """The same, for cells as the model's columns parse them."""
+        return self.distribution.log_prob(self.encoded.given, values)
+
+    def given(self, cells: Floats) -> "Conditional":
+        """Also given these parsed cells of y. A new label counts as empty, and is flagged."""
+        assert isinstance(self.distribution, OverFillings)
+        new = (cells == UNSEEN) & self._is_label
+        encoded = replace(self.encoded, unseen=self.unseen | new.any(axis=1))
+        known = GivenKnown(self.distribution, np.where(new, np.nan, cells))
+        return replace(self, encoded=encoded, distribution=known)
+
+    def around(self, cells: Floats) -> "Conditional":
+        """For drawing only the empty `cells`. Any model can, if no row is partly filled."""
+        empty = np.isnan(cells)
+        has_new = ((cells == UNSEEN) & self._is_label).any()
+        is_partial = (empty.any(axis=1) & ~empty.all(axis=1)).any()
+        return self.given(cells) if has_new or is_partial else self
+
+    @property
+    def _is_label(self) -> list[bool]:
+        return [name in self.categories for name in self.y_reader.names]
+
+    def probabilities(self, column: str) -> Floats:
+        """[row, category], in the order of `y_categories`."""
+        if column not in self.categories:
+            hint = nearest(column, self.categories) if self.categories else "y has only numbers"
+            raise InputError(f"y has no category {column[:80]!r}; {hint}", field="column")
+        return self._probabilities[column].copy()
+
+    @cached_property
+    def _probabilities(self) -> dict[str, Floats]:
+        found = self.distribution.probabilities(self.encoded.given)
+        own = spans(tuple(map(len, self.categories.values())))
+        return {name: found[:, span] for name, span in zip(self.categories, own, strict=True)}
+
+    def summary(self, quantiles: Sequence[float] = ()) -> Summary:
+        """Mean, standard deviation and quantiles together, for the cost of one."""
+        if not all(0 < level < 1 for level in quantiles):
+            raise InputError("quantiles must be above 0 and below 1", field="quantiles")
+        return self.distribution.summary(self.encoded.given, list(quantiles))
+
+    def mean(self) -> Floats:
+        """[row, y]"""
+        return self.summary().mean
+
+    def std(self) -> Floats:
+        """[row, y]"""
+        return self.summary().std
+
+    def quantiles(self, levels: float | Sequence[float]) -> Floats:
+        """[row, level, y]"""
+        return self.summary(np.ravel(levels).tolist()).quantiles
+
+    def cdf(self, y: Rows) -> Floats:
+        """Each column's own P(Y ≤ y) [row, y], and NaN where y is empty.
+
+        A category's labels are in the order of `y_categories`.
+        """
+        values = self.y_reader(y, len(self), partial=True)
+        self.y_reader.require_seen(values)
+        found = self.distribution.cdf(self.encoded.given, np.nan_to_num(values))
+        return np.where(np.isnan(values), np.nan, found)
+
+    def mixture(self) -> list[Gaussians]:
+        """The Gaussian mixture itself, in the transformed space."""
+        return self.distribution.gaussians(self.encoded.given)

@@ -1,0 +1,1 @@
+"""What every method answers, and the parts of that which they share."""

@@ -1,0 +1,1 @@
+"""From a caller's rows to the features that the networks take."""

@@ -1,0 +1,1 @@
+"""From a file of any released format to an archive in the present one."""

@@ -1,0 +1,1 @@
+"""What Python programs call: `fewpair.fit` and the scikit-learn estimators."""

@@ -1,0 +1,1 @@
+"""From a request to x and y: options, selection, keys and limits."""

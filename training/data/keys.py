@@ -1,0 +1,78 @@
+"""The columns that say how pairs belong together: their group, and their time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewpair.model.arrays import Floats, Integers
+from fewpair.model.cells import fold, label
+from fewpair.model.cells.text import quoted, respell
+from fewpair.model.cells.times import stamp_parts
+from fewpair.model.errors import InputError, nearest
+from fewpair.training.data.selection import Block
+from fewpair.training.tables import Table
+from fewpair.training.tables.dates import date_columns, holds_dates, seconds
+
+# Each block that has pairs, and the rows that they are in.
+PairRows = Sequence[tuple[Block, Integers]]
+
+
+def locate(tables: Sequence[Table], name: str, field: str) -> tuple[Table, str]:
+    """The first table with that column, and its own spelling of the name."""
+    for table in tables:
+        [spelled] = respell([name], table.names)
+        if spelled in table.names:
+            return table, spelled
+    hint = nearest(name, [known for table in tables for known in table.names])
+    raise InputError(f"{tables[0].name} has no column {quoted(name)}; {hint}", field=field)
+
+
+def pair_groups(pairs: PairRows, group: str) -> Integers:
+    texts: list[str] = []
+    for block, rows in pairs:
+        table, name = locate(block.tables, group, "group")
+        # Verbatim, since NA may well be a group.
+        cells = table.column(name, verbatim=True)[rows].tolist()
+        if None in cells:
+            row = int(rows[cells.index(None)])
+            raise table.fault(row, name, "every pair needs a group", field="group")
+        texts += cells
+    keys = {text: fold(label(text) or text) for text in set(texts)}
+    codes = np.unique([keys[text] for text in texts], return_inverse=True)[1]
+    if codes.max() == 0:
+        message = f"all pairs have one value of {quoted(group)}, so no group can be held out"
+        raise InputError(message, field="group")
+    return codes
+
+
+def pair_times(pairs: PairRows, time: str | None) -> tuple[Floats | None, str | None, bool]:
+    """Each pair's time, the column's name, and whether it holds dates."""
+    if time:
+        return _times(pairs, time)
+    tables = dict.fromkeys(table for block, _ in pairs for table in block.tables)
+    dated = [(table, name) for table in tables for name in date_columns(table, table.names)]
+    # Beside Date+Hour, Date is no time of its own.
+    parts = {part for table, name in dated for part in stamp_parts(name, table.names)}
+    names = {fold(name): name for _, name in dated if name not in parts}
+    try:
+        return _times(pairs, *names.values()) if len(names) == 1 else (None, None, False)
+    except InputError:
+        # Nobody asked for this column, so its faults must not stop the fit.
+        return None, None, False
+
+
+def _times(pairs: PairRows, time: str) -> tuple[Floats, str, bool]:
+    parts, kinds = [], {}
+    for block, rows in pairs:
+        table, name = locate(block.tables, time, "time")
+        parts.append(seconds(table, name)[rows])
+        for row in rows[np.isnan(parts[-1])][:1].tolist():
+            raise table.fault(row, name, "every pair needs a time", field="time")
+        kinds[holds_dates(table, name)] = table.name
+    if len(kinds) > 1:
+        raise InputError(
+            f"column {quoted(time)} has dates in {kinds[True]} and numbers in {kinds[False]}: "
+            "write it one way in both",
+            field="time",
+        )
+    return np.concatenate(parts), name, True in kinds

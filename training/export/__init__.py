@@ -1,0 +1,1 @@
+"""What a method hands over, and the model file that is made of it."""

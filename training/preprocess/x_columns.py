@@ -1,0 +1,111 @@
+"""What a model keeps of each x column. Only a pair can show what a cell means for y."""
+
+import numpy as np
+from scipy.special import fdtrc
+
+from fewpair.model.arrays import Floats, Integers
+from fewpair.model.cells import UNSEEN, Spelling
+from fewpair.model.columns import (
+    AnyColumn,
+    CategoryColumn,
+    IgnoredColumn,
+    NumberColumn,
+    TimeColumn,
+    Transform,
+)
+from fewpair.training.data.rows import Side
+from fewpair.training.preprocess.cycles import periods_of
+from fewpair.training.preprocess.rough import rough_features, standardised
+from fewpair.training.preprocess.transforms import fit_transform
+from fewpair.training.stats.ridge import left_out_errors
+
+MAX_CATEGORIES = 1000
+# With fewer pairs to a label, a column may be names, and must show an effect to be kept.
+_PAIRS_PER_LABEL = 5
+_CHANCE = 0.002
+
+
+def describe_x(side: Side, paired_y: Floats, *, bend: bool) -> tuple[list[AnyColumn], Floats]:
+    """The columns, and the side's cells as they would parse them."""
+    pairs, cells = len(paired_y), side.cells.copy()
+    errors = _errors_without_scarce(side, paired_y) if side.labels else paired_y
+    columns: list[AnyColumn] = []
+    for index, name in enumerate(side.names):
+        values = cells[:, index]
+        if np.isnan(values[:pairs]).all() and index not in side.scales:
+            columns.append(IgnoredColumn(name=name))
+        elif index in side.times:
+            others, y = rough_features(side, pairs), standardised(paired_y)
+            if periods := periods_of(values[:pairs], others, y):
+                columns.append(TimeColumn(name=name, periods=periods, day_first=side.times[index]))
+            else:
+                columns.append(IgnoredColumn(name=name))
+        elif index in side.labels:
+            column, cells[:, index] = _category(name, values, side.labels[index], errors)
+            columns.append(column)
+        else:
+            columns.append(_number(side, index, pairs, bend))
+    return columns, cells
+
+
+def _is_scarce(paired: Floats | Integers) -> bool:
+    counts = np.unique(paired, return_counts=True)[1]
+    return bool(np.median(counts) < _PAIRS_PER_LABEL < len(counts))
+
+
+def _errors_without_scarce(side: Side, paired_y: Floats) -> Floats:
+    """What numbers and well-filled categories leave of y, for scarce labels to explain."""
+    pairs = len(paired_y)
+    scarce = [index for index in side.labels if _is_scarce(side.cells[:pairs, index])]
+    return left_out_errors(rough_features(side, pairs, without=scarce), standardised(paired_y))
+
+
+def _number(side: Side, index: int, pairs: int, bend: bool) -> AnyColumn:
+    empty, name = np.isnan(side.cells[:, index]), side.names[index]
+    known, had_empty = side.cells[~empty, index], bool(empty[:pairs].any())
+    transform = fit_transform(known, bend and index not in side.scales)
+    if scale := side.scales.get(index):
+        transform = Transform(centre=known.mean(), scale=scale)
+    elif known.min() == known.max() and not had_empty and index not in side.scales:
+        return IgnoredColumn(name=name)
+    return NumberColumn(
+        name=name,
+        transform=transform,
+        spelling=side.spellings.get(index, Spelling()),
+        sentinels=side.sentinels.get(index, []),
+        span=(known.min(), known.max()),
+        had_empty=had_empty,
+    )
+
+
+def _category(
+    name: str, values: Floats, labels: list[str], errors: Floats
+) -> tuple[AnyColumn, Floats]:
+    """Each label that a pair has gets a coordinate, and no other label is kept."""
+    codes = np.where(np.isnan(values), len(labels), values).astype(int)
+    counts, paired = np.bincount(codes), codes[: len(errors)]
+    in_pairs = np.bincount(paired, minlength=len(counts))
+    order = np.argsort(-in_pairs, kind="stable")[: min(np.count_nonzero(in_pairs), MAX_CATEGORIES)]
+    if np.count_nonzero(counts) < 2 or np.count_nonzero(in_pairs) == len(paired):
+        return IgnoredColumn(name=name), values
+    if _is_scarce(paired) and not _has_effect(paired, errors):
+        return IgnoredColumn(name=name), values
+    ranks = np.where(np.arange(len(counts)) < len(labels), UNSEEN, np.nan)
+    ranks[order] = np.arange(len(order))
+    column = CategoryColumn(
+        name=name,
+        categories=[[*labels, None][code] for code in order],
+        shares=(counts[order] / counts[order].sum()).tolist(),
+    )
+    return column, ranks[codes]
+
+
+def _has_effect(codes: Integers, errors: Floats) -> bool:
+    """An F test, for each y column, that the errors differ between the labels."""
+    _, label, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    means = np.array([np.bincount(label, column) / counts for column in errors.T]).T
+    within = ((errors - means[label]) ** 2).sum(axis=0) + 1e-300
+    between = counts @ (means - errors.mean(axis=0)) ** 2
+    freedom = len(counts) - 1, len(codes) - len(counts)
+    chances = fdtrc(*freedom, between / freedom[0] / (within / freedom[1]))
+    return bool(chances.min() < _CHANCE / errors.shape[1])

@@ -1,0 +1,1 @@
+"""How a fit runs: tasks, checkpoints, progress, the device and the optimiser."""

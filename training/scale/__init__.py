@@ -1,0 +1,1 @@
+"""How wide an answer is: the noise, and what the pairs leave unknown."""

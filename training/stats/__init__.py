@@ -1,0 +1,1 @@
+"""General statistics, each written once. Nothing here knows of tables or models."""
