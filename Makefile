@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: serve test test-system lint openapi
+.PHONY: serve test test-statistics test-system lint openapi
 
 serve: .venv/installed
 	$(BIN)/fewpair serve --demo
 
 # Needs nothing but Python.
 test: .venv/installed-test
-	$(BIN)/pytest -n 2 -m "not system"
+	$(BIN)/pytest -n 2 -m "not system and not statistics"
+
+# Whole default fits, against known answers.
+test-statistics: .venv/installed-test
+	$(BIN)/pytest -n 2 -m statistics --dist load
 
 # Needs PostgreSQL, SeaweedFS, Chromium and Node.js: see docs/development.md.
 test-system: .venv/installed-test

@@ -1,111 +1,157 @@
-"""What each setting, regression and calibration step adds to the stack. Prints Markdown.
+"""What each mechanism of the default fit adds to the saved model. Prints Markdown.
 
-A row is the stack without that part, against the whole stack, on each folder's test.csv.
+A row is the whole fit without one mechanism, against the whole fit, on each folder's test.csv. A
+table's far rows are the tenth of those whose x lies farthest from the pairs' mean. Where the pairs
+are a time series, the test rows are later rows.
 """
 
 import argparse
 import json
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
+from itertools import product
+from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-import torch
 
-from benchmarks.trials import DRAWS, energy, print_table
-from fewpair.model.cells import RowReader
-from fewpair.model.mixture.mixture import Mixture, Stretch
-from fewpair.training.data.options import Options
-from fewpair.training.data.request import Request
-from fewpair.training.distil.rows import lesson_rows
-from fewpair.training.mixture.completion import completed
-from fewpair.training.mixture.default import School
-from fewpair.training.mixture.settings import settings_for
-from fewpair.training.mixture.stacking import STEPS, Stack, ranges_of, stack
-from fewpair.training.preprocess.outliers import without_outliers
-from fewpair.training.preprocess.problem import prepare
-from fewpair.training.preprocess.repeats import without_copies
-from fewpair.training.regression.choice import FLEXIBLE, blended, fit_starts
-from fewpair.training.runtime.monitor import Monitor
-from fewpair.training.runtime.stages import Stage
-from fewpair.training.tables import open_table
+import fewpair
+from benchmarks.trials import DRAWS, as_numbers, energy, print_table
+from fewpair.model.file.manifest import PLAIN
+from fewpair.training import fit
+from fewpair.training.distil import distil, imitation
+from fewpair.training.mixture import configurations, member
+from fewpair.training.regression import blend, mean
+from fewpair.training.scale import scale
+from fewpair.training.scale.posterior import Posterior
 
 WHOLE = "whole"
-_TEST_ROWS = 500
+_TEST_ROWS, _FAR_SHARE = 1000, 0.1
+Patch = AbstractContextManager[Any]
 
 
-def variants(folder: Path) -> Iterator[tuple[str, list[float]]]:
-    """Each part's name, with the energy, NLL for a column and coverage without it."""
-    options, stage = Options(), Stage(Monitor(), "")
-    request = Request(options, [folder / "train.csv"], ["x_*"], ["y_*"])
-    data, _ = without_outliers(without_copies(request.read(lambda path, _: open_table(path))))
-    problem = prepare(data, np.random.default_rng(0))
-    test = pd.read_csv(folder / "test.csv")
+def _changed(owner: Any, name: str, change: Callable[[Any], Any]) -> Patch:
+    """The function's result goes through `change`."""
+    original = getattr(owner, name)
+    return patch.object(owner, name, lambda *given, **named: change(original(*given, **named)))
+
+
+def _no_regressor(*names: str) -> Patch:
+    return _changed(
+        mean, "regressors_for", lambda found: {k: found[k] for k in found if k not in names}
+    )
+
+
+def _no_member(*names: str) -> Patch:
+    kept = tuple(each for each in configurations._DEFAULT if each.name not in names)
+    return patch.object(configurations, "_DEFAULT", kept)
+
+
+def _even(noise: Any) -> Any:
+    return replace(noise, weights=0 * noise.weights, bias=0 * noise.bias)
+
+
+def _unwidened(found: scale.Scale) -> scale.Scale:
+    return replace(found, ignorance=np.full_like(found.ignorance, 1e-9))
+
+
+def _never_fading(spec: Any) -> Any:
+    return spec.model_copy(update={"fade_start": 1e29, "fade_end": 1e30})
+
+
+# Where several mechanisms stand in for one another, a row leaves them out together.
+WITHOUT: dict[str, Callable[[], Patch]] = {
+    WHOLE: nullcontext,
+    "forest": partial(_no_regressor, "forest"),
+    "processes": partial(_no_regressor, "process", "raw process"),
+    "network": partial(_no_regressor, "network"),
+    "raw scale": partial(_no_regressor, "raw ridge", "raw process"),
+    "matching": lambda: _changed(
+        mean, "moment_matching", lambda both: (1 + 0 * both[0], 0 * both[1])
+    ),
+    "hedged weights": lambda: patch.object(
+        mean, "hedged_weights", partial(blend.blend_weights, effective_share=1)
+    ),
+    "noise(x)": lambda: _changed(scale, "fit_noise", _even),
+    "widening": lambda: _changed(fit, "fit_scale", _unwidened),
+    "drift": lambda: patch.object(scale, "_DRIFT", 1.0),
+    "fade": lambda: _changed(Posterior, "spec", _never_fading),
+    "Student t": lambda: _changed(member, "spreads_of", lambda _: PLAIN),
+    "pairs": partial(_no_member, "pairs"),
+    "pairs-modes and modes": partial(_no_member, "pairs-modes", "modes"),
+    "shape and inverse-ot": partial(_no_member, "shape", "inverse-ot"),
+    "float64 mean": lambda: patch.object(imitation, "_PRECISE_SIZES", ()),
+    "larger student": lambda: patch.object(distil, "_CLOSE", np.inf),
+}
+# These change nothing but in a time series, or nothing in one.
+_ONLY_IN_TIME = {"hedged weights", "drift"}
+_NOT_IN_TIME = {"matching"}
+
+
+def scores(folder: Path, without: str, seed: int) -> dict[str, float]:
+    train, test = (pd.read_csv(folder / f"{name}.csv") for name in ("train", "test"))
     test = test.sample(min(len(test), _TEST_ROWS), random_state=0)
-    given = problem.encoder(RowReader(problem.x.columns, "x")(test)).given
-    y = test[data.y.names].to_numpy(float)
-    # The regressions are only asked about the test rows' x.
-    rows = np.r_[lesson_rows(problem, 0), given.features]
-    starts = fit_starts(problem, rows, FLEXIBLE, 0, stage)
-    problem = completed(problem, starts.blend.held_out, starts.chances.held_out, 0)
-    school = School(problem, starts, options, torch.device("cpu"))
-    asked = np.arange(len(rows) - len(y), len(rows))
+    with WITHOUT[without]():
+        model = fewpair.fit(train, x="x_*", y="y_*", seed=seed, progress=False)
+    given, y = model.conditional(test), test[model.y_columns].to_numpy(float)
+    draws = given.sample(DRAWS, 0)
+    _, x = as_numbers(train.dropna()[model.x_columns], test[model.x_columns])
+    far = np.argsort(-np.linalg.norm(x, axis=1))[: int(_FAR_SHARE * len(x))]
+    low, high = np.quantile(draws, [0.05, 0.95], axis=1, method="weibull")
+    return {
+        "energy": np.log(energy(draws, y)),
+        "far": np.log(energy(draws[far], y[far])),
+        "nll": -given.log_prob(y).mean() / y.shape[1],
+        "cover": ((y >= low) & (y <= high)).mean(),
+        "later": model.report["in_a_row"],
+    }
 
-    def scores(stacked: Stack, own: School = school) -> list[float]:
-        mean = own.starts.blend.predicted[asked]
-        scales = stacked.noise.scales(np.c_[given.features, mean], given.remoteness)
-        stretch = Stretch(mean - scales * mean.clip(*ranges_of(problem)), scales)
-        parts = stacked.at(own.starts, asked, problem).parts
-        mixture = Mixture(tuple(replace(part, stretch=stretch) for part in parts))
-        draws = problem.y.decode(mixture.sample(DRAWS, np.random.default_rng(0)))
-        low, high = np.quantile(draws, [0.05, 0.95], axis=1, method="weibull")
-        nll = -mixture.log_prob(problem.y.encode(y)).mean() / y.shape[1]
-        return [energy(draws, y), nll, ((y >= low) & (y <= high)).mean()]
 
-    candidates = [school.candidate(setting, stage) for setting in settings_for(options)]
-    yield WHOLE, scores(stack(candidates, school.guess, problem))
-    for left_out in candidates:
-        rest = [each for each in candidates if each is not left_out]
-        yield f"setting: {left_out.name}", scores(stack(rest, school.guess, problem))
-    for step in STEPS:
-        yield f"step: {step}", scores(stack(candidates, school.guess, problem, STEPS - {step}))
-    for name in starts.curves:
-        curves = {key: each for key, each in starts.curves.items() if key != name}
-        other = replace(
-            school, starts=blended(problem, rows, starts.view, starts.lines, curves, starts.chances)
-        )
-        again = [
-            other.candidate(each.setting, stage) if each.setting.start == "blend" else each
-            for each in candidates
-        ]
-        yield f"regression: {name}", scores(stack(again, other.guess, problem), other)
+def _kept(results: Path, case: tuple[Path, str, int]) -> dict[str, Any]:
+    folder, without, seed = case
+    path = results / f"{folder.parent.name}-{folder.name}-{without}-{seed}.json"
+    if not path.exists():
+        path.write_text(json.dumps(scores(*case)))
+    return {"table": folder, "without": without, "seed": seed} | json.loads(path.read_text())
+
+
+def _row(name: str, changes: pd.DataFrame) -> list[str]:
+    """`changes` has each table's mean over the seeds."""
+    usual, later = changes[~changes.later], changes[changes.later]
+    logs = usual.energy.mean(), changes.energy.max(), usual.far.mean(), later.energy.mean()
+    ratios = ["–" if np.isnan(each) else f"{np.exp(each):.3f}" for each in logs]
+    return [name, *ratios, f"{changes.nll.mean():+.3f}", f"{changes.cover.mean():+.1%}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path, help="where each table's scores are kept and reused")
+    parser.add_argument("results", type=Path, help="where each fit's scores are kept and reused")
     parser.add_argument("tables", type=Path, nargs="+", help="folders with train.csv and test.csv")
-    arguments = parser.parse_args()
-    arguments.results.mkdir(parents=True, exist_ok=True)
-    torch.set_num_threads(1)
-    tables = []
-    for folder in arguments.tables:
-        kept = arguments.results / f"{folder.parent.name}-{folder.name}.json"
-        if not kept.exists():
-            print(f"fitting {folder}", file=sys.stderr)
-            kept.write_text(json.dumps(dict(variants(folder))))
-        tables.append(json.loads(kept.read_text()))
-    lines = []
-    for name in sorted({name for table in tables for name in table} - {WHOLE}):
-        without, whole = (np.array([t[key] for t in tables if name in t]) for key in (name, WHOLE))
-        ratios, lost = without[:, 0] / whole[:, 0], without[:, 1] - whole[:, 1]
-        cover = (without[:, 2] - whole[:, 2]).mean()
-        figures = np.exp(np.log(ratios).mean()), ratios.max(), lost.mean(), lost.max(), cover
-        forms = ".3f", ".3f", "+.3f", "+.3f", "+.1%"
-        lines.append([name, *map(format, figures, forms)])
-    print_table(["Without", "Energy", "At worst", "NLL a column", "At worst", "Cover"], lines)
+    parser.add_argument("--seeds", type=int, default=3)
+    given = parser.parse_args()
+    given.results.mkdir(parents=True, exist_ok=True)
+    kept, seeds = partial(_kept, given.results), range(given.seeds)
+    # A fit on each core, each in one process, so that a patch holds for all of it.
+    with get_context("fork").Pool() as pool:
+        whole = pd.DataFrame(pool.map(kept, product(given.tables, [WHOLE], seeds), 1))
+        is_later = whole.groupby("table").later.any()
+        cases = [
+            (table, name, seed)
+            for seed, table, name in product(seeds, given.tables, list(WITHOUT)[1:])
+            if name not in (_NOT_IN_TIME if is_later[table] else _ONLY_IN_TIME)
+        ]
+        fits = pd.DataFrame(pool.map(kept, cases, 1))
+    figures, rows = ["energy", "far", "nll", "cover"], []
+    for name, own in fits.groupby("without", sort=False):
+        changes = own.groupby("table")[figures].mean() - whole.groupby("table")[figures].mean()
+        rows.append(_row(str(name), changes.assign(later=is_later).dropna()))
+    header = ["Without", "Energy", "At worst", "Far rows", "Later rows", "NLL a column", "Cover"]
+    print_table(header, rows)
 
 
 if __name__ == "__main__":

@@ -78,3 +78,12 @@ def cut(data: Path, table: str, pairs: int, seed: int) -> Split:
     unpaired_y = np.r_[whole.unpaired_y, whole.y[rest[1::2]]]
     training = Training(whole.x[kept], whole.y[kept], unpaired_x, unpaired_y, seed)
     return replace(split, training=training)
+
+
+def few_pairs(rows: pd.DataFrame, pairs: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Training and test rows, from shuffled pairs. Beyond `pairs`, a row keeps one side."""
+    tests = min(_MOST_TESTS, len(rows) // 4)
+    pool, side = rows[tests:], (len(rows) - tests - pairs) // 2
+    only_x, only_y = pool[pairs:][:side], pool[pairs + side :][:side]
+    parts = pool[:pairs], only_x.filter(regex="^x_"), only_y.filter(regex="^y_")
+    return pd.concat(parts, ignore_index=True), rows[:tests]

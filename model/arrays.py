@@ -57,12 +57,12 @@ def choose(logits: Floats, uniform: Floats) -> Integers:
     return below.view(np.uint8).sum(axis=0, dtype=np.uint32).astype(np.intp)
 
 
-def patterns_of(gaps: Flags) -> tuple[Flags, Integers]:
-    """The distinct rows of `gaps`, and which of them each row is."""
-    packed = np.ascontiguousarray(np.packbits(gaps, axis=1))
+def patterns_of(missing: Flags) -> tuple[Flags, Integers]:
+    """The distinct rows of `missing`, and which of them each row is."""
+    packed = np.ascontiguousarray(np.packbits(missing, axis=1))
     keys = packed.view(f"V{packed.shape[1]}")[:, 0]
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    return gaps[first], inverse
+    return missing[first], inverse
 
 
 def truncated_normal(

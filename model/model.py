@@ -18,17 +18,16 @@ from fewpair.model.cells import Spelling
 from fewpair.model.cells.text import quoted, respell
 from fewpair.model.columns import LabelColumn, Layout, Outcomes
 from fewpair.model.distribution.contract import Distribution
-from fewpair.model.distribution.missing_x import OverFillings
+from fewpair.model.distribution.missing_x import OverImputations
 from fewpair.model.distribution.timing import CELL, PRODUCT
 from fewpair.model.errors import InputError, ModelFileError, UnsupportedError
 from fewpair.model.file.archive import Archive, replacing
 from fewpair.model.file.manifest import NeuralSpec
 from fewpair.model.file.network import Device
 from fewpair.model.inputs.encoding import Encoder, Given
-from fewpair.model.inputs.reach import Reach
+from fewpair.model.inputs.posterior import POSTERIOR, Posterior
 from fewpair.model.inputs.x_reader import XReader
 from fewpair.model.inputs.y_reader import YReader
-from fewpair.model.kernel import Kernel
 from fewpair.model.loading.reading import unpack
 from fewpair.model.mixture.distribution import MixtureDistribution
 from fewpair.model.neural.distribution import NeuralDistribution, no_density
@@ -59,6 +58,7 @@ class Model:
         self.device: Device = "cuda" if device == "cuda" else "cpu"
         self._encoder = _encoder(archive, Layout(self._x_reader.columns))
         spec, features = manifest.distribution, self._encoder.layout.width
+        self.posterior = Posterior(archive.entry(POSTERIOR), manifest.posterior, features)
         sides = features, self.outcomes
         self.distribution: Distribution = (
             NeuralDistribution(archive, spec, *sides, self.device)
@@ -66,10 +66,13 @@ class Model:
             else MixtureDistribution(archive, spec, *sides, self.device)
         )
         self._from_x = not isinstance(spec, NeuralSpec) and spec.from_x
-        self._over_fillings = OverFillings(self.distribution, self._encoder, len(self.y_columns))
+        self._over_imputations = OverImputations(
+            self.distribution, self._encoder, len(self.y_columns)
+        )
         self.capabilities = list(self.distribution.rates)
         factors = self._encoder.factors
         self._row_seconds = CELL * (len(self.x_columns) + features) + PRODUCT * factors.size
+        self._row_seconds += self.posterior.network.seconds[1]
         self._probe()
 
     @property
@@ -109,10 +112,17 @@ class Model:
         `known` has a row of y for each row. The answer is then of the rest, given its filled cells.
         """
         cells, block = self._x_reader(x, columns)
-        encoded = self._encoder(cells)
+        encoded = self.posterior.judged(self._encoder(cells))
         if self._from_x and (reduction := self._x_reader.reduction):
             encoded = replace(encoded, given=replace(encoded.given, block=reduction.filled(block)))
-        conditional = Conditional(encoded, self._over_fillings, self._y_reader, self.y_categories)
+        conditional = Conditional(
+            encoded,
+            self._over_imputations,
+            self._y_reader,
+            self.y_categories,
+            self.posterior,
+            self.outcomes,
+        )
         if known is None:
             return conditional
         cells = self._known_reader(known, len(conditional), partial=True)
@@ -151,7 +161,7 @@ class Model:
     def suggest(self, table: Any, count: int) -> Integers:
         """Positions of the rows without y that are most worth pairing next, the best first.
 
-        It does best with the pairs in the table too, since the model keeps only their outline.
+        Rows of the table that have a y count as paired already.
         """
         from fewpair.model.cells.matrices import as_any_frame
 
@@ -163,9 +173,7 @@ class Model:
 
     def suggest_among(self, chunks: Iterable[tuple[Given, Flags]], count: int) -> Integers:
         """The same for a table in chunks, each with its x, and which of its rows have a y."""
-        reach, width = self._encoder.reach, self._encoder.layout.width
-        usual = reach.centres() if reach else np.zeros((0, width))
-        return suggested(self.manifest.kernel or Kernel.plain(width), chunks, count, usual)
+        return suggested(self.posterior.basis, chunks, count)
 
     def require_sides_apart(self) -> None:
         """One table can't hold both sides if they share names, as two instruments' channels do."""
@@ -207,6 +215,7 @@ class Model:
         try:
             with np.errstate(all="ignore"):
                 results = self.distribution.probe(features)
+                results += self.posterior.network({"features": features})
         except Exception as error:  # onnxruntime's errors share no base class
             raise ModelFileError("its network does not run") from error
         if not all(np.isfinite(each).all() for each in results):
@@ -220,11 +229,7 @@ def _encoder(archive: Archive, layout: Layout) -> Encoder:
     scatter = archive.array(SCATTER, (None, layout.width))
     if not 1 <= len(scatter) <= 64:
         raise ModelFileError(f"its {SCATTER} must have 1 to 64 rows")
-    if (kernel := archive.manifest.kernel) and len(kernel.precisions) != layout.width:
-        raise ModelFileError("its kernel does not fit its columns")
-    familiar = archive.manifest.familiar
-    reach = Reach.read(archive, layout.width) if familiar.limit else None
-    return Encoder(layout, factors, familiar, scatter, reach)
+    return Encoder(layout, factors, scatter)
 
 
 def read(source: bytes | BinaryIO, device: Device = "auto", name: str = "the file") -> Model:

@@ -17,8 +17,8 @@ from fewpair.app.store.schema import models, service, versions
 
 MAX_VERSION = 2**31 - 1
 PROMOTE = (
-    "Whether to make it the default version, unless one is pinned. If not given: only if it has "
-    "the default's columns, and learned something."
+    "Whether to make it the default version, unless one is pinned. If not given: a first version "
+    "is, and a later one if it has the default's columns and does not lose a confirmed gain."
 )
 HELD_BACK = "Why it was not promoted, when `promote` was not given."
 

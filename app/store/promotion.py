@@ -11,9 +11,14 @@ def objection(new: Description, default: Description | None) -> str | None:
     reasons = []
     if default and (change := next(_changes(new, default), None)):
         reasons.append(f"its columns differ from the default version's ({change})")
-    if new.report and new.report.skill and not new.report.skill.learned:
-        reasons.append("it learned nothing: on held-out pairs it does no better than ignoring x")
+    # A first version replaces nothing, so it is served whatever its verdict.
+    if default and _has_no_gain(new) and not _has_no_gain(default):
+        reasons.append("its held-out pairs confirm no gain over ignoring x")
     return ", and ".join(reasons) or None
+
+
+def _has_no_gain(version: Description) -> bool:
+    return bool(version.report and version.report.skill and not version.report.skill.learned)
 
 
 def _changes(new: Description, old: Description) -> Iterator[str]:

@@ -8,10 +8,12 @@ import numpy as np
 
 from fewpair.model.arrays import Flags, Floats, Integers
 from fewpair.model.cells import UNSEEN, Rows
+from fewpair.model.columns import Outcomes
 from fewpair.model.distribution.contract import Gaussians, Summary
-from fewpair.model.distribution.missing_x import OverFillings
+from fewpair.model.distribution.missing_x import OverImputations
 from fewpair.model.errors import InputError, nearest
 from fewpair.model.inputs.encoding import Encoded
+from fewpair.model.inputs.posterior import Posterior
 from fewpair.model.inputs.y_reader import YReader
 from fewpair.model.mixture.known import GivenKnown
 from fewpair.model.mixture.labels import spans
@@ -24,9 +26,11 @@ class Conditional:
     """y given each of some rows of x. Everything is in the user's units, unless it says not."""
 
     encoded: Encoded
-    distribution: OverFillings | GivenKnown
+    distribution: OverImputations | GivenKnown
     y_reader: YReader
     categories: dict[str, list[str]]
+    posterior: Posterior
+    outcomes: Outcomes
 
     def __len__(self) -> int:
         return len(self.encoded.given)
@@ -43,8 +47,8 @@ class Conditional:
 
     @property
     def fillings(self) -> Integers:
-        """[row]: how many fillings of its gaps the row's answer mixes."""
-        return self.distribution.fillings(self.encoded.given)
+        """[row]: how many imputations of its missing values the row's answer mixes."""
+        return self.distribution.imputations(self.encoded.given)
 
     @property
     def patterns(self) -> int:
@@ -71,10 +75,12 @@ class Conditional:
 
     def given(self, cells: Floats) -> "Conditional":
         """Also given these parsed cells of y. A new label counts as empty, and is flagged."""
-        assert isinstance(self.distribution, OverFillings)
+        assert isinstance(self.distribution, OverImputations)
         new = (cells == UNSEEN) & self._is_label
         encoded = replace(self.encoded, unseen=self.unseen | new.any(axis=1))
-        known = GivenKnown(self.distribution, np.where(new, np.nan, cells))
+        y = self.outcomes
+        encoded, too_far = self.posterior.with_known(encoded, y.numbers.encode(y.numbers_of(cells)))
+        known = GivenKnown(self.distribution, np.where(new, np.nan, cells), too_far)
         return replace(self, encoded=encoded, distribution=known)
 
     def around(self, cells: Floats) -> "Conditional":

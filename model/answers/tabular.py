@@ -18,13 +18,14 @@ Columns = list[tuple[str, np.ndarray]]
 
 
 def predictions(conditional: Conditional, levels: Sequence[float]) -> Columns:
-    """A number's mean, deviation and quantiles. A category's likeliest label, and all chances."""
+    """A number's mean, deviation and quantiles. A category's likeliest label and probabilities."""
     summary, columns = conditional.summary(levels), []
     for at, name in enumerate(conditional.y_reader.names):
         if labels := conditional.categories.get(name):
-            chances = conditional.probabilities(name)
-            columns.append((f"{name}_label", np.array(labels, object)[chances.argmax(axis=1)]))
-            columns += zip([f"{name}_p_{label}" for label in labels], chances.T, strict=True)
+            probabilities = conditional.probabilities(name)
+            likeliest = np.array(labels, object)[probabilities.argmax(axis=1)]
+            columns.append((f"{name}_label", likeliest))
+            columns += zip([f"{name}_p_{label}" for label in labels], probabilities.T, strict=True)
             continue
         names = [f"{name}_mean", f"{name}_std", *(f"{name}_q{level!r}" for level in levels)]
         values = summary.mean[:, at], summary.std[:, at], *summary.quantiles[..., at].T

@@ -1,5 +1,6 @@
 """A wide block of x's columns, which the model sees only through a few components."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -7,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from fewpair.model.arrays import Floats
+from fewpair.model.arrays import Flags, Floats, Integers
 from fewpair.model.columns.number import NumberColumn, Numeric
 from fewpair.model.record import Record
 
@@ -23,6 +24,7 @@ class ReductionSpec(Record):
     components: list[NumberColumn] = Field(min_length=1, max_length=256)
     total: PositiveFloat | None = Field(None, description="For counts: a row is scaled to this.")
     gaps: float = Field(0.0, ge=0, le=1, description="The share of a row that may be empty.")
+    whole: bool = Field(False, description="Whether a row with a fractional cell counts as empty.")
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,8 @@ class Reduction:
     centre: Floats  # [column]
     axes: Floats  # [column, axis]
     total: float | None = None
-    gaps: float = 1.0
+    gaps: float = 1.0  # the share of a row that may be empty
+    whole: bool = False  # whether it was fitted to counts, and so can't read fractions
 
     def prepared(self, block: Matrix) -> tuple[Matrix, Floats]:
         """Counts as log(1 + scaled count), with the log of each row's total [row, 1 or 0].
@@ -54,13 +57,15 @@ class Reduction:
         return block, totals
 
     def __call__(self, block: Matrix) -> Floats:
-        """[row, component]. All are empty where too much of a row is."""
+        """[row, component]. All are empty for a row that is unlike the training rows in form."""
         found, step = [], _rows_at_once(block)
         for start in range(0, block.shape[0], step):
             some = block[start : start + step]
             prepared, totals = self.prepared(some)
             found.append(np.c_[prepared @ self.axes - self._offsets, totals])
             found[-1][empty_shares(some) > self.gaps] = np.nan
+            if self.whole:
+                found[-1][fractional_rows(some)] = np.nan
         return np.concatenate(found)
 
     @cached_property
@@ -74,18 +79,28 @@ class Reduction:
     def filled(self, block: Matrix) -> Floats:
         """Dense, with each empty cell as the components of the rest of its row have it."""
         cells = block if isinstance(block, np.ndarray) else block.toarray()
-        empty, whole = np.isnan(cells), replace(self, gaps=1.0)
+        empty, lenient = np.isnan(cells), replace(self, gaps=1.0, whole=False)
         for _ in range(5 if empty.any() else 0):
-            cells = np.where(empty, self.centre + whole(cells) @ self._inverse, cells)
+            cells = np.where(empty, self.centre + lenient(cells) @ self._inverse, cells)
         return cells
 
 
 def empty_shares(block: Matrix) -> Floats:
     """[row]"""
+    return _count_by_row(block, np.isnan) / block.shape[1]
+
+
+def fractional_rows(block: Matrix) -> Flags:
+    """[row]: whether it has a cell that is no whole number."""
+    return _count_by_row(block, lambda cells: cells > np.floor(cells)) > 0
+
+
+def _count_by_row(block: Matrix, test: Callable[[Floats], Flags]) -> Integers:
+    """[row]: its cells that pass a test, which 0 must fail."""
     if isinstance(block, np.ndarray):
-        return np.isnan(block).mean(axis=1)
-    rows = block.indptr.searchsorted(np.flatnonzero(np.isnan(block.data)), "right") - 1
-    return np.bincount(rows, minlength=block.shape[0]) / block.shape[1]
+        return test(block).sum(axis=1)
+    rows = block.indptr.searchsorted(np.flatnonzero(test(block.data)), "right") - 1
+    return np.bincount(rows, minlength=block.shape[0])
 
 
 def _rows_at_once(block: Matrix) -> int:

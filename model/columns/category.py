@@ -64,10 +64,10 @@ class Categories(Coder):
         return np.where(codes >= 0, (codes == self._codes) - self.shares, np.nan)
 
     def possible(self, coordinates: Floats, expected: Floats, ranks: Floats) -> Floats:
-        chances = (expected + self.shares).clip(min=0)
+        probabilities = (expected + self.shares).clip(min=0)
         codes = np.zeros((len(coordinates), len(self.at)))
         for column, block in enumerate(self._blocks):
-            edges = chances[:, block].cumsum(axis=1)
+            edges = probabilities[:, block].cumsum(axis=1)
             edges /= np.maximum(edges[:, -1:], 1)
             codes[:, column] = (ranks[:, block][:, :1] >= edges).sum(axis=1)
         return self.encode(codes)

@@ -58,6 +58,25 @@ class NumberColumn(Numeric):
     def bounds(self) -> tuple[float, float]:
         return -np.inf if self.low is None else self.low, np.inf if self.high is None else self.high
 
+    @property
+    def extremes(self) -> tuple[float, float]:
+        """The least and the greatest value that a draw can take."""
+        return (self.levels[0], self.levels[-1]) if self.levels else self.bounds
+
+    @property
+    def takes_every_integer(self) -> bool:
+        """Whether its values are just the whole numbers between its extremes."""
+        if not self.levels:
+            return self.whole
+        return self.levels[0].is_integer() and bool((np.diff(self.levels) == 1).all())
+
+    def nearest(self, values: Floats) -> Floats:
+        """The nearest of its levels, or else the nearest whole number within its bounds."""
+        if not self.levels:
+            return np.rint(values).clip(*self.bounds)
+        levels = np.array(self.levels)
+        return levels[_edges(levels)[1:-1].searchsorted(values)]
+
     def details(self) -> dict[str, Any]:
         return {"low": self.span[0], "high": self.span[1]} if self.span else {}
 
@@ -66,9 +85,9 @@ class Numbers(Coder):
     """A coordinate is the column's transformed value."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
-        own = {at: each for at, each in enumerate(columns) if isinstance(each, NumberColumn)}
-        self.at, self.width = np.array(list(own), np.intp), len(own)
-        self.columns = list(own.values())
+        numbers = {at: each for at, each in enumerate(columns) if isinstance(each, NumberColumn)}
+        self.at, self.width = np.array(list(numbers), np.intp), len(numbers)
+        self.columns = list(numbers.values())
         self.transforms = Transforms([each.transform for each in self.columns])
         self.spans = np.reshape([each.span or each.bounds for each in self.columns], (-1, 2)).T
         self._ends = self.transforms.forward(self.spans)
@@ -84,9 +103,8 @@ class Numbers(Coder):
 
     def decode(self, coordinates: Floats) -> Floats:
         values = self.transforms.inverse(coordinates)
-        for index, levels in self._levels.items():
-            midpoints = (levels[1:] + levels[:-1]) / 2
-            values[..., index] = levels[midpoints.searchsorted(values[..., index])]
+        for index in self._levels:
+            values[..., index] = self.columns[index].nearest(values[..., index])
         if len(self._whole):
             # Adding zero turns a rounded -0.0 into 0.0.
             values[..., self._whole] = np.rint(values[..., self._whole]) + 0.0

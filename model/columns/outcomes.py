@@ -7,7 +7,7 @@ import numpy as np
 from fewpair.model.arrays import Flags, Floats
 from fewpair.model.columns.label import LabelColumn
 from fewpair.model.columns.number import NumberColumn, Numbers
-from fewpair.model.columns.relations import ROUNDING, Relation
+from fewpair.model.columns.relations import Projection, Relation, linked
 from fewpair.model.columns.transforms import Transform
 
 # A y of labels alone gets this column, which is always empty, so that no array has a width of 0.
@@ -18,10 +18,12 @@ class Outcomes:
     """A point is u, the `width` transformed numbers, and then each label column's index."""
 
     def __init__(
-        self, columns: Sequence[NumberColumn | LabelColumn], shares: Sequence[Relation] = ()
+        self, columns: Sequence[NumberColumn | LabelColumn], relations: Sequence[Relation] = ()
     ) -> None:
-        self.columns, self.relations = columns, shares
-        self.related_at = [at for each in shares for at in each.columns]
+        self.columns, self.relations = columns, relations
+        self.related_at = sorted({at for each in relations for at in each.columns})
+        numbers = {at: each for at, each in enumerate(columns) if isinstance(each, NumberColumn)}
+        self._projections = [Projection(group, numbers) for group in linked(relations)]
         labelled = {at: each for at, each in enumerate(columns) if isinstance(each, LabelColumn)}
         self.labels_at = np.array(list(labelled), np.intp)
         self.sizes = tuple(len(each.categories) for each in labelled.values())
@@ -56,16 +58,23 @@ class Outcomes:
         """Points → values that the columns can really take, with any `known` cells as they are."""
         numbers = self.numbers.decode(points[..., : self.width])
         values = self.joined(numbers, points[..., self.width :])
-        for each in self.relations:
-            own = None if known is None else known[..., each.columns]
-            values[..., each.columns] = each.closed(values[..., each.columns], own)
-        return values if known is None else np.where(np.isnan(known), values, known)
+        if known is not None:
+            values = np.where(np.isnan(known), values, known)
+        if not self._projections:
+            return values
+        free = np.broadcast_to(True if known is None else np.isnan(known), values.shape)
+        flat, free = values.reshape(-1, len(self.columns)), free.reshape(-1, len(self.columns))
+        # A draw's later digits are as good as a random number, and need no generator.
+        uniform = (1000 * points[..., : self.width].sum(axis=-1)).ravel() % 1
+        for project in self._projections:
+            flat[:, project.at] = project(flat[:, project.at], free[:, project.at], uniform)
+        return flat.reshape(values.shape)
 
     def impossible(self, values: Floats) -> Flags:
         """[row]: whether no draw could have these cells."""
         impossible = self.numbers.impossible(self.numbers_of(values))
         for each in self.relations:
-            impossible |= abs(values[:, each.columns].sum(axis=1) / each.total - 1) > ROUNDING
+            impossible |= each.is_broken(values)
         return impossible | (values[:, self.labels_at] < 0).any(axis=1)
 
     def log_jacobian(self, values: Floats) -> Floats:

@@ -53,5 +53,5 @@ class Cycles(Coder):
         """One moment for each column, so that its cycles agree."""
         longest = np.array([self._periods[self._owners == at].max() for at in range(len(self.at))])
         moments = ranks[:, : len(self.at)] * longest
-        # Each filling also gets a time of day of its own.
+        # Each imputation also gets a time of day of its own.
         return self.encode(moments + ranks[:, -len(self.at) :] * self._periods.min())

@@ -1,6 +1,6 @@
-"""y given rows of x that have gaps: an equal mixture over several ways of filling each row.
+"""y given rows of x with missing values: an equal mixture over several imputations of each row.
 
-One filling alone would answer as narrowly as if the cells were known.
+One imputation alone would answer as narrowly as if the cells were known.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,23 +15,23 @@ from fewpair.model.inputs.encoding import Encoder, Given
 _CHUNK_NUMBERS = 2**21
 
 
-class OverFillings:
+class OverImputations:
     """Answers as `inner` does, which takes every feature as known."""
 
     def __init__(self, inner: Distribution, encoder: Encoder, columns: int) -> None:
         self.inner, self._encoder, self._columns = inner, encoder, columns
         self._count = len(encoder.scatter)
 
-    def fillings(self, given: Given) -> Integers:
-        if given.gaps is None:
+    def imputations(self, given: Given) -> Integers:
+        if given.missing is None:
             return np.ones(len(given), int)
-        return np.where(given.gaps.any(axis=1), self._count, 1)
+        return np.where(given.missing.any(axis=1), self._count, 1)
 
-    def filled(self, given: Given, rows: Integers, chosen: Integers | None = None) -> Given:
-        """Each of these rows' `chosen` [row, pick] fillings in turn; by default, all of them."""
-        assert given.gaps is not None
+    def imputed(self, given: Given, rows: Integers, chosen: Integers | None = None) -> Given:
+        """Each of these rows' `chosen` [row, pick] imputations in turn; by default, all of them."""
+        assert given.missing is not None
         chosen = np.tile(np.arange(self._count), (len(rows), 1)) if chosen is None else chosen
-        features = self._encoder.fillings(given.features[rows], given.gaps[rows], chosen)
+        features = self._encoder.imputations(given.features[rows], given.missing[rows], chosen)
         return replace(given.take(rows.repeat(chosen.shape[1])), features=features)
 
     def _chunks(self, rows: Integers) -> Iterator[Integers]:
@@ -41,27 +41,27 @@ class OverFillings:
         return (rows[start : start + step] for start in range(0, len(rows), step))
 
     def _parts(self, given: Given) -> Iterator[tuple[Integers, Given, int]]:
-        """Some rows, each one's fillings in turn, and how many each has."""
-        gapped = self.fillings(given) > 1
-        if len(whole := np.flatnonzero(~gapped)):
+        """Some rows, each one's imputations in turn, and how many each has."""
+        incomplete = self.imputations(given) > 1
+        if len(whole := np.flatnonzero(~incomplete)):
             yield whole, given.take(whole), 1
-        for rows in self._chunks(np.flatnonzero(gapped)):
-            yield rows, self.filled(given, rows), self._count
+        for rows in self._chunks(np.flatnonzero(incomplete)):
+            yield rows, self.imputed(given, rows), self._count
 
     def sample(self, given: Given, n: int, rng: np.random.Generator) -> Floats:
-        if given.gaps is None:
+        if given.missing is None:
             return self.inner.sample(given, n, rng)
-        draws, gapped = np.empty((len(given), n, self._columns)), self.fillings(given) > 1
-        if not gapped.all():
-            draws[~gapped] = self.inner.sample(given.take(np.flatnonzero(~gapped)), n, rng)
-        flat = (np.flatnonzero(gapped)[:, None] * n + np.arange(n)).ravel()
+        draws, incomplete = np.empty((len(given), n, self._columns)), self.imputations(given) > 1
+        if not incomplete.all():
+            draws[~incomplete] = self.inner.sample(given.take(np.flatnonzero(~incomplete)), n, rng)
+        flat = (np.flatnonzero(incomplete)[:, None] * n + np.arange(n)).ravel()
         for some in self._chunks(flat):
-            filled = self.filled(given, some // n, rng.integers(self._count, size=(len(some), 1)))
-            draws.reshape(-1, self._columns)[some] = self.inner.sample(filled, 1, rng)[:, 0]
+            imputed = self.imputed(given, some // n, rng.integers(self._count, size=(len(some), 1)))
+            draws.reshape(-1, self._columns)[some] = self.inner.sample(imputed, 1, rng)[:, 0]
         return draws
 
     def log_prob(self, given: Given, y: Floats) -> Floats:
-        if given.gaps is None:
+        if given.missing is None:
             return self.inner.log_prob(given, y)
         result = np.empty(len(given))
         for rows, part, count in self._parts(given):
@@ -70,7 +70,7 @@ class OverFillings:
         return result
 
     def summary(self, given: Given, levels: Sequence[float]) -> Summary:
-        if given.gaps is None:
+        if given.missing is None:
             return self.inner.summary(given, levels)
         found = Summary.empty(len(given), len(levels), self._columns)
         for rows, part, count in self._parts(given):
@@ -89,7 +89,7 @@ class OverFillings:
         return found[rows.argsort()]
 
     def gaussians(self, given: Given) -> list[Gaussians]:
-        if self.fillings(given).max() == 1:
+        if self.imputations(given).max() == 1:
             return self.inner.gaussians(given)
         # Rows share their components, so a whole row is repeated too.
         return [
@@ -99,5 +99,5 @@ class OverFillings:
                 variances=np.tile(each.variances, (self._count, 1)),
                 rotation=each.rotation,
             )
-            for each in self.inner.gaussians(self.filled(given, np.arange(len(given))))
+            for each in self.inner.gaussians(self.imputed(given, np.arange(len(given))))
         ]

@@ -1,1 +1,1 @@
-"""The model file: its container, its manifest, its networks, and the upgrade of older formats."""
+"""The model file: its container, its manifest and its networks."""

@@ -15,6 +15,7 @@ from fewpair.model.file.network import serialise
 
 # A value's name in the graph, or a constant.
 Operand = Any
+LEAST_EXPONENT = -40.0
 
 
 class Graph:
@@ -69,6 +70,26 @@ class Graph:
 
     def clip(self, value: str, low: Operand, high: Operand) -> str:
         return self("Min", self("Max", value, low), high)
+
+    def squares(self, value: str) -> str:
+        """[row, column] → [row]: the sum of squares."""
+        return self("ReduceSum", self("Mul", value, value), [1], keepdims=0)
+
+    def rbfs(self, value: str, centres: Operand, precisions: Operand) -> str:
+        """exp(−Σ precision · (value − centre)²) [row, RBF], for arrays [RBF, column]."""
+        powers = self("Concat", self("Mul", value, value), value, axis=1)
+        pulls = precisions * centres
+        table = np.c_[-precisions, 2 * pulls].T, -np.vecdot(pulls, centres)
+        # The floor keeps later products out of denormal numbers, which are many times slower.
+        return self("Exp", self("Clip", self.affine(powers, *table), LEAST_EXPONENT))
+
+    def sinh(self, value: str) -> str:
+        return self("Mul", self("Sub", self("Exp", value), self("Exp", self("Neg", value))), 0.5)
+
+    def asinh(self, value: str) -> str:
+        """By size and sign, since the usual formula cancels for negative values."""
+        cosh = self("Sqrt", self("Add", self("Mul", value, value), 1.0))
+        return self("Mul", self("Log", self("Add", self("Abs", value), cosh)), self("Sign", value))
 
     def silu(self, value: str) -> str:
         return self("Mul", value, self("Sigmoid", value))

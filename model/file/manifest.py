@@ -9,7 +9,6 @@ from fewpair.model.arrays import MAX_MAGNITUDE
 from fewpair.model.columns import AnyColumn, NumberColumn, YColumn
 from fewpair.model.columns.block import ReductionSpec
 from fewpair.model.columns.relations import Relation
-from fewpair.model.kernel import Kernel
 from fewpair.model.record import Record
 
 FORMAT = 3
@@ -79,16 +78,21 @@ class NeuralSpec(Record):
     embedding: int = Field(ge=1, le=256)
 
 
-class Familiar(Record):
-    """Where x stops being like the training data."""
+class PosteriorSpec(Record):
+    """What a row's posterior variance means for its answer."""
 
-    radius: PositiveFloat  # the greatest √(fᵀ(I − W Wᵀ)f) of a training row's features f
-    # The novelty at which the answer starts to fade into the marginal, and how much more ends it.
-    fade_start: PositiveFloat = 2.0
-    fade_length: PositiveFloat = 4.0
-    # Distances from the pairs: up to which the answer is not widened, and is not flagged.
-    usual: NonNegativeFloat = 0.0
-    limit: NonNegativeFloat = 0.0
+    basis: int = Field(ge=1, le=1024)  # how many terms ψ has
+    limit: PositiveFloat  # above it, the row is flagged
+    # Between these, the answer fades into the marginal of y.
+    fade_start: PositiveFloat
+    fade_end: float = Field(gt=0, le=1e30)
+    known: NonNegativeFloat = 0.0  # what a known cell of y adds, for each unit of its u²
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.fade_start >= self.fade_end:
+            raise ValueError("the fade must start before it ends")
+        return self
 
 
 class Manifest(Record):
@@ -102,8 +106,7 @@ class Manifest(Record):
     missing: list[float | str] = Field([], max_length=100)
     relations: list[Relation] = Field([], max_length=500)
     reduction: ReductionSpec | None = None
-    familiar: Familiar
-    kernel: Kernel | None = None  # for suggesting rows to pair
+    posterior: PosteriorSpec
     distribution: MixtureSpec | NeuralSpec = Field(discriminator="method")
     # How it was trained and how well it scored. Neither is needed to use the model.
     options: dict[str, JsonValue] = Field({})

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 # Read when onnxruntime is imported; without it the Linux wheels send telemetry.
@@ -22,18 +22,8 @@ OPERATORS = frozenset(
     {"Add", "Concat", "Exp", "Gather", "GatherElements", "Greater", "MatMul", "Mul", "Neg"}
     | {"ReduceMean", "Relu", "Reshape", "Sigmoid", "Sqrt", "Sub", "Transpose", "Where"}
     | {"Conv", "ConvTranspose", "Div", "Log", "ReduceSum"}
-    | {
-        "Cast",
-        "Identity",
-        "LogSoftmax",
-        "Max",
-        "Min",
-        "Abs",
-        "Clip",
-        "Sign",
-        "Slice",
-        "ReduceLogSumExp",
-    }
+    | {"Abs", "Cast", "Clip", "Identity", "LogSoftmax", "Max", "Min", "Sign", "Slice"}
+    | {"ReduceLogSumExp", "ReduceMax", "Tanh"}
 )
 _CONVOLUTIONS = ("Conv", "ConvTranspose")
 _GEOMETRY = frozenset({"strides", "pads", "output_padding"})
@@ -80,16 +70,19 @@ class Network:
         if device == "cuda" and self.device != "cuda":
             raise InputError("onnxruntime could not start CUDA; use --device cpu", field="device")
 
-    def __call__(self, feeds: Mapping[str, np.ndarray]) -> list[Any]:
-        return self._session.run(self._outputs, feeds)
+    def __call__(self, feeds: Mapping[str, np.ndarray], outputs: Sequence[str] = ()) -> list[Any]:
+        return self._session.run(outputs or self._outputs, feeds)
 
-    def by_rows(self, feeds: Mapping[str, np.ndarray]) -> list[Any]:
+    def by_rows(self, feeds: Mapping[str, np.ndarray], outputs: Sequence[str] = ()) -> list[Any]:
         """For any number of rows, where those are the first axis of every input and output."""
         rows = len(next(iter(feeds.values())))
         if rows <= self.max_rows:
-            return self(feeds)
+            return self(feeds, outputs)
         parts = [
-            self({name: value[start : start + self.max_rows] for name, value in feeds.items()})
+            self(
+                {name: value[start : start + self.max_rows] for name, value in feeds.items()},
+                outputs,
+            )
             for start in range(0, rows, self.max_rows)
         ]
         return list(map(np.concatenate, zip(*parts, strict=True)))

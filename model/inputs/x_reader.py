@@ -38,7 +38,7 @@ class XReader:
         if spec:
             width, count = len(self._block), len(spec.components) - bool(spec.total)
             arrays = archive.array(_CENTRE, (width,)), archive.array(_AXES, (width, count))
-            self.reduction = Reduction(*arrays, spec.total, spec.gaps)
+            self.reduction = Reduction(*arrays, spec.total, spec.gaps, spec.whole)
         self._plain = all(every[at].numeric for at in self._block)
 
     def __call__(self, rows: Rows, names: Sequence[str] | None = None) -> tuple[Floats, Matrix]:
@@ -70,10 +70,10 @@ class XReader:
         for name in (name for name in self.names if name not in places):
             message = f"x has no column {quoted(name)}, and the model takes {len(self.names):,}"
             raise InputError(message, field="columns", column=name)
-        own = [places[self.names[at]] for at in self._block]
-        if not len(frame) or max(own) >= frame.width:
+        positions = [places[self.names[at]] for at in self._block]
+        if not len(frame) or max(positions) >= frame.width:
             return None
-        block = cleared(frame.matrix(own), Missing(self._markers))
+        block = cleared(frame.matrix(positions), Missing(self._markers))
         rest: Floats = np.zeros((len(frame), 0))
         if np.isinf(block if isinstance(block, np.ndarray) else block.data).any():
             raise InputError("x must hold finite numbers", field="x")

@@ -1,4 +1,4 @@
-"""Format 1, turned into the present format as it is read. Nothing else knows of it.
+"""Format 1, turned into format 2 as it is read. Nothing else knows of it.
 
 Its mixture was a stack of *families*. Each had one network for several *members*, which were picked
 by a second input, and each member had a weight and a potential. Here the networks become one, whose

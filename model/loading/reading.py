@@ -11,7 +11,7 @@ from fewpair.model.errors import ModelFileError
 from fewpair.model.file.archive import MANIFEST, MAX_BYTES, Archive, Entries
 from fewpair.model.file.manifest import FORMAT, Manifest
 from fewpair.model.loading.format_1 import from_format_1
-from fewpair.model.loading.format_2_columns import with_upgraded_columns
+from fewpair.model.loading.format_2 import from_format_2
 
 _MAX_MANIFEST_BYTES = 32 * 2**20
 _MAX_ENTRIES = 12_000
@@ -51,7 +51,7 @@ def _archive(content: bytes, entries: Entries) -> Archive:
     if version == 1:
         fields, entries = from_format_1(fields, entries)
     if version in (1, 2):
-        fields = with_upgraded_columns(fields) | {"format": FORMAT}
+        fields, entries = from_format_2(fields, entries)
     elif version != FORMAT:
         raise ModelFileError(f"it has format {version}, and this fewpair reads up to {FORMAT}")
     try:

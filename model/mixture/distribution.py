@@ -28,7 +28,7 @@ _COLUMNS_AT_ONCE, _FEW_GAUSSIANS = 16, 3
 _NEVER = 1e-300
 # Taken from the log-density of a y that no draw can give. It is finite, so that JSON can carry it.
 IMPOSSIBLE = 25.0
-_SHARE_DRAWS = 2000
+_RELATION_DRAWS = 2000
 AnyMixture = Mixture | Conditioned | Lifted
 
 
@@ -49,7 +49,7 @@ class MixtureDistribution:
         outputs: Shapes = {"gates": (None, ends[-1]), "slopes": (None, ends[-1], slopes)}
         self._stretched = spec.stretched
         if spec.stretched:
-            inputs = {**inputs, "remoteness": (None, 1)}
+            inputs = {**inputs, "variance": (None, 1)}
             outputs = {**outputs, "offsets": (None, width), "scales": (None, width)}
         self.network = Network(archive.entry(NETWORK), inputs, outputs, device)
         blocks = [slice(at, at + _COLUMNS_AT_ONCE) for at in range(0, y.width, _COLUMNS_AT_ONCE)]
@@ -71,7 +71,7 @@ class MixtureDistribution:
         every = row + y_row + terms * TERM + 2 * self.usual_size * width * PRODUCT
         by_column = self.usual_size * width * (CDF + self.width * PRODUCT)
         draw = y_row + (self.potentials[0].terms + 4 * sum(self.y.sizes)) * TERM
-        by_column += bool(self.y.relations) * (call + 3e-4 + _SHARE_DRAWS * draw)
+        by_column += bool(self.y.relations) * (call + 3e-4 + _RELATION_DRAWS * draw)
         summary = Rate(call + 2e-4 * parts + 1e-3 * len(self._moments), every + by_column)
         rates = {
             "sample": Rate(call + 1e-4, row, draw),
@@ -91,7 +91,7 @@ class MixtureDistribution:
         """The mixture over u. Far rows fade into the marginal of y."""
         feeds = {"features": given.features}
         if self._stretched:
-            feeds["remoteness"] = given.remoteness[:, None].astype(np.float32)
+            feeds["variance"] = given.variance[:, None].astype(np.float32)
         gates, slopes, *widening = self.network.by_rows(feeds)
         stretch = Stretch(*(each.astype(float) for each in widening)) if widening else None
         gates = log_softmax(gates.T.astype(float, order="C"), 0)
@@ -155,9 +155,9 @@ class MixtureDistribution:
         found = Summary.empty(len(given) // pooled, len(levels), len(self.y.columns))
         for rows, mixture in self._pooled_chunks(given, pooled):
             found.put(rows, self.summarised(mixture, len(mixture) // pooled, levels, pooled))
-        if shares := self.y.related_at:
-            # A share depends on the other parts of its whole, and so has no formula.
-            found.take_columns(drawn_summary(self, given, levels, pooled, _SHARE_DRAWS), shares)
+        if related := self.y.related_at:
+            # A projected column depends on the other terms of its relations, so has no formula.
+            found.take_columns(drawn_summary(self, given, levels, pooled, _RELATION_DRAWS), related)
         return found
 
     def summarised(
@@ -185,8 +185,8 @@ class MixtureDistribution:
         found = np.empty(y.shape)
         for rows, mixture in self._pooled_chunks(given, pooled):
             found[rows] = self.cumulated(mixture, y[rows], pooled)
-        if shares := self.y.related_at:
-            found[:, shares] = drawn_cdf(self, given, y, pooled, _SHARE_DRAWS)[:, shares]
+        if related := self.y.related_at:
+            found[:, related] = drawn_cdf(self, given, y, pooled, _RELATION_DRAWS)[:, related]
         return found
 
     def cumulated(self, mixture: AnyMixture, y: Floats, pooled: int) -> Floats:
@@ -197,9 +197,9 @@ class MixtureDistribution:
             numbers[:, columns] = marginals.exact_cdf(numbers[:, columns].T).T
         labels = y[:, self.y.labels_at]
         if self.y.sizes:
-            chances = self.pooled_probabilities(mixture, pooled)
+            probabilities = self.pooled_probabilities(mixture, pooled)
             for at, own in enumerate(spans(self.y.sizes)):
-                totals = chances[:, own].cumsum(axis=1)
+                totals = probabilities[:, own].cumsum(axis=1)
                 labels[:, at] = totals[range(len(y)), labels[:, at].astype(int)] / totals[:, -1]
         return self.y.joined(numbers, labels)
 
@@ -221,9 +221,9 @@ class MixtureDistribution:
 def _of_indices(probabilities: Floats, sizes: tuple[int, ...], levels: Sequence[float]) -> Summary:
     found = Summary.empty(len(probabilities), len(levels), len(sizes))
     for at, own in enumerate(spans(sizes)):
-        chances, indices = probabilities[:, own], np.arange(sizes[at])
-        found.mean[:, at] = chances @ indices
-        found.std[:, at] = np.sqrt(np.vecdot(chances, (indices - found.mean[:, at, None]) ** 2))
-        below = chances[:, None, :-1].cumsum(axis=2)
+        masses, indices = probabilities[:, own], np.arange(sizes[at])
+        found.mean[:, at] = masses @ indices
+        found.std[:, at] = np.sqrt(np.vecdot(masses, (indices - found.mean[:, at, None]) ** 2))
+        below = masses[:, None, :-1].cumsum(axis=2)
         found.quantiles[..., at] = (below < np.array(levels)[:, None]).sum(axis=2)
     return found

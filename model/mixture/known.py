@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewpair.model.arrays import Floats, Integers, patterns_of, truncated_normal
+from fewpair.model.arrays import Flags, Floats, Integers, patterns_of, truncated_normal
 from fewpair.model.distribution.contract import Gaussians, Summary
 from fewpair.model.distribution.drawn_summary import cdf_of, summary_of
-from fewpair.model.distribution.missing_x import OverFillings
+from fewpair.model.distribution.missing_x import OverImputations
 from fewpair.model.errors import UnsupportedError
 from fewpair.model.inputs.encoding import Given
 from fewpair.model.mixture.conditioned import Conditioned
@@ -18,9 +18,9 @@ from fewpair.model.mixture.mixture import Mixture
 
 _CHUNK_NUMBERS = 2**18
 # A rounded cell stands for an interval of u. One wider than this is tried at several points.
-_COARSE, _POINTS = 0.25, 16
+_CENSORED, _POINTS = 0.25, 16
 _PROPOSAL = 1.3  # those points are spread by the row's own distribution, this much widened
-_SHARE_DRAWS = 2000
+_RELATION_DRAWS = 2000
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,10 @@ class _Chunk:
 
 
 class GivenKnown:
-    """Answers as `OverFillings` does, for the rows that `known` [row, y] belongs to."""
+    """Answers as `OverImputations` does, for the rows that `known` [row, y] belongs to."""
 
-    def __init__(self, plain: OverFillings, known: Floats) -> None:
+    def __init__(self, plain: OverImputations, known: Floats, ignored: Flags) -> None:
+        """The cells of `ignored` rows come back as they are, but say nothing of the rest."""
         if not isinstance(plain.inner, MixtureDistribution):
             message = "a neural model can't use known cells of y: train with the mixture method"
             raise UnsupportedError(message, field="known")
@@ -49,33 +50,34 @@ class GivenKnown:
             raise too_wide("use known cells of y")
         self._plain, self._inner, self._known = plain, plain.inner, known
         self._y = y = plain.inner.y
-        self._points = y.encode(known)
-        self._low, self._high = y.numbers.intervals(y.numbers_of(known))
-        self._coarse = self._high - self._low > _COARSE
+        evidence = np.where(ignored[:, None], np.nan, known)
+        self._points = y.encode(evidence)
+        self._low, self._high = y.numbers.intervals(y.numbers_of(evidence))
+        self._censored = self._high - self._low > _CENSORED
 
     @property
     def patterns(self) -> int:
         """How many different sets of numbers are known. Each costs a factorisation."""
         return len(patterns_of(np.isnan(self._points[:, : self._y.width]))[0])
 
-    def fillings(self, given: Given) -> Integers:
-        """[row]: how many variants of it are mixed, for gaps in x or for coarse cells."""
-        counts = self._plain.fillings(given)
-        return np.where((counts == 1) & self._coarse.any(axis=1), _POINTS, counts)
+    def imputations(self, given: Given) -> Integers:
+        """[row]: how many variants of it are mixed, for missing x or interval-censored cells."""
+        counts = self._plain.imputations(given)
+        return np.where((counts == 1) & self._censored.any(axis=1), _POINTS, counts)
 
     def _chunks(self, given: Given, also: Floats | None = None) -> Iterator[_Chunk]:
         """Rows are grouped by their known numbers, and by those filled in `also`."""
-        counts, width = self.fillings(given), self._y.width
-        gapped = self._plain.fillings(given) > 1
+        counts, width = self.imputations(given), self._y.width
+        incomplete = self._plain.imputations(given) > 1
         keys = [np.isnan(each[:, :width]) for each in (self._points, also) if each is not None]
-        _, groups = patterns_of(np.c_[*keys, gapped, counts > 1])
+        _, groups = patterns_of(np.c_[*keys, incomplete, counts > 1])
         for group in np.split(groups.argsort(kind="stable"), np.bincount(groups).cumsum()[:-1]):
             count = int(counts[group[0]])
             step = max(1, _CHUNK_NUMBERS // (count * self._inner.usual_size * min(width, 16)))
             for start in range(0, len(group), step):
                 rows = group[start : start + step]
-                if gapped[rows[0]]:
-                    mixture = self._inner.at(self._plain.filled(given, rows))
+                if incomplete[rows[0]]:
+                    mixture = self._inner.at(self._plain.imputed(given, rows))
                     firsts = mixture.take(slice(None, None, count))
                 else:
                     firsts = self._inner.at(given.take(rows))
@@ -86,11 +88,11 @@ class GivenKnown:
                 yield _Chunk(rows, mixture, points, count, log_priors)
 
     def _variants(self, rows: Integers, count: int, firsts: Mixture) -> tuple[Floats, Floats]:
-        """Points in each coarse cell's interval, and the log of the length that each stands for."""
+        """Points in each censored cell's interval, and the log of the length each stands for."""
         points = self._points[rows.repeat(count)]
-        if count == 1 or not self._coarse[rows].any():
+        if count == 1 or not self._censored[rows].any():
             return points, np.zeros(len(points))
-        columns = self._coarse[rows].sum(axis=0) > 0
+        columns = self._censored[rows].sum(axis=0) > 0
         at, repeated = np.flatnonzero(columns), rows.repeat(count)
         levels = np.tile((np.arange(count)[:, None] + 0.5) / count, len(columns))
         levels = np.tile(np.random.default_rng(0).permuted(levels, axis=0)[:, at], (len(rows), 1))
@@ -99,11 +101,13 @@ class GivenKnown:
         variance = own.average((own.means - mean) ** 2 + own.deviations**2)
         mean, deviation = mean.T.repeat(count, 0), _PROPOSAL * np.sqrt(variance).T.repeat(count, 0)
         cells = np.ix_(repeated, at)
-        coarse, u = self._coarse[cells], points[:, at]
-        low, high = self._low[cells][coarse], self._high[cells][coarse]
-        u[coarse] = truncated_normal(mean[coarse], deviation[coarse], low, high, levels[coarse])
+        censored, u = self._censored[cells], points[:, at]
+        low, high = self._low[cells][censored], self._high[cells][censored]
+        u[censored] = truncated_normal(
+            mean[censored], deviation[censored], low, high, levels[censored]
+        )
         points[:, at] = u
-        return points, (np.where(coarse, (u - mean) / deviation, 0.0) ** 2).sum(axis=1) / 2
+        return points, (np.where(censored, (u - mean) / deviation, 0.0) ** 2).sum(axis=1) / 2
 
     def sample(self, given: Given, n: int, rng: np.random.Generator) -> Floats:
         draws = np.empty((len(given), n, len(self._y.columns)))
@@ -133,8 +137,8 @@ class GivenKnown:
         for chunk in self._chunks(given):
             conditioned = chunk.conditioned()
             own = self._inner.summarised(conditioned, len(chunk.rows), levels, chunk.count)
-            if shares := self._y.related_at:
-                own.take_columns(summary_of(self._draws(conditioned, chunk.rows), levels), shares)
+            if related := self._y.related_at:
+                own.take_columns(summary_of(self._draws(conditioned, chunk.rows), levels), related)
             found.put(chunk.rows, own)
         rest = np.isnan(self._known)
         return Summary(
@@ -148,14 +152,14 @@ class GivenKnown:
         for chunk in self._chunks(given):
             conditioned, limits = chunk.conditioned(), y[chunk.rows]
             own = self._inner.cumulated(conditioned, limits, chunk.count)
-            if shares := self._y.related_at:
-                own[:, shares] = cdf_of(self._draws(conditioned, chunk.rows), limits)[:, shares]
+            if related := self._y.related_at:
+                own[:, related] = cdf_of(self._draws(conditioned, chunk.rows), limits)[:, related]
             found[chunk.rows] = own
         return np.where(np.isnan(self._known), found, self._known <= y)
 
     def _draws(self, conditioned: Conditioned, rows: Integers) -> Floats:
-        """For shares, which have no formula."""
-        points = conditioned.sample(_SHARE_DRAWS, np.random.default_rng(0))
+        """For columns in a relation, which have no formula."""
+        points = conditioned.sample(_RELATION_DRAWS, np.random.default_rng(0))
         return self._y.decode(points, self._known[rows, None])
 
     def gaussians(self, given: Given) -> list[Gaussians]:

@@ -11,9 +11,11 @@ from fewpair.model.arrays import Flags, Floats
 from fewpair.model.mixture.normal import mixture_cdf
 from fewpair.model.mixture.quantiles import mixture_quantiles
 
-_BINS, _WIDTHS, _FAINT = 16, 3, 1e-4
+# Merging sorts Gaussians into so many bins of mean, and so many of width.
+_BINS, _WIDTHS = 16, 3
 _WIDTH_STEP = 0.5  # in the log of a deviation
-_LEAST_IN_FLOAT32 = 1e-12
+_FAINT = 1e-4  # a Gaussian of less weight does not move the bins
+_LEAST_IN_FLOAT32 = 1e-12  # a quantile of a lower level is found in float64
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Marginals:
         offsets = self.means - lowest.repeat(count, axis=1)
         places = offsets * ((_BINS - 0.01) / (highest - lowest + 1e-30)).repeat(count, axis=1)
         bins = places.clip(0, _BINS - 1).astype(np.intp)
-        # Widths count within their own row, so that an answer doesn't depend on the other rows.
+        # Widths are compared within a row, so that an answer doesn't depend on the other rows.
         widths = np.log(np.broadcast_to(self.deviations, offsets.shape).astype(np.float32))
         widths -= np.where(self.weights > _FAINT, widths, np.inf).min(axis=0)
         bins += _BINS * (widths / _WIDTH_STEP).clip(0, _WIDTHS - 1).astype(np.intp)
@@ -104,7 +106,7 @@ class Marginals:
     def average(self, values: Floats) -> Floats:
         """[component, column, row] → [column, row]"""
         weights = np.broadcast_to(self.weights, values.shape)
-        return np.einsum("kcr,kcr->cr", values, weights) / self.weights.sum(axis=0)
+        return np.einsum("kcr,kcr->cr", values, weights) / self.weights.sum(axis=0, dtype=float)
 
     def cdf(self, u: Floats) -> Floats:
         """[column, row or 1] → [column, row]"""
@@ -115,7 +117,7 @@ class Marginals:
         return mixture_cdf(weights, scores)[0].astype(float) / weights.sum(axis=0)
 
     def exact_cdf(self, u: Floats) -> Floats:
-        """As `cdf`, but slower, and with the digits for a small chance in either tail."""
+        """As `cdf`, but slower, and with the digits for a small probability in either tail."""
         # A known column has no deviation.
         with np.errstate(divide="ignore", invalid="ignore"):
             below = ndtr((u - self.means) / self.deviations)

@@ -1,69 +1,79 @@
 """Means and deviations of y columns in the user's units, from their marginals in u.
 
-A column's decoded value is a staircase (its levels, or its lowest counts), plus a smooth part that
-is held between two ends.
+A column's decoded value is a staircase (its levels, or its lowest counts) plus a continuous part.
+That part is a function t of the transform's angle s, in up to five pieces: constant beyond each
+bound, linear beyond each knot, and sinh s between the knots. Working on t = (y − centre) / scale
+means that a shift of 1e8 costs no digits.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import log_ndtr, ndtr
 
-from fewpair.model.arrays import Floats
+from fewpair.model.arrays import Flags, Floats
 from fewpair.model.columns import NumberColumn
-from fewpair.model.columns.transforms import Transforms
+from fewpair.model.columns.transforms import (
+    MAX_KNOT,
+    Transforms,
+    linear_tailed_asinh,
+    linear_tailed_sinh,
+)
 from fewpair.model.mixture.marginals import Marginals
 
 # Rounding matters only for small counts near their bound; elsewhere it adds a variance of 1/12.
-_COUNTS_SUMMED, _SMALL_COUNTS = 24, 12.0
+_COUNTS_SUMMED = 24
+_NARROW = 0.6  # the deviation below which that 1/12 is not accurate
 _EDGES_AT_ONCE = 3
-_NARROW = 0.6
-_MAX_EXPONENT = 150.0
-_BEYOND = 6.0  # deviations
-# Roughly: the weight of all Gaussians beyond an end, and the mass above a step, that are left out.
-_NEGLIGIBLE, _USED_UP = 3e-6, 3e-7
+# What may be ignored: of a Gaussian's moments beyond an end, and of a row's mass above a step.
+_NEGLIGIBLE, _USED_UP = 1e-8, 3e-7
+# These keep squares and exponentials finite. A wider Gaussian reaches every knot.
+_MAX_VARIANCE, _MAX_SCORE, _MIN_DEVIATION = 100.0, 1e150, 1e-30
 
 
 class Moments:
-    """Works on t = (y − centre) / scale, so that a shift of 1e8 costs no digits."""
+    """The moments of some columns. Arrays are [component, column, row], as in `Marginals`."""
 
     def __init__(self, columns: Sequence[NumberColumn]) -> None:
         self._transforms = Transforms([column.transform for column in columns])
         self._columns = columns
-        self._bent = np.array([column.transform.bent for column in columns])
         self._stairs = list(map(_stairs, columns))
+        self._curves = {
+            at: _Curve.of(column, self._stairs[at])
+            for at, column in enumerate(columns)
+            if not column.levels and (column.transform.bent or np.isfinite(column.bounds).any())
+        }
+        self._ranges = np.array([column.extremes for column in columns]).T
 
     def __call__(self, marginals: Marginals) -> tuple[Floats, Floats]:
         """The mean and the standard deviation [row, column] of the columns' draws."""
         transforms = self._transforms
         unit, shift = transforms.unit[:, None], transforms.shift[:, None]
-        means, deviations = marginals.means * unit + shift, marginals.deviations * unit
-        for at in np.flatnonzero(self._bent).tolist():
-            # Wholly beyond an end, a Gaussian may as well be nearer, where its moments keep digits.
-            for end, _, side in _ends(self._columns[at], self._stairs[at]):
-                farthest = side * np.arcsinh(end) + _BEYOND * deviations[:, at]
-                means[:, at] = side * np.minimum(side * means[:, at], farthest)
-        first, second = _whole(means, deviations, self._bent)
+        means = marginals.means * unit + shift
+        deviations = np.maximum(marginals.deviations * unit, _MIN_DEVIATION)
+        first, second = _unbounded(means, deviations, transforms)
         weights = np.broadcast_to(marginals.weights, means.shape)
         deviations = np.broadcast_to(deviations, means.shape)
         for at, column in enumerate(self._columns):
-            own = weights[:, at], means[:, at], deviations[:, at]
-            for end, value, side in _ends(column, self._stairs[at]):
-                _hold(first[:, at], second[:, at], *own, end, value, side, self._bent[at])
+            gaussians = means[:, at], deviations[:, at]
+            if curve := self._curves.get(at):
+                near = curve.is_near_an_end(*gaussians, weights[:, at] * (1 + second[:, at]))
+                if near.any():
+                    found = curve.moments(*(each[near] for each in gaussians))
+                    first[:, at][near], second[:, at][near] = found
             if column.whole and not column.levels:
-                _round(first[:, at], second[:, at], *own[1:], column, self._stairs[at])
+                _round(first[:, at], second[:, at], *gaussians, column, self._stairs[at])
         first, second = marginals.average(first), marginals.average(second)
         for at, column in enumerate(self._columns):
             if len(values := self._stairs[at]) or column.whole:
                 first[at], second[at] = _stepped(
                     first[at], second[at], marginals, at, column, values
                 )
-        mean = first.T * transforms.scale + transforms.centre
+        low, high = self._ranges
+        mean = (first.T * transforms.scale + transforms.centre).clip(low, high)
         deviation = np.sqrt(np.maximum(second - first**2, 0.0)).T * transforms.scale
-        for at, column in enumerate(self._columns):
-            if column.levels and len(column.levels) == 1:
-                mean[:, at], deviation[:, at] = column.levels[0], 0.0
-        return mean, deviation
+        return mean, np.minimum(deviation, (high - low) / 2)
 
 
 def _stairs(column: NumberColumn) -> Floats:
@@ -74,80 +84,107 @@ def _stairs(column: NumberColumn) -> Floats:
     if not column.whole or column.low is None:
         return np.zeros(0)
     ends = Transforms([column.transform]).inverse(np.array([[-1.0], [1.0]]))
-    count = _COUNTS_SUMMED if np.ptp(ends) / 2 < _SMALL_COUNTS else 1
+    count = _COUNTS_SUMMED if np.ptp(ends) < _COUNTS_SUMMED else 1
     return low + np.arange(min(count, max(high - low, 1)))
 
 
-def _ends(column: NumberColumn, stairs: Floats) -> list[tuple[float, float, int]]:
-    """Each end of the smooth part: where it is, the value beyond it, and −1 or 1 for its side.
-
-    Both are given as t.
-    """
-    if column.levels:
-        return []
-    (low, high), transform, half = column.bounds, column.transform, 0.5 * column.whole
-    low = stairs[-1] if len(stairs) else low
-    ends = (low + half, low, -1), (max(low + half, high - half), high, 1)
-    return [
-        (
-            (end - transform.centre) / transform.scale,
-            (value - transform.centre) / transform.scale,
-            side,
-        )
-        for end, value, side in ends
-        if np.isfinite(value)
-    ]
-
-
-def _whole(means: Floats, deviations: Floats, bent: np.ndarray) -> tuple[Floats, Floats]:
-    """E t and E t² of each Gaussian s, where t is sinh s in a `bent` column, and s in another."""
-    variances = deviations * deviations
+def _unbounded(means: Floats, deviations: Floats, transforms: Transforms) -> tuple[Floats, Floats]:
+    """E t and E t² of each Gaussian, if there were no bound and no knot."""
+    variances, bent = deviations * deviations, transforms.bent
     first, second = means.copy(), means * means + variances
-    if bent.any():
-        rising = np.exp(means[:, bent].clip(-_MAX_EXPONENT, _MAX_EXPONENT))
+    if len(bent):
+        rising = np.exp(means[:, bent].clip(-MAX_KNOT, MAX_KNOT))
         sinh = (rising - 1 / rising) / 2
-        excess = np.expm1(np.minimum(variances[:, bent], _MAX_EXPONENT))
+        excess = np.expm1(np.minimum(variances[:, bent], _MAX_VARIANCE))
         growth = excess * (excess + 2)  # exp(2 variance) − 1
         first[:, bent] = sinh * np.sqrt(excess + 1)
         second[:, bent] = sinh * sinh * (growth + 1) + growth / 2
     return first, second
 
 
-def _hold(
-    first: Floats,
-    second: Floats,
-    weights: Floats,
-    means: Floats,
-    deviations: Floats,
-    end: float,
-    value: float,
-    side: int,
-    bent: bool,
-) -> None:
-    """Correct E t and E t² for t being `value` beyond `end`. Few Gaussians reach that far."""
-    scores = side * (means - (np.arcsinh(end) if bent else end)) / deviations
-    # An exponential tail weighs as if it lay farther out, and by its size there.
-    short = (scores + 2 * deviations if bent else scores).clip(-10, 0).astype(np.float32)
-    beyond = weights * np.exp(short * short / -2) * (1 + second / (1 + end * end))
-    near = beyond > _NEGLIGIBLE / len(weights)
-    mean, deviation, scores = means[near], deviations[near], scores[near].clip(-1e3, 1e3)
-    mass = ndtr(scores)
-    if bent:
+@dataclass(frozen=True)
+class _Curve:
+    """A column's continuous part: t as a function of s."""
 
-        def exponential(power: int) -> Floats:
-            """E[exp(power · s); s beyond the end]"""
-            tilt = power * deviation
-            size = np.exp(np.minimum(power * mean + tilt * tilt / 2, 4 * _MAX_EXPONENT))
-            return size * ndtr(scores + side * tilt)
+    start: float  # the angles between which t is not constant
+    end: float
+    below: float  # t outside those
+    above: float
+    knot: float  # 0 in a raw column, which is then all tangent, of slope 1
 
-        one = (exponential(1) - exponential(-1)) / 2
-        two = (exponential(2) + exponential(-2) - 2 * mass) / 4
-    else:
-        height = deviation * np.exp(-scores * scores / 2) / np.sqrt(2 * np.pi)
-        one = mean * mass + side * height
-        two = (mean * mean + deviation * deviation) * mass + side * height * (mean + end)
-    first[near] += value * mass - one
-    second[near] += value * value * mass - two
+    @staticmethod
+    def of(column: NumberColumn, stairs: Floats) -> "_Curve":
+        (low, high), transform, half = column.bounds, column.transform, 0.5 * column.whole
+        low = stairs[-1] if len(stairs) else low
+        values = np.array([low + half, max(low + half, high - half), low, high])
+        t, knot = (values - transform.centre) / transform.scale, transform.knot * transform.bent
+        start, end = linear_tailed_asinh(t[:2], knot)
+        return _Curve(start, end, t[2], t[3], knot)
+
+    def is_near_an_end(self, means: Floats, deviations: Floats, sizes: Floats) -> Flags:
+        """Whether `_unbounded` won't do, for Gaussians that add `sizes` to their row's E t²."""
+        knot = self.knot or np.inf
+        room = np.minimum(means - max(self.start, -knot), min(self.end, knot) - means) / deviations
+        if self.knot:
+            # Weighting by sinh² moves a Gaussian outwards by two of its variances.
+            room -= 2 * deviations
+        tails = np.exp(room.clip(0, 10).astype(np.float32) ** 2 / -2)
+        return tails * np.minimum(sizes, 1) > _NEGLIGIBLE
+
+    def moments(self, means: Floats, deviations: Floats) -> Floats:
+        """E t and E t² [2, Gaussian], as sums over the pieces.
+
+        Taking the tails from `_unbounded` instead would subtract numbers as large as exp(2σ²).
+        """
+        found = np.zeros((2, len(means)))
+        for angle, value, side in ((self.start, self.below, 1), (self.end, self.above, -1)):
+            if np.isfinite(value):
+                found += np.outer([value, value * value], ndtr(side * (angle - means) / deviations))
+        knot = self.knot
+        pieces = [(-np.inf, -knot, -knot), (knot, np.inf, knot)] if knot else [(-np.inf, np.inf, 0)]
+        for start, end, touching in pieces:
+            if (start := max(start, self.start)) < (end := min(end, self.end)):
+                found += _over_tangent(means, deviations, start, end, touching)
+        if (start := max(-knot, self.start)) < (end := min(knot, self.end)):
+            found += _over_sinh(means, deviations, start, end)
+        return found
+
+
+def _scores(means: Floats, deviations: Floats, start: float, end: float) -> Floats:
+    return ((np.array([[start], [end]]) - means) / deviations).clip(-_MAX_SCORE, _MAX_SCORE)
+
+
+def _mirrored(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """An interval of the same normal mass that leans to the left, where Φ keeps its digits."""
+    return np.minimum(low, -high), np.minimum(high, -low)
+
+
+def _over_tangent(
+    means: Floats, deviations: Floats, start: float, end: float, touching: float
+) -> Floats:
+    """E[t; start < s < end] and the same of t², where t is the tangent to sinh at `touching`."""
+    low, high = scores = _scores(means, deviations, start, end)
+    left, right = _mirrored(low, high)
+    mass, heights = ndtr(right) - ndtr(left), np.exp(scores * scores / -2) / np.sqrt(2 * np.pi)
+    # t = middle + slope · z, and these are the standard normal z's moments over the interval.
+    z, z_squared = heights[0] - heights[1], mass + low * heights[0] - high * heights[1]
+    middle = np.sinh(touching) + np.cosh(touching) * (means - touching)
+    slope = np.cosh(touching) * deviations
+    first = middle * mass + slope * z
+    return np.array([first, middle * (first + slope * z) + slope * (slope * z_squared)])
+
+
+def _over_sinh(means: Floats, deviations: Floats, start: float, end: float) -> Floats:
+    """E[sinh s; start < s < end] and the same of sinh² s, from those of exp(power · s)."""
+    powers = np.arange(-2, 3)[:, None]
+    low, high = _scores(means, deviations, start, end)
+    tilts = powers * deviations
+    left, right = map(log_ndtr, _mirrored(low - tilts, high - tilts))
+    logs = np.minimum(
+        powers * means + tilts**2 / 2 + right, np.maximum(powers * start, powers * end)
+    )
+    falling_2, falling, mass, rising, rising_2 = np.exp(logs) * -np.expm1(left - right)
+    return np.array([(rising - falling) / 2, (rising_2 + falling_2 - 2 * mass) / 4])
 
 
 def _round(
@@ -162,8 +199,9 @@ def _round(
     transform, (low, high) = column.transform, column.bounds
     if deviations.min() * transform.scale >= _NARROW:
         return
-    t = np.sinh(means.clip(-_MAX_EXPONENT, _MAX_EXPONENT)) if transform.bent else means
-    widths = deviations * transform.scale * (np.hypot(1, t) if transform.bent else 1)
+    knot = transform.knot * transform.bent
+    t = linear_tailed_sinh(means, knot)
+    widths = deviations * transform.scale * np.cosh(means.clip(-knot, knot))
     values = t * transform.scale + transform.centre
     narrow = (
         (widths < _NARROW)
@@ -192,21 +230,21 @@ def _stepped(
     column: NumberColumn,
     values: Floats,
 ) -> tuple[Floats, Floats]:
-    """Add the staircase, which the smooth part has taken to be at its top step throughout."""
+    """Add the staircase, which the continuous part has taken to be at its top step throughout."""
     transform = Transforms([column.transform])
     edges = [(values[1:] + values[:-1]) / 2]
     if not column.levels:
         low, high = column.bounds
         edges.append(np.array([(values[-1] if len(values) else low) + 0.5, high - 0.5]))
     u = transform.forward(np.concatenate(edges)[:, None])
-    own, below = marginals.take(slice(at, at + 1)), np.ones((len(u), len(first)))
+    marginal, below = marginals.take(slice(at, at + 1)), np.ones((len(u), len(first)))
     # A few edges at a time, and only for the rows whose mass is not yet used up.
     rows = np.arange(len(first))
     for start in range(0, len(u), _EDGES_AT_ONCE):
         some = slice(start, start + _EDGES_AT_ONCE)
-        below[some, rows] = found = own.cdf(u[some])
+        below[some, rows] = found = marginal.cdf(u[some])
         if not (left := found[-1] < 1 - _USED_UP).all():
-            rows, own = rows[left], own.at_rows(left)
+            rows, marginal = rows[left], marginal.at_rows(left)
     powers = ((values - transform.centre) / transform.scale) ** np.array([[1], [2]])
     steps = (
         -np.diff(powers) @ below[: max(len(values) - 1, 0)] if len(values) > 1 else np.zeros((2, 1))

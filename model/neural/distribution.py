@@ -86,8 +86,6 @@ class NeuralDistribution:
     def _draws(self, given: Given, rows: Integers, rng: np.random.Generator) -> Iterator[Floats]:
         """A draw for each of `rows`, a chunk at a time."""
         langevin = self.langevin
-        # It has no spread to widen, so far from the pairs it gives way to the marginal.
-        fade = np.maximum(given.fade, (given.remoteness - 0.5) / 2)
         for start in range(0, len(rows), langevin.chunk):
             some = rows[start : start + langevin.chunk]
             distinct, inverse = np.unique(some, return_inverse=True)
@@ -95,7 +93,7 @@ class NeuralDistribution:
             noise = langevin.noise(len(some), rng)
             with np.errstate(all="ignore"):
                 y = langevin.run(targets[inverse], query[inverse], noise)
-            faded = (rng.random(len(some)) < fade[some]) | np.isnan(y).any(axis=1)
+            faded = (rng.random(len(some)) < given.fade[some]) | np.isnan(y).any(axis=1)
             if faded.any():
                 y[faded] = langevin.marginal(noise)[faded]
             yield self._y.decode(y.astype(float))

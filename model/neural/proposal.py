@@ -41,9 +41,9 @@ class Proposal:
     def draw(self, targets: Floats, uniform: Floats, normal: Floats) -> Floats:
         """[draw, candidate, y] from t(x) [draw, target] and noise [draw, candidate(, z)]."""
         draws, candidates = uniform.shape
-        gaps = targets - self.expected[:, None]
-        logits = self.log_weights[:, None] - np.square(gaps @ self.whitening).sum(axis=2) / 2
-        means = self.means[:, None] + gaps @ self.gains
+        residuals = targets - self.expected[:, None]
+        logits = self.log_weights[:, None] - np.square(residuals @ self.whitening).sum(axis=2) / 2
+        means = self.means[:, None] + residuals @ self.gains
         components = choose(logits.repeat(candidates, axis=1), uniform.ravel())
         normal = normal.reshape(draws * candidates, -1)
         z = np.empty_like(normal)

@@ -94,7 +94,7 @@ def test_python():
     assert found["above"][0, 0] > 0.5 > found["above"][1, 0]
     assert found["model"].y_categories == {"side": ["above", "below"]}
     assert found["filled"][["response", "side"]].notna().all(axis=None)
-    assert found["scores"].min() > 0
+    assert found["scores"].min() > 0.8
     assert found["classifier"].score(found["x"], found["dosed"]["side"]) > 0.85
 
 

@@ -14,13 +14,23 @@ from scipy.special import log_softmax, logsumexp, softmax
 
 ARRAYS = ("centre", "rotation", "log_weights", "means", "covariances")
 LOW_RANK = ("centre", "noise", "axes", "units")
-REACH = ("centre", "scales", "axes", "gains", "clusters")
+
+
+def knot_of(transform):
+    return transform["knot"] if transform["bent"] else 0.0
 
 
 def transformed(value, transform):
-    scaled = (value - transform["centre"]) / transform["scale"]
-    bent = np.arcsinh(scaled) if transform["bent"] else scaled
-    return (bent - transform["shift"]) / transform["unit"]
+    t, knot = (value - transform["centre"]) / transform["scale"], knot_of(transform)
+    inner = np.clip(t, -np.sinh(knot), np.sinh(knot))
+    angle = np.arcsinh(inner) + (t - inner) / np.cosh(knot)
+    return (angle - transform["shift"]) / transform["unit"]
+
+
+def slope(value, transform):
+    t = (value - transform["centre"]) / transform["scale"]
+    curved = np.minimum(np.hypot(1, t), np.cosh(knot_of(transform)))
+    return transform["scale"] * transform["unit"] * curved
 
 
 def bounds(column):
@@ -30,12 +40,50 @@ def bounds(column):
 
 def decoded(u, column):
     transform = column["transform"]
-    bent = u * transform["unit"] + transform["shift"]
-    scaled = np.sinh(bent.clip(-230, 230)) if transform["bent"] else bent
-    values = scaled * transform["scale"] + transform["centre"]
+    angle, knot = u * transform["unit"] + transform["shift"], knot_of(transform)
+    inner = angle.clip(-knot, knot)
+    t = np.sinh(inner) + (angle - inner) * np.cosh(knot)
+    return allowed(t * transform["scale"] + transform["centre"], column)
+
+
+def allowed(values, column):
     if levels := column["levels"]:
         values = np.take(levels, abs(values[:, None] - levels).argmin(axis=1))
     return (values.round() if column["whole"] else values).clip(*bounds(column))
+
+
+def settled(v, relation, columns, rng):
+    """Steps 1 to 4, for draws [draw, term] of a relation that shares no column."""
+    v, a = projected(v, relation, columns), np.array(relation["coefficients"])
+    discrete = np.array([bool(each["whole"] or each["levels"]) for each in columns])
+    if not relation["discrete"] or not discrete.any():
+        return v
+    if all(each["whole"] and not each["levels"] for each in columns) and (abs(a) == 1).all():
+        sums = (v * a).cumsum(axis=1).round(6) + rng.random((len(v), 1))
+        return np.diff(np.floor(sums), axis=1, prepend=0) * a
+    for at in np.flatnonzero(discrete):
+        v[:, at] = allowed(v[:, at], columns[at])
+    return projected(v, relation, columns, ~discrete)
+
+
+def projected(v, relation, columns, free=True):
+    a, (low, high) = np.array(relation["coefficients"]), np.array(list(map(bounds, columns))).T
+    slopes = np.transpose(
+        [slope(each, c["transform"]) for each, c in zip(v.T, columns, strict=True)]
+    )
+    w = np.where(np.isfinite(low), v - low, slopes) / abs(a)
+    loose = np.ones(v.shape) * free
+    for _ in range(50):
+        w_now = np.where((w * loose).any(axis=1, keepdims=True), w * loose, loose / a**2)
+        moved = v + w_now * a * ((relation["total"] - v @ a) / (w_now @ a**2))[:, None]
+        v = moved.clip(low, high)
+        loose *= v == moved
+    return v
+
+
+def broken(y, relation):
+    terms = y[relation["columns"]] * relation["coefficients"]
+    return abs(terms.sum() - relation["total"]) > relation["tolerance"] + 1e-6 * abs(terms).sum()
 
 
 def reachable(value, column):
@@ -51,20 +99,21 @@ class Reader:
         with zipfile.ZipFile(path) as self.file:
             self.manifest = json.loads(self.file.read("manifest.json"))
             self.network = onnxruntime.InferenceSession(self.file.read("network.onnx"))
+            self.posterior = onnxruntime.InferenceSession(self.file.read("posterior.onnx"))
             self.spec, columns = self.manifest["distribution"], self.manifest["y_columns"]
             self.is_label = np.array([column["kind"] == "label" for column in columns])
             self.numbers = [column for column in columns if column["kind"] == "number"]
             self.sizes = [len(each["categories"]) for each in columns if each["kind"] == "label"]
             width = self.spec["rank"] or max(1, len(self.numbers))
-            fillings, found = self.encode(*self.reduced(row)), []
+            imputations, found = self.encode(*self.reduced(row)), []
             self.plain = np.zeros(width), np.ones(width)
             if self.fade > 0:
                 gate = [np.log(self.fade)], np.zeros((1, width + sum(self.sizes)))
                 found += self.gaussians("marginal", self.spec["marginal"], *gate, *self.plain)
-            for features in fillings if self.fade < 1 else []:
-                found += self.tilted(features, (1 - self.fade) / len(fillings))
+            for features in imputations if self.fade < 1 else []:
+                found += self.tilted(features, (1 - self.fade) / len(imputations))
             arrays = map(np.array, zip(*found, strict=True))
-            self.log_chances, self.means, self.roots, *self.tables = arrays
+            self.log_masses, self.means, self.roots, *self.tables = arrays
             if self.spec["rank"]:
                 self.lift()
 
@@ -83,11 +132,12 @@ class Reader:
             centred = np.nan_to_num(v - self.array("reduction/centre"))
             cells = [*centred @ self.array("reduction/axes"), *totals]
             too_empty = np.isnan(v).mean() > spec["gaps"]
+            too_empty |= spec["whole"] and (self.block % 1 > 0).any()
             pairs += zip(spec["components"], [None if too_empty else e for e in cells], strict=True)
         return zip(*pairs, strict=True)
 
     def lift(self):
-        """From Gaussians over a wide y's components to Gaussians over u, for a row with no gaps."""
+        """From Gaussians over a wide y's components to Gaussians over u, for a complete row."""
         centre, noise, axes, units = (self.array(f"low_rank/{name}") for name in LOW_RANK)
         if self.spec["from_x"]:
             transforms = [column["transform"] for column in self.numbers]
@@ -101,17 +151,18 @@ class Reader:
             return np.load(entry)
 
     def encode(self, columns, row):
-        """The row's fillings. It also sets `fade`, `remoteness` and `unfamiliar`."""
-        numbers, indicators, marks, outside, blank, unusual = [], [], [], 0.0, True, False
+        """The row's imputations. It also sets `fade`, `variance` and `unfamiliar`."""
+        numbers, indicators, marks, absurd, blank, unusual = [], [], [], False, True, False
         self.columns, angles = columns, []
         for column, cell in zip(columns, row, strict=True):
             if cell in self.manifest["missing"] + column.get("sentinels", []):
                 cell = None
             if column["kind"] == "number":
-                value, (low, high) = np.nan if cell is None else cell, column["span"]
-                numbers.append(np.clip(transformed(value, column["transform"]), -50, 50))
+                u = transformed(np.nan if cell is None else cell, column["transform"])
+                ends = transformed(np.array(column["span"]), column["transform"])
+                numbers.append(np.clip(u, -50, 50))
                 marks += [cell is None] * column["had_empty"]
-                outside = np.fmax(outside, abs(value - (low + high) / 2) / (high - low or 1))
+                absurd |= abs(u) > max(50, 2 * abs(ends).max())
                 blank &= cell is None
                 unusual |= cell is None and not column["had_empty"]
             elif column["kind"] == "category":
@@ -127,52 +178,48 @@ class Reader:
                 )
         indicators += [*np.cos(angles), *np.sin(angles)]
         features, factors = np.array(numbers + indicators + marks, float), self.array("factors")
-        precision, gaps = np.eye(len(features)) - factors @ factors.T, np.isnan(features)
-        pull = -precision[gaps][:, ~gaps] @ features[~gaps]
-        features[gaps] = np.linalg.solve(precision[gaps][:, gaps], pull)
+        precision, unknown = np.eye(len(features)) - factors @ factors.T, np.isnan(features)
+        pull = -precision[unknown][:, ~unknown] @ features[~unknown]
+        features[unknown] = np.linalg.solve(precision[unknown][:, unknown], pull)
 
-        familiar = self.manifest["familiar"]
-        distance = self.distance(features) if familiar["limit"] else 0.0
-        radii = np.sqrt(features @ precision @ features) / familiar["radius"]
-        novelty = max(outside - 0.5, (radii - 1) / 2)
-        fade = (novelty - familiar["fade_start"]) / familiar["fade_length"]
-        self.fade = 1.0 if blank else np.clip(fade, 0, 1)
-        self.remoteness = max(distance - familiar["usual"], 0)
-        self.unfamiliar = blank or unusual or novelty > 0.25 or distance > familiar["limit"]
-        several = gaps.any() and len(self.array("scatter")) > 1
-        return self.fillings(features, gaps, precision) if several else [features]
+        spec = self.manifest["posterior"]
+        variance = self.posterior.run(["variance"], {"features": np.float32([features])})[0].item()
+        self.variance = min(variance, spec["fade_end"])
+        fade = (self.variance - spec["fade_start"]) / (spec["fade_end"] - spec["fade_start"])
+        self.fade = 1.0 if blank or absurd else max(fade, 0)
+        self.unfamiliar = blank or absurd or unusual or variance > spec["limit"]
+        several = unknown.any() and len(self.array("scatter")) > 1
+        return self.imputations(features, unknown, precision) if several else [features]
 
-    def distance(self, features):
-        centre, scales, axes, gains, clusters = (self.array(f"reach/{name}") for name in REACH)
-        p = (features - centre) * scales
-        q = p @ axes
-        return np.sqrt(p @ p - q @ q + ((q * gains - clusters) ** 2).sum(axis=1).min())
-
-    def fillings(self, features, gaps, precision):
+    def imputations(self, features, unknown, precision):
         scatter, columns = self.array("scatter"), self.columns
         filled = np.tile(features, (len(scatter), 1))
-        filled[:, gaps] += scatter[:, gaps] @ np.linalg.inv(sqrtm(precision[gaps][:, gaps]))
+        filled[:, unknown] += scatter[:, unknown] @ np.linalg.inv(
+            sqrtm(precision[unknown][:, unknown])
+        )
         numbers = [column for column in columns if column["kind"] == "number"]
         for at, column in enumerate(numbers):
             ends = transformed(np.array(column["span"]), column["transform"])
-            if gaps[at]:
+            if unknown[at]:
                 filled[:, at] = filled[:, at].clip(*ends.clip(-50, 50))
         at = len(numbers)
         for shares in (column["shares"] for column in columns if column.get("shares")):
             block = slice(at, at + len(shares))
-            if gaps[at]:
-                chances = (features[block] + shares).clip(min=0)
-                edges = chances.cumsum() / max(1, chances.sum())
-                for rank, filling in enumerate(scatter[:, at].argsort()):
+            if unknown[at]:
+                masses = (features[block] + shares).clip(min=0)
+                edges = masses.cumsum() / max(1, masses.sum())
+                for rank, imputation in enumerate(scatter[:, at].argsort()):
                     chosen = edges.searchsorted((rank + 0.5) / len(scatter), "right")
-                    filled[filling, block] = (np.arange(len(shares)) == chosen) - np.array(shares)
+                    filled[imputation, block] = (np.arange(len(shares)) == chosen) - np.array(
+                        shares
+                    )
             at = block.stop
         return filled
 
     def tilted(self, features, share):
         feeds, names = {"features": np.float32([features])}, ["gates", "slopes"]
         if self.spec["stretched"]:
-            feeds["remoteness"] = np.float32([[self.remoteness]])
+            feeds["variance"] = np.float32([[self.variance]])
             names += ["offsets", "scales"]
         g, a, *stretch = (each[0].astype(float) for each in self.network.run(names, feeds))
         self.first_scale = (stretch or self.plain)[1][0]
@@ -191,8 +238,8 @@ class Reader:
         epsilon, back = self.spec["epsilon"], np.linalg.inv(rotation)
         total = sum(spread["weight"] for spread in spec["spreads"])
         ends = np.cumsum([0, *self.sizes])
-        for m, (log_share, slope) in enumerate(zip(log_shares, slopes, strict=True)):
-            a, alpha = np.split(slope, [len(centre)])
+        for m, (log_share, tilts) in enumerate(zip(log_shares, slopes, strict=True)):
+            a, alpha = np.split(tilts, [len(centre)])
             odds = [
                 log_softmax(self.array(f"{folder}/log_odds")[:, start:end], axis=1)
                 + alpha[start:end] / epsilon
@@ -203,31 +250,30 @@ class Reader:
                 matrices = np.array(list(map(np.diag, matrices)))
             logits = log_w + (a @ matrices @ a / 2 + b @ a) / epsilon
             logits += sum(logsumexp(each, axis=1) for each in odds)
-            log_chances = log_share + log_softmax(logits)
+            log_masses = log_share + log_softmax(logits)
             tables = [log_softmax(each, axis=1) for each in odds]
             means = offsets + scales * ((b + a @ matrices) @ back + centre)
             for spread in spec["spreads"]:
                 roots = np.linalg.cholesky(spread["factor"] * epsilon * matrices).mT @ back * scales
-                own = log_chances + np.log(spread["weight"] / total)
+                own = log_masses + np.log(spread["weight"] / total)
                 yield from zip(own, means, roots, *tables, strict=True)
 
     def sample(self, count, rng):
-        chosen = rng.choice(len(self.means), count, p=softmax(self.log_chances))
+        chosen = rng.choice(len(self.means), count, p=softmax(self.log_masses))
         noise = rng.normal(size=(count, 1, self.roots.shape[1]))
         u = self.means[chosen] + (noise @ self.roots[chosen])[:, 0]
         y = np.empty((count, len(self.is_label)))
         y.T[~self.is_label] = np.reshape(list(map(decoded, u.T, self.numbers)), (-1, count))
         for at, table in zip(np.flatnonzero(self.is_label), self.tables, strict=True):
             y[:, at] = (table[chosen] + rng.gumbel(size=table[chosen].shape)).argmax(axis=1)
-        for each in self.manifest["shares"]:
-            parts = y[:, each["columns"]]
-            parts += ~parts.any(axis=1, keepdims=True)
-            y[:, each["columns"]] = each["total"] * parts / parts.sum(axis=1, keepdims=True)
+        for each in self.manifest["relations"]:
+            columns = [self.manifest["y_columns"][at] for at in each["columns"]]
+            y[:, each["columns"]] = settled(y[:, each["columns"]], each, columns, rng)
         return y
 
     def log_density(self, y):
         """Of the cells that are not NaN. A label is its index."""
-        terms = self.log_chances.copy()
+        terms = self.log_masses.copy()
         for code, table in zip(y[self.is_label], self.tables, strict=True):
             terms += 0 if np.isnan(code) else table[:, int(code)]
         filled = np.flatnonzero(~np.isnan(y[~self.is_label]))
@@ -237,9 +283,6 @@ class Reader:
         covariances = self.roots[..., filled].mT @ self.roots[..., filled]
         terms -= np.vecdot(misses, np.linalg.solve(covariances, misses[..., None])[..., 0]) / 2
         total = logsumexp(terms - np.linalg.slogdet(2 * np.pi * covariances)[1] / 2)
-        for value, each in zip(values, transforms, strict=True):
-            bend = np.hypot(1, (value - each["centre"]) / each["scale"]) if each["bent"] else 1
-            total -= np.log(each["scale"] * each["unit"] * bend)
-        sums = [y[each["columns"]].sum() / each["total"] for each in self.manifest["shares"]]
-        missed = any(abs(each - 1) > 0.025 for each in sums)
+        total -= np.log(list(map(slope, values, transforms))).sum()
+        missed = any(broken(y, each) for each in self.manifest["relations"])
         return total - 25 * (missed or not all(map(reachable, values, columns)))

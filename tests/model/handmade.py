@@ -10,7 +10,8 @@ from scipy.stats import multivariate_normal, norm
 from fewpair.model.columns import LabelColumn, Layout, NumberColumn, Transform
 from fewpair.model.file.archive import Archive, array_bytes
 from fewpair.model.file.graph import Graph
-from fewpair.model.file.manifest import PLAIN, Familiar, Manifest, Spread
+from fewpair.model.file.manifest import PLAIN, Manifest, PosteriorSpec, Spread
+from fewpair.model.inputs.posterior import POSTERIOR
 from fewpair.model.mixture.covariances import Diagonal, Full
 from fewpair.model.mixture.emission import log_masses
 from fewpair.model.mixture.entries import mixture_entries
@@ -18,6 +19,9 @@ from fewpair.model.mixture.labels import Labels, spans
 from fewpair.model.mixture.potential import Potential
 from fewpair.model.model import FACTORS, SCATTER, Model
 
+# The posterior's variance is (|features| / RADIUS)², and a known cell's is (u / 10)².
+RADIUS = 5.0
+THRESHOLDS = {"limit": 1.0, "fade_start": 2.0, "fade_end": 16.0, "known": 0.01}
 IDENTITY = Transform(centre=0.0, scale=1.0)
 TWO_SPREADS = (Spread(factor=0.7, weight=3.0), Spread(factor=4.0, weight=1.0))
 SHIFTED = Transform(centre=5.0, scale=2.0)
@@ -133,8 +137,8 @@ def stretch_of(seed, width=2, features=2) -> np.ndarray:
     return rng.normal(0, [[[1.0]], [[0.3]]], (2, features + 1, width)).astype(np.float32)
 
 
-def network_of(parts, epsilon=1.0, stretch=None) -> bytes:
-    """A stretch's scales are also multiplied by 1 + remoteness."""
+def network_of(parts, epsilon=1.0, stretch=None, widening=0.0) -> bytes:
+    """A stretch's scales are also multiplied by 1 + widening · variance."""
     graph = Graph()
     graph.input("features", ["row", len(parts[0].gates) - 1])
     outputs = zip(*(part.emit(graph, epsilon) for part in parts), strict=True)
@@ -142,13 +146,26 @@ def network_of(parts, epsilon=1.0, stretch=None) -> bytes:
     if stretch is None:
         return graph.finish({"gates": gates, "slopes": slopes})
     offsets, logs = (graph.affine("features", each[:-1], each[-1]) for each in stretch)
-    growth = graph("Add", graph.input("remoteness", ["row", 1]), 1.0)
+    growth = graph("Add", graph("Mul", graph.input("variance", ["row", 1]), widening), 1.0)
     scales = graph("Mul", graph("Exp", logs), growth)
     return graph.finish({"gates": gates, "slopes": slopes, "offsets": offsets, "scales": scales})
 
 
+def posterior_of(features: int) -> bytes:
+    graph = Graph()
+    basis = graph("Mul", graph.input("features", ["row", features]), 1 / RADIUS)
+    return graph.finish({"variance": graph.squares(basis), "basis": basis})
+
+
 def archive_of(
-    parts, epsilon=1.0, x_columns=None, y_columns=None, factors=None, scatter=None, stretch=None
+    parts,
+    epsilon=1.0,
+    x_columns=None,
+    y_columns=None,
+    factors=None,
+    scatter=None,
+    stretch=None,
+    widening=0.0,
 ) -> Archive:
     """The marginal is N(0, 9 I), and its labels are all as likely."""
     width, labels = len(parts[0].centre), parts[0].labels
@@ -159,15 +176,16 @@ def archive_of(
         zeros[0, 0], np.eye(width), zeros[..., 0], zeros, Diagonal(zeros + 9), labels=even
     )
     tilted = [(part.potential(epsilon), part.gates.shape[1]) for part in parts]
-    network, stretched = network_of(parts, epsilon, stretch), stretch is not None
+    network, stretched = network_of(parts, epsilon, stretch, widening), stretch is not None
     distribution, entries = mixture_entries(network, tilted, marginal, epsilon, stretched)
     factors = np.zeros((Layout(x_columns).width, 0)) if factors is None else factors
     entries[FACTORS] = array_bytes(factors)
     entries[SCATTER] = array_bytes(np.zeros((1, len(factors))) if scatter is None else scatter)
+    entries[POSTERIOR] = posterior_of(len(factors))
     manifest = Manifest(
         x_columns=x_columns,
         y_columns=y_columns or [y_column(f"y{i}") for i in range(width)],
-        familiar=Familiar(radius=4.0, fade_start=0.5, fade_length=2.0),
+        posterior=PosteriorSpec(basis=len(factors), **THRESHOLDS),
         distribution=distribution,
     )
     return Archive(entries, manifest)

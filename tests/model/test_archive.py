@@ -10,12 +10,13 @@ import pytest
 
 from fewpair.model.errors import InputError, ModelFileError
 from fewpair.model.file import archive
+from fewpair.model.file.graph import Graph
 from fewpair.model.loading import reading
 from fewpair.model.model import load, read
 from tests.model.handmade import archive_of, known, model_of, network_of, varied
 
 X = [[0.3, -0.8], [1.0, 2.0]]
-NETWORK = "network.onnx"
+NETWORK, POSTERIOR = "network.onnx", "posterior.onnx"
 PACKED = archive_of([known(0)]).pack()
 
 
@@ -114,6 +115,14 @@ def test_an_entry_that_understates_its_size_is_refused():
     assert_refused(bytes(packed), "damaged")
 
 
+def posterior_with(**operators: str) -> bytes:
+    """Each of these outputs goes through one more operator."""
+    graph = Graph()
+    features = graph.input("features", ["row", 2])
+    outputs = {"variance": graph.squares(features), "basis": features}
+    return graph.finish(outputs | {k: graph(v, outputs[k]) for k, v in operators.items()})
+
+
 HUGE_HEADER = npy(np.zeros((1, 4, 2))).replace(b"(1, 4, 2), }" + b" " * 9, b"(1, 4, 2000000000), }")
 
 
@@ -123,7 +132,8 @@ HUGE_HEADER = npy(np.zeros((1, 4, 2))).replace(b"(1, 4, 2), }" + b" " * 9, b"(1,
         ("manifest.json", b"{", "not JSON"),
         ("manifest.json", b"[" * 5000 + b"]" * 5000, "not JSON"),
         ("manifest.json", b"[]", "no format version"),
-        ("manifest.json", b'{"format": 3}', "has format 3, and this fewpair reads up to 2"),
+        ("manifest.json", b'{"format": 4}', "has format 4, and this fewpair reads up to 3"),
+        ("manifest.json", b'{"format": 2}', "does not follow its format"),
         ("manifest.json", b'{"format": 1}', "does not follow format 1"),
         ("potentials/0/means.npy", None, "has no potentials/0/means.npy"),
         ("potentials/0/means.npy", b"text", "not a plain .npy"),
@@ -141,6 +151,13 @@ HUGE_HEADER = npy(np.zeros((1, 4, 2))).replace(b"(1, 4, 2), }" + b" " * 9, b"(1,
         (NETWORK, b"\xff" * 50, "not a valid ONNX graph"),
         (NETWORK, network_of([known(0, gates=5)]), "does not fit the manifest"),
         (NETWORK, network_of([known(0, features=3)]), "not a valid ONNX graph"),
+        (POSTERIOR, None, "has no posterior.onnx"),
+        (POSTERIOR, b"\xff" * 50, "not a valid ONNX graph"),
+        (POSTERIOR, network_of([known(0)]), "'variance' does not fit the manifest"),
+        (POSTERIOR, posterior_with(basis="Transpose"), "'basis' does not fit the manifest"),
+        (POSTERIOR, posterior_with(basis="Sin"), "uses the operator 'Sin'"),
+        (POSTERIOR, posterior_with(basis="Log"), "not finite"),
+        (POSTERIOR, posterior_with(variance="Log"), "not finite"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -159,6 +176,12 @@ def test_a_bad_entry_is_refused(name, content, reason):
         (["distribution", "epsilon"], -1),
         (["distribution", "potentials", 0, "gates"], 10**9),
         (["distribution", "potentials", 0, "spreads", 0, "weight"], 1e308),
+        (["posterior"], None),
+        (["posterior", "basis"], 0),
+        (["posterior", "limit"], 0),
+        (["posterior", "fade_start"], 16.0),
+        (["posterior", "fade_end"], 1e31),
+        (["posterior", "known"], -1),
         (["run\nthis"], "code"),
     ],
 )

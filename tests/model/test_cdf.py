@@ -88,7 +88,7 @@ def test_shares_invert_their_quantiles(known):
     part = {"transform": Transform(centre=1.0, scale=0.2), "low": 0.0}
     columns = [y_column(name, **part) for name in "abc"]
     archive = archive_of(varied(width=3), y_columns=columns, scatter=SCATTER)
-    shares = {"shares": [Relation(columns=[0, 1, 2], total=1.0)]}
+    shares = {"relations": [Relation(columns=[0, 1, 2], coefficients=[1, 1, 1], total=1.0)]}
     model = Model(replace(archive, manifest=archive.manifest.model_copy(update=shares)))
     assert_inverts(model.conditional(ROWS, known=known), 1e-3)
 

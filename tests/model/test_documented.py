@@ -14,7 +14,7 @@ from fewpair.model.columns.relations import Relation
 from fewpair.model.file.archive import Archive
 from tests.guides.files import counted, instruments
 from tests.model.documented import Reader
-from tests.model.handmade import archive_of, label_column, varied, y_column
+from tests.model.handmade import BENT, SHIFTED, archive_of, label_column, varied, y_column
 
 PAGE = (Path(__file__).parents[2] / "docs/model-file.md").read_text("utf-8")
 ROWS = {
@@ -25,7 +25,6 @@ ROWS = {
     "only unseen": [None, "never seen", None, None],
     "remote": [6.0, "red", 1.0, 1.0],
     "remote with a gap": [6.0, None, None, 1.0],
-    "fading": [22.0, "green", 1.0, 1.0],
     "far": [1e4, "red", 1.0, 1.0],
     "blank": [None, None, None, None],
 }
@@ -87,17 +86,42 @@ def test_the_models_and_rows_reach_every_part_of_the_page(kind, path):
     assert sign["categories"] == ["minus", "plus"]
     assert [skewed["transform"]["bent"], count["whole"], bool(levels["levels"])] == [compact] * 3
     assert manifest["x_columns"][1]["kind"] == "category"
-    assert readers["usual"].remoteness == 0 < readers["remote"].remoteness
-    assert readers["remote"].fade == 0 < readers["fading"].fade < readers["far"].fade == 1
+    assert [readers[name].unfamiliar for name in ("usual", "remote")] == [False, True]
+    assert (readers["usual"].fade, readers["far"].fade) == (0, 1)
+
+
+def test_the_reader_agrees_within_the_fade(path):
+    rows = [[each, "green", 1.0, 1.0] for each in np.geomspace(1, 50, 200)]
+    row = rows[abs(fewpair.load(path).conditional(rows).encoded.given.fade - 0.5).argmin()]
+    assert 0.1 < Reader(path, row).fade < 0.9
+    assert_agree(path, row)
 
 
 @pytest.mark.parametrize("row", [[0.7, -1.1], [None, 0.2], [9.0, 0.0]])
-def test_the_reader_agrees_on_several_potentials_spreads_and_shares(tmp_path, row):
-    columns = [y_column("free"), y_column("part", low=0.0), y_column("rest", low=0.0)]
+@pytest.mark.parametrize(
+    "relation",
+    [
+        Relation(columns=[1, 2], coefficients=[1, 1], total=4.0, tolerance=0.1),
+        Relation(columns=[0, 1, 2], coefficients=[1.8, 1, -1], total=-3.0),
+    ],
+)
+def test_the_reader_agrees_on_several_potentials_spreads_and_relations(tmp_path, row, relation):
+    free = y_column("free", transform=BENT.model_copy(update={"knot": 0.5}))
+    columns = [free, y_column("part", low=0.0), y_column("rest", low=0.0)]
     archive = archive_of(varied(width=3), epsilon=0.7, y_columns=columns)
-    manifest = archive.manifest.model_copy(update={"shares": [Relation(columns=[1, 2], total=4.0)]})
+    manifest = archive.manifest.model_copy(update={"relations": [relation]})
     (tmp_path / "model.fewpair").write_bytes(Archive(archive.entries, manifest).pack())
     assert_agree(tmp_path / "model.fewpair", row)
+
+
+@pytest.mark.parametrize("whole", [1, 3])
+def test_the_reader_agrees_on_a_relation_among_counts(tmp_path, whole):
+    columns = [y_column(f"y{at}", transform=SHIFTED, low=0.0, whole=at < whole) for at in range(3)]
+    archive = archive_of(varied(width=3), y_columns=columns)
+    relation = Relation(columns=[0, 1, 2], coefficients=[1, 1, -1], total=4.0)
+    manifest = archive.manifest.model_copy(update={"relations": [relation]})
+    (tmp_path / "model.fewpair").write_bytes(Archive(archive.entries, manifest).pack())
+    assert_agree(tmp_path / "model.fewpair", [0.7, -1.1])
 
 
 @pytest.mark.parametrize("row", [[0.7, -1.1], [9.0, 0.0]])
@@ -129,6 +153,9 @@ def test_the_reader_agrees_on_wide_sides_and_times(tmp_path, wide):
     assert spec.distribution.from_x == (wide == "spectra")
     assert_agree(tmp_path / "model.fewpair", row, gaps=wide == "counts")
     assert_named(tmp_path / "model.fewpair")
+    if wide == "counts":
+        row[4] += 0.5
+        assert Reader(tmp_path / "model.fewpair", row).unfamiliar
 
 
 def test_the_page_names_every_entry_and_field(path):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from fewpair.model.columns import CategoryColumn, IgnoredColumn, Layout, Transform
-from fewpair.model.file.manifest import Familiar
 from fewpair.model.inputs.encoding import Encoder
 from tests.model.handmade import known, model_of, number
 
@@ -33,8 +32,9 @@ def test_features_are_numbers_then_indicators_then_marks(model):
         (["a", None, None, 0], False, False),
         (["a", 1, None, None], True, False),
         (["new", 1, None, 0], True, True),
-        (["a", 1, None, 4.4], False, False),
-        (["a", 1, None, 4.6], True, False),
+        # With the indicators' 0.4 and −0.3, the features' length passes 5 at an age of 4.975.
+        (["a", 1, None, 4.97], False, False),
+        (["a", 1, None, 4.98], True, False),
         ([None, None, "id", None], True, False),
     ],
 )
@@ -55,21 +55,8 @@ def test_a_gap_is_filled_with_its_gaussian_conditional_mean(seed):
     factors = np.linalg.qr(rng.normal(size=(6, 3)))[0] * [0.99, 0.9, 0.5]
     covariance = np.linalg.inv(np.eye(6) - factors @ factors.T)
     cells = np.where(rng.random((20, 6)) < 0.3, np.nan, rng.normal(size=(20, 6)))
-    filled = Encoder(Layout([number(f"x{i}") for i in range(6)]), factors, Familiar(radius=10.0))(
-        cells
-    ).given.features
+    filled = Encoder(Layout([number(f"x{i}") for i in range(6)]), factors)(cells).given.features
     for row, found in zip(cells, filled, strict=True):
         seen = ~np.isnan(row)
         expected = covariance[:, seen] @ np.linalg.solve(covariance[seen][:, seen], row[seen])
         np.testing.assert_allclose(found, expected, atol=1e-5)
-
-
-def test_a_row_inside_every_range_but_against_the_correlation_is_unfamiliar():
-    encoder = Encoder(
-        Layout([number("a"), number("b")]),
-        np.full((2, 1), 0.999 / np.sqrt(2)),
-        Familiar(radius=0.5, fade_start=0.5, fade_length=2),
-    )
-    assert not encoder(np.array([[2.5, 2.5]])).unfamiliar.item()
-    against = encoder(np.array([[2.5, -2.5]]))
-    assert (against.unfamiliar.item(), against.given.fade.item()) == (True, 1.0)

@@ -6,7 +6,6 @@ from scipy import stats
 from scipy.integrate import cumulative_trapezoid, trapezoid
 
 from fewpair.model.columns import CategoryColumn, Layout
-from fewpair.model.file.manifest import Familiar
 from fewpair.model.inputs.encoding import Encoder
 from tests.model.handmade import (
     BENT,
@@ -101,14 +100,14 @@ def test_a_summary_does_not_depend_on_the_other_rows(stretched):
 
 
 def every_filling(encoder, given):
-    return encoder.fillings(given.features, given.gaps, np.arange(len(encoder.scatter))[None])
+    return encoder.imputations(given.features, given.missing, np.arange(len(encoder.scatter))[None])
 
 
 def test_fillings_have_the_gaussian_conditional_covariance():
     rng = np.random.default_rng(0)
     factors = np.linalg.qr(rng.normal(size=(5, 2)))[0] * [0.99, 0.8]
     columns = [number(f"x{i}", span=(-40.0, 40.0)) for i in range(5)]
-    encoder = Encoder(Layout(columns), factors, Familiar(radius=10.0), np.sqrt(5) * np.eye(5))
+    encoder = Encoder(Layout(columns), factors, np.sqrt(5) * np.eye(5))
     encoded = encoder(np.array([[np.nan, 1.0, np.nan, np.nan, -1.0]]))
     offsets = every_filling(encoder, encoded.given) - encoded.given.features
     gaps, expected = np.ix_([0, 2, 3], [0, 2, 3]), np.zeros((5, 5))
@@ -119,7 +118,7 @@ def test_fillings_have_the_gaussian_conditional_covariance():
 def test_an_unknown_category_is_filled_with_real_ones_by_their_shares():
     kind = CategoryColumn(name="kind", categories=["a", "b", "rare"], shares=[0.6, 0.3])
     scatter = np.random.default_rng(0).normal(size=(10, 3))
-    encoder = Encoder(Layout([number("x"), kind]), np.zeros((3, 0)), Familiar(radius=10.0), scatter)
+    encoder = Encoder(Layout([number("x"), kind]), np.zeros((3, 0)), scatter)
     encoded = encoder(np.array([[0.0, np.nan]]))
     indicators = every_filling(encoder, encoded.given)[:, 1:] + kind.shares
     np.testing.assert_allclose(indicators, indicators.round(), atol=1e-6)

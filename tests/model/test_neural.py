@@ -10,9 +10,10 @@ from fewpair.model.columns import NumberColumn, Transform
 from fewpair.model.errors import ModelFileError, UnsupportedError
 from fewpair.model.file.archive import Archive, array_bytes
 from fewpair.model.file.graph import Graph
-from fewpair.model.file.manifest import Chain, Familiar, Manifest, NeuralSpec
+from fewpair.model.file.manifest import Chain, Manifest, NeuralSpec, PosteriorSpec
 from fewpair.model.model import Model, read
 from fewpair.model.neural.proposal import Proposal, ProposalParameters
+from tests.model.handmade import THRESHOLDS, posterior_of
 
 PLAIN = Transform(centre=0, scale=1)
 
@@ -35,13 +36,14 @@ def archive(**chain):
     manifest = Manifest(
         x_columns=[NumberColumn(name="x", transform=PLAIN, span=(-5, 5))],
         y_columns=[NumberColumn(name="y", transform=PLAIN)],
-        familiar=Familiar(radius=5, fade_start=0.5, fade_length=2.0),
+        posterior=PosteriorSpec(basis=1, **THRESHOLDS),
         distribution=NeuralSpec(chain=Chain(**chain), components=1, axes=1, targets=1, embedding=1),
     )
     start = ProposalParameters([0.0], [[1.0]], [0.0], [[0.0]], [[[1.0]]], [[1.0]])
     entries = {f"start/{name}.npy": array_bytes(value) for name, value in vars(start).items()}
     entries["factors.npy"] = array_bytes(np.zeros((1, 0)))
     entries["scatter.npy"] = array_bytes(np.zeros((1, 1)))
+    entries["posterior.onnx"] = posterior_of(1)
     entries["context.onnx"] = graph_of(
         ["features"], lambda g, x: {"targets": g("Mul", x, 1.0), "query": g("Mul", x, 0.0)}
     )
@@ -91,6 +93,12 @@ def test_far_from_the_data_it_gives_the_marginal(model):
     assert given.unfamiliar.all()
     np.testing.assert_allclose(draws.mean(axis=1), 0, atol=0.06)
     np.testing.assert_allclose(draws.std(axis=1), 1, atol=0.05)
+
+
+def test_within_the_fade_its_share_of_the_draws_is_the_marginal(model):
+    """x = 15 has a variance of 9, half way from 2 to 16."""
+    draws = model.conditional([[15.0]]).sample(4000, seed=0)
+    assert (draws < 4.4).mean() == pytest.approx(0.5, abs=0.03)
 
 
 def test_it_says_that_it_has_no_density(model):

@@ -35,13 +35,14 @@ def masses(model, row):
     return np.exp(log_prob).reshape(len(AXIS), -1) * STEP**2
 
 
-@pytest.mark.parametrize("remoteness", [0.0, 2.0])
-def test_the_density_is_the_plain_one_moved_and_widened(model, remoteness):
+@pytest.mark.parametrize("variance", [0.0, 2.0])
+def test_the_density_is_the_plain_one_moved_and_widened(variance):
+    model = model_of(varied(), epsilon=0.7, stretch=STRETCH, widening=1.0)
     x, u = X[:2], np.array([[0.3, -0.5], [1.0, 2.2]])
     offsets, logs = np.c_[x, np.ones(2)] @ STRETCH
-    scales = np.exp(logs) * (1 + remoteness)
+    scales = np.exp(logs) * (1 + variance)
     plain = model_of(varied(), epsilon=0.7).conditional(x).log_prob((u - offsets) / scales)
-    given = replace(model.conditional(x).encoded.given, remoteness=np.full(2, remoteness))
+    given = replace(model.conditional(x).encoded.given, variance=np.full(2, variance))
     found = model.distribution.log_prob(given, u)
     np.testing.assert_allclose(found, plain - np.log(scales).sum(axis=1), atol=1e-5)
 

@@ -6,7 +6,7 @@ from fewpair.training.data.options import Options
 from fewpair.training.data.rows import read_data
 from fewpair.training.data.selection import from_tables
 from fewpair.training.fit import fit
-from fewpair.training.preprocess.problem import prepare
+from fewpair.training.preprocess.steps import encoded
 from fewpair.training.tables import table_from
 
 WEIGHT = np.array([[1.0, 0.5], [-0.5, 1.0]])
@@ -37,7 +37,12 @@ def data_of(table, **options):
 
 
 def problem_of(table, **options):
-    return prepare(data_of(table, **options), np.random.default_rng(0))
+    return encoded(data_of(table, **options), Options(**options), np.random.default_rng(0))
+
+
+def default_fit(table, **options):
+    """What users get. Tests of statistical behaviour run this."""
+    return fitted(table, **{"preset": "default", "steps": None} | options)
 
 
 def fitted(table, monitor=None, **options):

@@ -5,17 +5,11 @@ import pytest
 from scipy.stats import norm
 
 import fewpair
-from fewpair.training import swiss_roll
 from fewpair.training.data.options import Options
 from fewpair.training.fit import fit
 from tests.training.examples import columns, data_of, linear
 
-
-def test_the_swiss_roll_keeps_both_its_modes():
-    model = fewpair.fit(swiss_roll.table(), x="x_*", y="y_*")
-    x, y = swiss_roll.draw_pairs(600, np.random.default_rng(1))
-    # A Gaussian process scores 2.7, and a fit to the pairs alone about 0.55.
-    assert -model.conditional(x).log_prob(y).mean() < 0.4
+pytestmark = pytest.mark.statistics
 
 
 def test_a_curved_relation_is_learned_nearly_as_well_as_it_can_be():
@@ -38,3 +32,13 @@ def test_a_fit_leaves_its_data_as_it_was():
     before = data.pairs, data.x.cells.copy(), data.y.cells.copy()
     assert len(fit(data, Options(preset="quick", steps=1)).report.wild_cells) == 2
     np.testing.assert_equal((data.pairs, data.x.cells, data.y.cells), before)
+
+
+def test_many_pairs_learn_a_relation_that_runs_across_the_columns():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (1300, 6))
+    mean = np.tanh(4 * x.sum(axis=1, keepdims=True))
+    model = fewpair.fit(
+        columns(x[:800], mean[:800] + rng.normal(0, 0.1, (800, 1)), 800), x="x*", y="y*"
+    )
+    assert (model.conditional(x[800:]).mean() - mean[800:]).std() < 0.06

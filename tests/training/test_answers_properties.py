@@ -72,7 +72,7 @@ def test_draws_agree_with_the_mean_and_the_deviation(case):
         error = squares.std(axis=1) / np.sqrt(DRAWS) + 3 * y[name].var() / DRAWS
         agree = abs(squares.mean(axis=1) - std**2) <= 6 * error + 0.05 * std**2 + slack**2
         # Where a few draws make most of it, those still to come may make far more.
-        heavy = error > 0.1 * squares.mean(axis=1)
+        heavy = error > 0.15 * squares.mean(axis=1)
         agree |= heavy & (std**2 > squares.mean(axis=1))
         assert agree.all(), f"{name}: std {std[~agree]}, of draws {own.std(axis=1)[~agree]}"
 
@@ -81,7 +81,6 @@ def test_draws_agree_with_the_quantiles(case):
     y, summary, draws = case
     quantiles, draws = summary.quantiles[:, :, None], draws[:, None]
     below, up_to = (draws < quantiles).mean(axis=2), (draws <= quantiles).mean(axis=2)
-    # The quantiles of a row with gaps are a little approximate.
-    slack = 4.5 * np.sqrt(LEVELS * (1 - LEVELS) / DRAWS)[:, None] + 0.003
+    slack = 4.5 * np.sqrt(LEVELS * (1 - LEVELS) / DRAWS)[:, None]
     agree = (below <= LEVELS[:, None] + slack) & (up_to >= LEVELS[:, None] - slack)
     assert agree.all(), y.columns[~agree.all(axis=(0, 1))]

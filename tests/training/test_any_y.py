@@ -57,10 +57,12 @@ def test_a_label_that_only_unpaired_rows_have_is_drawn(model):
     assert share == pytest.approx(rows.probabilities("kind")[:, 2].mean(), abs=0.01)
 
 
-def test_known_cells_come_back_and_tell_of_the_rest(model):
+@pytest.mark.statistics
+def test_known_cells_come_back_and_tell_of_the_rest():
+    model = fewpair.fit(people(300), x="x", y=Y, categories="grade")
     rows = model.conditional([[0.0]] * 2, known=pd.DataFrame({"kind": ["a", "b"]}))
     assert (rows.sample(20, seed=0)[..., 0].T == [0, 1]).all()
-    np.testing.assert_allclose(rows.mean()[:, 1], [20, 30], atol=2)
+    np.testing.assert_allclose(rows.mean()[:, 1], [20, 30], atol=1.5)
     with pytest.raises(fewpair.InputError, match="'kind' has a new label"):
         model.conditional([[0.0]], known=pd.DataFrame({"kind": ["d"]}))
     with pytest.raises(fewpair.InputError, match="no column of y; did you mean 'kind'"):

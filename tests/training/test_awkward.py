@@ -34,9 +34,9 @@ def rmse(first, second):
 @pytest.mark.parametrize(("factor", "shift"), [(1000, 0), (1e-9, 0), (1, 1e8)])
 def test_units_of_y_move_predictions_and_density_alike(clean, factor, shift):
     given = fitted(columns(X, Y * factor + shift, PAIRS)).model.conditional(NEW_X)
-    np.testing.assert_allclose((given.mean() - shift) / factor, clean.mean(), atol=1e-2)
+    np.testing.assert_allclose((given.mean() - shift) / factor, clean.mean(), atol=1e-3)
     log_prob = given.log_prob(NEW_Y * factor + shift) + 2 * np.log(factor)
-    np.testing.assert_allclose(log_prob, clean.log_prob(NEW_Y), atol=5e-2)
+    np.testing.assert_allclose(log_prob, clean.log_prob(NEW_Y), atol=1e-2)
 
 
 def test_constant_and_duplicated_columns():
@@ -59,8 +59,7 @@ def test_one_wild_value_is_named_and_barely_changes_the_fit(clean, name, row):
     (cell,) = result.report.wild_cells
     assert (cell.column, cell.place) == (name, table_from(table, name="table").place(row))
     given = result.model.conditional(NEW_X)
-    # One row fewer changes every random choice, which moves a mean by a fifth of the noise.
-    assert rmse(given.mean(), clean.mean()) < 0.12
+    assert rmse(given.mean(), clean.mean()) < 0.06
     assert given.log_prob(NEW_Y).mean() == pytest.approx(clean.log_prob(NEW_Y).mean(), abs=0.1)
 
 

@@ -14,9 +14,6 @@ import pytest
 
 import fewpair
 from fewpair.app.cli import cli
-from fewpair.model.answers.suggestion import suggested
-from fewpair.model.inputs.encoding import Given
-from fewpair.model.kernel import Kernel
 
 QUICK = {"x": ["a", "b", "noise", "kind"], "y": "y", "preset": "quick", "steps": 5}
 
@@ -72,24 +69,8 @@ def test_suggestions_lie_where_pairs_are_lacking():
     for rows in (model.suggest(table, 4), 60 + model.suggest(table[60:].drop(columns="y"), 4)):
         assert (rows >= 230).sum() >= 3
     assert sorted(model.suggest(table, 340)) == list(range(60, 400))
-    with pytest.raises(fewpair.InputError, match="only 340 rows have an x and no y"):
+    with pytest.raises(fewpair.InputError, match="only 340 rows have a usable x and no y"):
         model.suggest(table, 341)
-
-
-def test_each_suggestion_is_the_one_that_leaves_the_least_variance():
-    kernel, rows = Kernel.plain(2), np.random.default_rng(0).uniform(-1, 1, (25, 2))
-    chunks = [(Given(rows, np.zeros(25), np.zeros(25)), np.arange(25) < 5)]
-    known = list(range(5))
-
-    def variance(extra):
-        own = rows[[*known, extra]]
-        across = kernel(own, rows[5:])
-        return -np.trace(across.T @ np.linalg.solve(kernel.noisy(own), across))
-
-    for found in suggested(kernel, chunks, 3, rows[:0]):
-        least = min(variance(row) for row in range(25) if row not in known)
-        assert variance(found) == pytest.approx(least, abs=0.01)
-        known.append(found)
 
 
 @pytest.mark.parametrize(("terminal", "wanted"), [(True, True), (True, False), (False, True)])
@@ -102,9 +83,10 @@ def test_progress_shows_only_in_a_terminal(monkeypatch, terminal, wanted):
     assert ("%" in screen.getvalue()) == (terminal and wanted)
 
 
-def test_there_is_no_advice_where_only_the_modes_follow_x():
+def test_a_column_matters_where_only_the_modes_follow_it():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 3, 200)
-    table = {"x": x, "y": rng.choice([-1, 1], 200) * x + rng.normal(0, 0.05, 200)}
-    report = fewpair.fit(table, x="x", y="y", preset="quick").report
-    assert not report["importance"] and report["doubling_gain"] is None
+    table = {"x": x, "noise": rng.normal(size=200)}
+    table["y"] = rng.choice([-1, 1], 200) * x + rng.normal(0, 0.05, 200)
+    first, second = fewpair.fit(table, x=["x", "noise"], y="y").report["importance"]
+    assert first["column"] == "x" and first["rise"] > 0.2 and abs(second["rise"]) < 0.05

@@ -6,7 +6,7 @@ from scipy.stats import skew, truncnorm
 
 from fewpair.model.columns import Outcomes
 from fewpair.model.columns.transforms import Transforms
-from fewpair.training.preprocess.far import far_cells
+from fewpair.training.preprocess.column_outliers import find_outliers
 from fewpair.training.preprocess.ranges import shape_y, spread_ties, truncated_normal
 from fewpair.training.preprocess.transforms import fit_transform, forward
 from tests.training.examples import problem_of
@@ -57,9 +57,9 @@ def test_spread_ties_decode_to_their_own_values(kind):
 @each_kind
 def test_only_the_planted_cell_is_wild(kind):
     for rng, values in cases(kind):
-        assert not far_cells(values)[0].any()
+        assert not find_outliers(values)[0].any()
         values[7] = rng.choice([-1e9, 1e9])
-        assert np.flatnonzero(far_cells(values)[0]).tolist() == [7]
+        assert np.flatnonzero(find_outliers(values)[0]).tolist() == [7]
 
 
 def test_only_a_skewed_column_is_bent():

@@ -11,8 +11,8 @@ from multiprocessing.connection import Connection
 import pytest
 
 from fewpair.model.errors import FewpairError, InputError
-from fewpair.training.mixture import default
-from fewpair.training.regression import choice
+from fewpair.training.regression import mean
+from fewpair.training.runtime import tasks as runner
 from fewpair.training.runtime.monitor import Monitor
 from fewpair.training.runtime.stages import Stage
 from fewpair.training.runtime.tasks import Task, run_tasks
@@ -46,7 +46,7 @@ def test_results_come_in_order_whatever_runs_first(workers):
 def test_a_fit_gives_the_same_file_with_one_worker_and_with_two(monkeypatch):
     files = []
     for workers in (1, 2):
-        for module in (choice, default):
+        for module in (mean, runner):
             monkeypatch.setattr(module, "cores", lambda workers=workers: workers)
         result = fitted(columns(*linear(80), pairs=20), preset="default", steps=10)
         files.append(result.model.archive.pack())

@@ -40,7 +40,7 @@ class Gathered:
         ]
         # For each column of times, whether its days come before its months.
         self._times = {name: day_first(present, name) for name in dated}
-        self.times = {names.index(name): own for name, own in self._times.items()}
+        self.times = {names.index(name): order for name, order in self._times.items()}
         coded = set(names).intersection([*forced, *texts]) - set(dated)
         self._codes: dict[str, dict[str, int]] = {name: {} for name in coded}
         self.cells = [self._read(table) if table else None for table in tables]
@@ -70,16 +70,18 @@ class Gathered:
     def _read(self, table: Table) -> Floats:
         """A column that the table lacks is empty."""
         cells = np.full((table.rows, len(self.names)), np.nan)
-        size, own = (
+        size, found = (
             block_rows(len(self.names)),
             [at for at, n in enumerate(self.names) if n in table and n not in self._times],
         )
-        names = [self.names[at] for at in own]
+        names = [self.names[at] for at in found]
         for index, chunk in enumerate(
-            table.chunks(names, text=self._codes, size=size) if own else ()
+            table.chunks(names, text=self._codes, size=size) if found else ()
         ):
             block = np.array(list(map(self._coded, names, chunk))).T
-            cells[index * size :][:size, own if len(own) < len(self.names) else slice(None)] = block
+            cells[index * size :][:size, found if len(found) < len(self.names) else slice(None)] = (
+                block
+            )
         for at, usual in self.times.items():
             values = seconds(table, self.names[at], usual)
             cells[:, at] = (

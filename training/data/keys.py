@@ -18,7 +18,7 @@ PairRows = Sequence[tuple[Block, Integers]]
 
 
 def locate(tables: Sequence[Table], name: str, field: str) -> tuple[Table, str]:
-    """The first table with that column, and its own spelling of the name."""
+    """The first table with that column, and its spelling of the name."""
     for table in tables:
         [spelled] = respell([name], table.names)
         if spelled in table.names:

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from fewpair.model.arrays import Floats, Integers
 from fewpair.model.cells.text import fold, quoted
 from fewpair.model.columns.label import MAX_LABELS
 from fewpair.model.errors import InputError, TooLargeError
@@ -17,6 +20,10 @@ MAX_CELLS = 500_000_000
 MAX_COLUMNS = {"mixture": {"x": 100_000, "y": 20_000}, "neural": {"x": 5000, "y": 256}}
 MAX_UNREDUCED = {"x": 5000, "y": 1000}
 WIDE = 128  # numbers on a side, beyond which it is seen through its components
+MAX_FEATURES = 10_000  # of x, once it is encoded
+MAX_CATEGORIES = 1000  # labels of one x column that get a feature
+# With fewer pairs to a typical label, a column may be an identifier.
+_PAIRS_PER_LABEL = 5
 MAX_IMAGE_SIDE, MAX_CHANNELS = 128, 4
 MAX_FULL_COLUMNS = 64  # of y: a full covariance costs their cube
 
@@ -75,8 +82,8 @@ def reduces(options: Options) -> bool:
 def _likely_key(selection: Selection) -> str | None:
     """A column that a table of only x and a table of only y both have."""
     x, y = (
-        [name for block in selection.blocks if own(block) for name in block.tables[0].names]
-        for own in (lambda block: not block.y, lambda block: not block.x)
+        [name for block in selection.blocks if one_sided(block) for name in block.tables[0].names]
+        for one_sided in (lambda block: not block.y, lambda block: not block.x)
     )
     theirs = set(map(fold, y))
     shared = [name for name in x if fold(name) in theirs]
@@ -96,16 +103,39 @@ def _likely_key(selection: Selection) -> str | None:
 def check_labels(names: list[str], labels: dict[int, list[str]], options: Options) -> None:
     """Of the categories in y."""
     bounded = bounds_of(options, names)
-    for at, own in labels.items():
+    for at, found in labels.items():
         start = f"column {quoted(names[at])} of y"
-        if len(own) > MAX_LABELS:
-            message = f"{start} has {len(own):,} labels, and the limit is {MAX_LABELS}"
+        if len(found) > MAX_LABELS:
+            message = f"{start} has {len(found):,} labels, and the limit is {MAX_LABELS}"
             raise TooLargeError(f"{message}: merge some, or leave it out", field="y")
         if options.method == "neural":
             message = f"{start} holds labels, and the neural method takes only numbers"
             raise InputError(f"{message}: use the mixture method", field="y", column=names[at])
         if at in bounded:
             raise InputError(f"{start} holds labels, so it has no bounds", field="bounds")
+
+
+def may_be_identifier(paired: Floats | Integers) -> bool:
+    """Whether the pairs' labels are many and seldom repeat. It must then show an effect on y."""
+    counts = np.unique(paired, return_counts=True)[1]
+    return bool(np.median(counts) < _PAIRS_PER_LABEL < len(counts))
+
+
+def check_features(x: Floats, y: Floats, labels: dict[int, list[str]]) -> None:
+    """Refuse the pairs if the categories that are sure to be used make too many features."""
+    if sum(min(len(each) + 1, MAX_CATEGORIES) for each in labels.values()) <= MAX_FEATURES:
+        return
+    # Copies of a row would make an identifier look like a category.
+    first = np.unique(np.nan_to_num(np.c_[x, y], nan=np.inf), axis=0, return_index=True)[1]
+    columns = [x[first, at] for at in labels]
+    sizes = [len(np.unique(each)) for each in columns if not may_be_identifier(each)]
+    features = sum(min(size, MAX_CATEGORIES) for size in sizes if 1 < size < len(first))
+    if features > MAX_FEATURES:
+        raise TooLargeError(
+            f"x's categories make {features:,} features, and the limit is {MAX_FEATURES:,}: "
+            "merge some labels, or leave some columns out",
+            field="x",
+        )
 
 
 def require_pairs(pairs: int, partial_y_rows: int = 0, key: str | None = None) -> None:

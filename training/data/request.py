@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from fewpair.model.cells.text import fold
 from fewpair.model.errors import InputError
+from fewpair.training.data.identity import indexed
 from fewpair.training.data.join import Join, Unmatched
 from fewpair.training.data.limits import check
 from fewpair.training.data.options import Options
@@ -61,7 +62,8 @@ class Request(Generic[Given]):
             given = enumerate(self.tables, 1)
             tables = [opened(each, f"table {n}").stamped(stamps) for n, each in given]
             if not on:
-                return from_tables(tables, self.x, self.y, group, time)
+                chosen = from_tables(tables, self.x, self.y, group, time)
+                return indexed(chosen, [[each] for each in self.tables])
             [whole], keys, join = _joined(tables, on, used, [range(len(tables))])
             return replace(from_tables([whole], self.x, self.y, group, time, keys), join=join)
         apart = {role: opened(side, role).stamped(stamps) for role, side in sides.items()}
@@ -70,7 +72,10 @@ class Request(Generic[Given]):
             both, keys, join = _joined([apart["paired_x"], apart["paired_y"]], on, used, [[0], [1]])
             apart["paired_x"], apart["paired_y"] = both
         chosen = from_sides(**apart, x=self.x, y=self.y, group=group, time=time, keys=keys)
-        return replace(chosen, join=join)
+        # A join puts the rows in another order, and its keys identify them.
+        return (
+            replace(chosen, join=join) if on else indexed(chosen, [[self.paired_x, self.paired_y]])
+        )
 
 
 def _joined(

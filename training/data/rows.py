@@ -18,6 +18,7 @@ from fewpair.training.data.limits import (
     WIDE,
     bounds_of,
     check,
+    check_features,
     check_labels,
     reduces,
     require_pairs,
@@ -46,7 +47,7 @@ class Side:
     # Columns that are kept apart as one matrix [row, column], and all the names with theirs.
     block: Any = None
     all_names: list[str] = field(default_factory=list)
-    # A block's components: the scale of each, or 0 for its own deviation.
+    # A block's components: the scale of each, or 0 to standardise it.
     scales: dict[int, float] = field(default_factory=dict)
 
     def place(self, row: int) -> str:
@@ -69,13 +70,14 @@ class Data:
     empty_rows: int = 0
     partial_y_rows: int = 0
     notes: list[str] = field(default_factory=list)
-    times: Floats | None = None  # [pair]: seconds since 1970, or the column's own numbers
+    times: Floats | None = None  # [pair]: seconds since 1970, or the column's numbers
     time_name: str | None = None
     time_is_date: bool = False
     bounds: dict[int, tuple[float | None, float | None]] = field(default_factory=dict)  # by y
     copies: int = 0  # rows that only repeated a pair, and were left out
     whole_y: bool = False  # whether a y with an empty cell counts as no y
     join: Join | None = None
+    selection: Selection | None = None  # what it was read from
 
     def take(self, pairs: Integers, unpaired_x: Integers, unpaired_y: Integers) -> Self:
         """These pairs, and these rows of each side as its unpaired ones."""
@@ -133,14 +135,15 @@ def read_data(selection: Selection, options: Options) -> Data:
     tables = dict.fromkeys(table for block in blocks for table in block.tables)
     notes = [f"{table.name}: {note}" for table in tables for note in table.notes]
     notes += [str(selection.join), *selection.join.notes] if selection.join else []
-    x_side = _side(x, paired, only_x)
+    x_side, y_side = _side(x, paired, only_x), _side(y, paired, only_y)
+    check_features(x_side.cells[:pairs], y_side.cells[:pairs], x.labels)
     if wide:
         x_side = replace(
             x_side, block=_stacked(matrices, x_side.origins), all_names=selection.x_names
         )
     return Data(
         x_side,
-        _side(y, paired, only_y),
+        y_side,
         pairs,
         groups,
         empty_rows,
@@ -152,6 +155,7 @@ def read_data(selection: Selection, options: Options) -> Data:
         bounds,
         whole_y=options.method == "neural",
         join=selection.join,
+        selection=selection,
     )
 
 
@@ -160,10 +164,10 @@ def _sparse_block(
 ) -> tuple[set[str], list[tuple[Any, Flags] | None]]:
     """The many columns that some table has in a sparse matrix, and each table's matrix of them."""
     for first in (table for table in tables if table):
-        own = [name for name in names if first.in_matrices(name) and name not in forced]
-        if len(own) > WIDE and (matrix := first.matrix(own)):
-            return set(own), [
-                matrix if t is first else _as_sparse(t, own) if t else None for t in tables
+        inside = [name for name in names if first.in_matrices(name) and name not in forced]
+        if len(inside) > WIDE and (matrix := first.matrix(inside)):
+            return set(inside), [
+                matrix if t is first else _as_sparse(t, inside) if t else None for t in tables
             ]
     return set(), []
 

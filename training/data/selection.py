@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from fewpair.model.cells.matrices import OBS_NAMES
 from fewpair.model.cells.text import fold, respell
@@ -22,6 +23,7 @@ class Block:
 
     x: Table | None
     y: Table | None
+    indexes: tuple[Any, ...] = ()  # the pandas indexes that identify its rows, if any
 
     @property
     def tables(self) -> list[Table]:
@@ -101,7 +103,7 @@ def from_sides(
     time: str | None = None,
     keys: Sequence[str] = (),
 ) -> Selection:
-    """Sides in tables of their own. Without patterns, every column is taken as by a glob."""
+    """Sides in separate tables. Without patterns, every column is taken as by a glob."""
     if not keys:
         line_up(paired_x, paired_y)
     if paired_x.rows != paired_y.rows:

@@ -1,1 +1,1 @@
-"""The one compact model that the stack teaches, and that is served."""
+"""Distillation of the ensemble into the one small model that is served."""

@@ -1,40 +1,38 @@
-"""The rows of x at which the regressions, and then the stack, are asked for their answers."""
+"""The rows of x at which the ensemble is asked for its answers."""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from fewpair.model.arrays import Floats
 from fewpair.training.preprocess.problem import Problem
+from fewpair.training.stats.rbfs import neighbours
 
-UNPAIRED_ROWS = 4000
-_MADE_ROWS, _LEAST_MADE, _SCATTERED_ROWS = 2500, 700, 1500
-_NEIGHBOURS, _SEARCHED_ROWS = 12, 1000
+_LIKE_DATA, _LEAST_MADE, _SCATTERED = 2500, 700, 1500
+_BACKWARDS, _SCATTER = 0.6, 0.4  # shares of the step between two rows
+_THIRD = 1 / 3
 
 
-def lesson_rows(problem: Problem, seed: int) -> Floats:
-    """The pairs' features, some unpaired rows', and then rows that are made up near those.
+@dataclass(frozen=True)
+class Rows:
+    x: Floats  # [row, feature]: the pairs, unpaired rows, rows made like those, and scattered ones
+    like_data: int  # how many come before the scattered ones
 
-    A made-up row is a real one moved along the line to a neighbour, and so stays like the data.
-    """
-    rng = np.random.default_rng([seed, 1])
-    real = problem.features[: problem.pairs + UNPAIRED_ROWS].astype(float)
-    count, numbers = max(_MADE_ROWS - len(real), _LEAST_MADE), problem.x.numbers.width
+
+def distillation_rows(problem: Problem) -> Rows:
+    """A made row is a real one moved along the line to a neighbour, and so stays like the data."""
+    rng, real, numbers = problem.rng("rows"), problem.sampled_x, problem.x.numbers.width
+    count = max(_LIKE_DATA - len(real), _LEAST_MADE)
     # A third start from pairs, where the answers matter most however few they are among all rows.
-    origins = np.r_[
-        rng.integers(problem.pairs, size=count // 3), rng.integers(len(real), size=count)
-    ]
-    origins, others = origins[:count], real[rng.permutation(len(real))[:_SEARCHED_ROWS]]
-    distinct, inverse = np.unique(origins, return_inverse=True)
-    nearest = np.argsort(cdist(real[distinct], others), axis=1)[:, 1 : _NEIGHBOURS + 1]
-    neighbours = others[nearest[inverse, rng.integers(nearest.shape[1], size=count)]]
-    made = real[origins]
-    steps = rng.uniform(-0.6, 1.0, (count, 1))
-    made[:, :numbers] += steps * (neighbours - made)[:, :numbers]
-    if numbers < made.shape[1]:
-        # Categories are not mixed, but each meets other rows' numbers.
-        swapped = rng.random(count) < 0.3
-        made[swapped, numbers:] = real[rng.integers(len(real), size=swapped.sum()), numbers:]
+    made = real[rng.integers(np.where(rng.random(count) < _THIRD, problem.pairs, len(real)))]
+    steps = rng.uniform(-_BACKWARDS, 1.0, (count, 1)) * (neighbours(made, real, rng)[:, 0] - made)
+    made[:, :numbers] += steps[:, :numbers]
+    # Categories can't be interpolated, but each meets other rows' numbers.
+    swapped = rng.random(count) < _THIRD
+    made[swapped, numbers:] = real[rng.integers(len(real), size=swapped.sum()), numbers:]
     # New rows lie off those lines too, where a mean that was fitted on them alone would stray.
-    scattered, one, other = real[rng.integers(len(real), size=(3, _SCATTERED_ROWS))]
-    scattered[:, :numbers] += 0.4 * rng.random((_SCATTERED_ROWS, 1)) * (one - other)[:, :numbers]
-    return np.r_[real, made.astype(np.float32), scattered.astype(np.float32)]
+    scattered, one, other = real[rng.integers(len(real), size=(3, _SCATTERED))]
+    scattered[:, :numbers] += _SCATTER * rng.random((_SCATTERED, 1)) * (one - other)[:, :numbers]
+    # As the served model will see them.
+    x = np.r_[real, made, scattered].astype(np.float32).astype(float)
+    return Rows(x, len(real) + count)

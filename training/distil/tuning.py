@@ -1,34 +1,34 @@
-"""Moves and reshapes a mean's bumps, with their weights always at the best that they allow."""
+"""Moves and reshapes a mean's RBFs, with their weights always at the best that they allow."""
 
 import numpy as np
 from scipy.optimize import minimize
 
 from fewpair.model.arrays import Floats
-from fewpair.training.distil.mean import Bumps
+from fewpair.training.stats.rbfs import Rbfs
 
 _ITERATIONS = 25
 _PENALTY = 1e-6
 
 
-def tuned(bumps: Bumps, x: Floats, targets: Floats, care: Floats) -> Bumps:
-    """Least squares of `targets` [row, y] on a line and the bumps, with rows times `care`."""
-    line = np.linalg.qr(care * np.c_[np.ones(len(x)), x])[0].astype(np.float32)
-    powers, care = np.c_[x * x, x].astype(np.float32), care.astype(np.float32)
-    left = (care * targets).astype(np.float32)
+def tuned(rbfs: Rbfs, x: Floats, targets: Floats, row_weights: Floats) -> Rbfs:
+    """Least squares of `targets` [row, y] on a line and the RBFs, with rows times `row_weights`."""
+    line = np.linalg.qr(row_weights * np.c_[np.ones(len(x)), x])[0].astype(np.float32)
+    powers, row_weights = np.c_[x * x, x].astype(np.float32), row_weights.astype(np.float32)
+    left = (row_weights * targets).astype(np.float32)
     left -= line @ (line.T @ left)
-    # A bump is exp(−|root · x − offset|²), in which steps of one size suit all.
-    roots = np.sqrt(bumps.precisions)
-    unit = np.sqrt(bumps.precisions.mean(axis=1, keepdims=True))
+    # An RBF is exp(−|root · x − offset|²), in which steps of one size suit all.
+    roots = np.sqrt(rbfs.precisions)
+    unit = np.sqrt(rbfs.precisions.mean(axis=1, keepdims=True))
 
     def unpacked(vector: Floats) -> tuple[Floats, Floats]:
-        own, offsets = vector.reshape(2, *roots.shape)
-        return own * unit, offsets * np.minimum(unit, 1)
+        scaled_roots, offsets = vector.reshape(2, *roots.shape)
+        return scaled_roots * unit, offsets * np.minimum(unit, 1)
 
     def loss(vector: Floats) -> tuple[float, Floats]:
         root, offset = unpacked(vector)
         exponents = powers @ np.c_[-(root**2), 2 * root * offset].T.astype(np.float32)
         exponents -= np.vecdot(offset, offset).astype(np.float32)
-        heights = care * np.exp(np.maximum(exponents, -20))
+        heights = row_weights * np.exp(np.maximum(exponents, -20))
         terms = heights - line @ (line.T @ heights)
         gram = (terms.T @ terms).astype(float) + _PENALTY * len(x) * np.eye(len(root))
         weights = np.linalg.solve(gram, terms.T @ left).astype(np.float32)
@@ -41,8 +41,8 @@ def tuned(bumps: Bumps, x: Floats, targets: Floats, care: Floats) -> Bumps:
         gradient = np.stack([by_root * unit, by_offset * np.minimum(unit, 1)])
         return np.log(total), 4 * gradient.ravel() / total
 
-    first = np.stack([roots / unit, roots * bumps.centres / np.minimum(unit, 1)]).ravel()
+    first = np.stack([roots / unit, roots * rbfs.centres / np.minimum(unit, 1)]).ravel()
     options = {"maxfun": _ITERATIONS, "maxcor": 8}
     root, offset = unpacked(minimize(loss, first, jac=True, method="L-BFGS-B", options=options).x)
     root = np.where(abs(root) < 1e-6, 1e-6, root)
-    return Bumps(offset / root, root**2)
+    return Rbfs(offset / root, root**2)

@@ -19,7 +19,7 @@ class SettingReport(ReportPart):
 
 
 class Compact(ReportPart):
-    """The model that is served, against the stack that taught it, on the stack's fresh draws."""
+    """The model that is served, against the ensemble that taught it, on that one's fresh draws."""
 
     gates: int
     components: int
@@ -29,7 +29,7 @@ class Compact(ReportPart):
     coverage_change: float
 
     def served(self, scores: Scores) -> Scores:
-        """The stack's held-out scores, less what this model loses."""
+        """The ensemble's held-out scores, less what this model loses."""
         covered = scores.coverage90
         return Scores(
             nll=None if scores.nll is None else scores.nll + self.nll_lost,

@@ -6,7 +6,7 @@ With categories, y ends with its labels' indicators, a_m with their tilts α_m, 
 potential's terms has the factor Π_j p_nj(k_j).
 
 Here ε is 1: any other is the same model with slopes a_m / ε and covariances ε B_n. Every tensor's
-first axis is the member. A potential's second is the gate, of size 1 where all gates share it.
+first axis is the fold. A potential's second is the gate, of size 1 where all gates share it.
 """
 
 import math
@@ -28,16 +28,16 @@ from fewpair.model.mixture.labels import Labels
 class Cost:
     """The networks' outputs at some rows of x."""
 
-    log_v: Tensor  # [member, gate, row]
-    slopes: Tensor  # a_m [member, gate, row, y]
+    log_v: Tensor  # [fold, gate, row]
+    slopes: Tensor  # a_m [fold, gate, row, y]
 
 
 @dataclass(frozen=True)
 class Potential:
-    log_weights: Tensor  # log w_n [member, gate, component]
-    means: Tensor  # b_n [member, gate, component, y]
-    covariances: Tensor  # B_n [member, gate, component, y, y], or its diagonal
-    log_odds: Tensor | None = None  # log p_nj(k), normalised [member, 1, component, label]
+    log_weights: Tensor  # log w_n [fold, gate, component]
+    means: Tensor  # b_n [fold, gate, component, y]
+    covariances: Tensor  # B_n [fold, gate, component, y, y], or its diagonal
+    log_odds: Tensor | None = None  # log p_nj(k), normalised [fold, 1, component, label]
     sizes: tuple[int, ...] = ()  # how many labels each category has
 
     @property
@@ -71,21 +71,21 @@ class Potential:
         return torch.cat([halves, self.means, self.log_weights[..., None]], dim=-1)
 
     def log_components(self, y: Tensor) -> Tensor:
-        """log w_n N(y | b_n, B_n): [member, row, y] → [member, gate, row, component]"""
+        """log w_n N(y | b_n, B_n): [fold, row, y] → [fold, gate, row, component]"""
         return self._powers(y[:, None]) @ self._heights.mT
 
     def __call__(self, y: Tensor) -> Tensor:
-        """f(y): [member, row, y] → [member, gate, row]"""
+        """f(y): [fold, row, y] → [fold, gate, row]"""
         return _LogSumExpOfProducts.apply(self._powers(y[:, None]), self._heights)
 
     def log_masses(self, slopes: Tensor) -> Tensor:
-        """log ∫ exp(f(y) + ⟨a_m, y⟩) dy [member, gate, row]"""
+        """log ∫ exp(f(y) + ⟨a_m, y⟩) dy [fold, gate, row]"""
         if not self.sizes:
             return _LogSumExpOfProducts.apply(self._powers(slopes), self._tilts)
         return self._log_terms(slopes)[0].logsumexp(dim=3)
 
     def _log_terms(self, slopes: Tensor) -> tuple[Tensor, list[tuple[Tensor, Tensor, Tensor]]]:
-        """log z_mn / v_m [member, gate, row, component], and each category's p, exp α and mass."""
+        """log z_mn / v_m [fold, gate, row, component], and each category's p, exp α and mass."""
         assert self.log_odds is not None
         numbers, *tilts = slopes.split([self.means.shape[3], *self.sizes], dim=3)
         terms, columns = self._powers(numbers) @ self._tilts.mT, []
@@ -100,7 +100,7 @@ class Potential:
         return terms + sum(peaks), columns
 
     def label_probabilities(self, cost: Cost) -> Tensor:
-        """[member, row, label]"""
+        """[fold, row, label]"""
         terms, columns = self._log_terms(cost.slopes)
         terms = terms + cost.log_v[..., None]
         weights = (terms - terms.logsumexp(dim=(1, 3), keepdim=True)).exp()
@@ -110,7 +110,7 @@ class Potential:
         return torch.cat(found, dim=2)
 
     def log_partition(self, cost: Cost) -> Tensor:
-        """log Z(x) [member, row]"""
+        """log Z(x) [fold, row]"""
         return (cost.log_v + self.log_masses(cost.slopes)).logsumexp(dim=1)
 
     def normalised(self, log_shares: Tensor, slopes: Tensor) -> Cost:
@@ -118,35 +118,35 @@ class Potential:
         return Cost(log_shares - self.log_masses(slopes), slopes)
 
     def exponent(self, cost: Cost, y: Tensor) -> Tensor:
-        """f(y) − c(x, y): [member, row, draw, y] → [member, row, draw]"""
+        """f(y) − c(x, y): [fold, row, draw, y] → [fold, row, draw]"""
         heights = self(y.flatten(1, 2)).unflatten(2, y.shape[1:3])
         products = (cost.slopes[:, :, :, None] * y[:, None]).sum(dim=4)
         return (heights + cost.log_v[..., None] + products).logsumexp(dim=1)
 
     def log_prob(self, cost: Cost, y: Tensor) -> Tensor:
-        """log π(y|x): [member, row, y] → [member, row]"""
+        """log π(y|x): [fold, row, y] → [fold, row]"""
         return self.exponent(cost, y[:, :, None])[..., 0] - self.log_partition(cost)
 
     def log_marginal(self, normalised: Cost, y: Tensor) -> Tensor:
-        """log of the mean over the cost's rows of π(y|x), for each row of y [member, row]."""
+        """log of the mean over the cost's rows of π(y|x), for each row of y [fold, row]."""
         table = torch.cat([normalised.slopes, normalised.log_v[..., None]], dim=3).flatten(1, 2)
         rows = torch.cat([y, torch.ones_like(y[..., :1])], dim=2)
         sums = _LogSumExpOfProducts.apply(rows, table)
         return self(y)[:, 0] + sums - math.log(normalised.log_v.shape[2])
 
-    def served(self, member: int, centre: Floats, rotation: Floats) -> served.Potential:
+    def served(self, fold: int, centre: Floats, rotation: Floats) -> served.Potential:
         log_weights, means, covariances = (
-            each[member].detach().cpu().numpy().astype(np.float64)
+            each[fold].detach().cpu().numpy().astype(np.float64)
             for each in (self.log_weights, self.means, self.covariances)
         )
         form = Full((covariances + covariances.mT) / 2) if self._full else Diagonal(covariances)
         labels = None
         if self.log_odds is not None:
-            labels = Labels(self.log_odds[member, 0].detach().cpu().double().numpy(), self.sizes)
+            labels = Labels(self.log_odds[fold, 0].detach().cpu().double().numpy(), self.sizes)
         return served.Potential(centre, rotation, log_weights, means, form, labels=labels)
 
     def labelled(self, logits: Tensor, sizes: tuple[int, ...]) -> "Potential":
-        """With tables from `logits` [member, 1, component, label], if there are any."""
+        """With tables from `logits` [fold, 1, component, label], if there are any."""
         if not sizes:
             return self
         tables = [each.log_softmax(dim=3) for each in logits.split(list(sizes), dim=3)]
@@ -154,14 +154,14 @@ class Potential:
 
 
 def cost_of(cost: Cost, y: Tensor) -> Tensor:
-    """c(x, y) [member, row]"""
+    """c(x, y) [fold, row]"""
     return -(cost.log_v + (cost.slopes * y[:, None]).sum(dim=3)).logsumexp(dim=1)
 
 
 def inverse_ot_loss(
     potential: Potential, paired: Cost, paired_y: Tensor, unpaired: Cost, unpaired_y: Tensor
 ) -> Tensor:
-    """mean c(x,y) − mean f(y) + mean log Z(x), for each member."""
+    """mean c(x,y) − mean f(y) + mean log Z(x), for each fold."""
     return (
         cost_of(paired, paired_y).mean(dim=1)
         - potential(unpaired_y).mean(dim=(1, 2))

@@ -1,41 +1,24 @@
-"""A mixture of diagonal Gaussians and tables of labels for each member, by EM."""
+"""Each member's initial potential: a mixture of diagonal Gaussians and tables of labels."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from fewpair.training.mixture.closed_form import Potential
+from fewpair.training.stats.em import Prior, fit_diagonal
 
-_ITERATIONS = 40
-# Each variance is pulled towards that of the others as if by this many rows.
-_PRIOR_ROWS = 3.0
 MIN_VARIANCE = 1e-4
+_PRIOR = Prior(rows=3.0, floors=MIN_VARIANCE)
+_ROUNDS = 35
 
 
 def fit_clusters(points: Tensor, components: int, sizes: tuple[int, ...] = ()) -> Potential:
     """`points` is [member, row, y + label], in random order and with y about white."""
-    width, labels = points.shape[2] - sum(sizes), sum(sizes)
-    numbers, indicators = points.split([width, labels], dim=2)
-    means, variances = numbers[:, :components], torch.ones_like(numbers[:, :components])
-    log_weights = points.new_zeros(means.shape[:2])
-    overall = indicators.mean(dim=1, keepdim=True) + 0.5 / points.shape[1]
-    tallies = 4 * indicators[:, :components] + overall
-    powers = torch.cat([numbers, numbers.square(), indicators], dim=2)
-
-    def potential() -> Potential:
-        clusters = Potential(log_weights[:, None], means[:, None], variances[:, None])
-        return clusters.labelled(tallies.log()[:, None], sizes)
-
-    for iteration in range(_ITERATIONS if components > 1 else 1):
-        terms = potential().log_components(points)[:, 0]
-        # The first rounds are k-means, which spreads the components over the data.
-        hard = iteration < 5
-        shares = (terms * (50 if hard else 1)).softmax(dim=2)
-        counts = shares.sum(dim=1)[..., None] + 1e-3
-        means, squares, found = (shares.mT @ powers / counts).split([width, width, labels], dim=2)
-        tallies = found * counts + _PRIOR_ROWS * overall
-        if not hard or components == 1:
-            scatter = (squares - means.square()).clamp(min=0) * counts
-            pooled = scatter.sum(dim=1, keepdim=True) / points.shape[1]
-            variances = (scatter + _PRIOR_ROWS * pooled) / (counts + _PRIOR_ROWS) + MIN_VARIANCE
-            log_weights = (counts[..., 0] + 1).log().log_softmax(dim=1)
-    return potential()
+    members = [
+        fit_diagonal(rows, components, _PRIOR, _ROUNDS, sum(sizes)) for rows in points.cpu().numpy()
+    ]
+    fields = ((m.log_weights, m.means, m.covariances, np.log(m.probabilities)) for m in members)
+    log_weights, means, variances, log_probabilities = (
+        torch.tensor(np.stack(each)[:, None]).to(points) for each in zip(*fields, strict=True)
+    )
+    return Potential(log_weights, means, variances).labelled(log_probabilities, sizes)

@@ -1,4 +1,4 @@
-"""The networks behind a_m(x) and v_m(x), for several members at once."""
+"""The networks behind a_m(x) and v_m(x), for the models of all folds at once."""
 
 import itertools
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from fewpair.model.file.graph import Graph
 
 
 class StackedLinear(nn.Module):
-    """One linear layer for each member: [member, row, inputs] → [member, row, outputs]."""
+    """One linear layer for each fold: [fold, row, inputs] → [fold, row, outputs]."""
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
@@ -29,7 +29,7 @@ class StackedNetwork(nn.Module):
 
     def __init__(
         self,
-        members: int,
+        folds: int,
         sizes: Sequence[int],
         scale: float,
         generator: torch.Generator,
@@ -38,7 +38,7 @@ class StackedNetwork(nn.Module):
         super().__init__()
 
         def layer(inputs: int, outputs: int, gain: float) -> StackedLinear:
-            noise = torch.randn(members, inputs, outputs, generator=generator)
+            noise = torch.randn(folds, inputs, outputs, generator=generator)
             return StackedLinear(noise * gain / inputs**0.5)
 
         self.direct = layer(sizes[0], sizes[-1], scale)
@@ -66,7 +66,7 @@ class StackedNetwork(nn.Module):
         return graph("Add", direct, hidden) if self.layers else direct
 
     def first_hidden(self, inputs: Tensor) -> Tensor:
-        """The first member's last hidden layer [row, unit]."""
+        """The first fold's last hidden layer [row, unit]."""
         for layer in self.layers[:-1]:
             assert isinstance(layer, StackedLinear)
             inputs = nn.functional.silu(inputs @ layer.weight[0] + layer.bias[0])

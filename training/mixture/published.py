@@ -2,7 +2,6 @@
 
 import copy
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,17 +12,23 @@ from fewpair.model.arrays import Floats
 from fewpair.model.errors import InputError
 from fewpair.model.file.graph import Graph
 from fewpair.model.mixture.emission import log_masses
+from fewpair.model.mixture.entries import mixture_entries
+from fewpair.model.model import Model
 from fewpair.training.data.options import Options
+from fewpair.training.export.model_file import assemble
 from fewpair.training.export.solution import Solution
 from fewpair.training.export.summaries import SettingReport
 from fewpair.training.mixture.closed_form import Cost, Potential, inverse_ot_loss
-from fewpair.training.mixture.export import solution
+from fewpair.training.mixture.completion import completed
+from fewpair.training.mixture.configurations import Configuration, configurations_for
+from fewpair.training.mixture.export import marginal, verify
 from fewpair.training.mixture.networks import StackedNetwork
-from fewpair.training.mixture.settings import Setting, settings_for
-from fewpair.training.preprocess.problem import Problem
+from fewpair.training.preprocess.problem import Problem, indicated
+from fewpair.training.regression.mean import fit_mean
 from fewpair.training.runtime.adam import Adam
-from fewpair.training.runtime.monitor import Monitor
+from fewpair.training.runtime.device import choose_device
 from fewpair.training.runtime.stages import Stage
+from fewpair.training.scale.posterior import fit_posterior
 
 _BATCH = 128
 _FIRST_VARIANCE = 0.1
@@ -33,7 +38,7 @@ _REPORT_EVERY = 100
 class Published(nn.Module):
     def __init__(
         self,
-        setting: Setting,
+        configuration: Configuration,
         features: int,
         y: Tensor,
         labels: tuple[int, ...],
@@ -41,21 +46,21 @@ class Published(nn.Module):
         generator: torch.Generator,
     ) -> None:
         super().__init__()
-        self.gates, self.epsilon = setting.gates, options.epsilon
-        sizes, self.labels = [features, *setting.hidden], labels
-        self.v = StackedNetwork(1, [*sizes, setting.gates], 3**-0.5, generator)
-        self.a = StackedNetwork(1, [*sizes, setting.gates * y.shape[1]], 0.01, generator)
-        first = torch.randperm(max(len(y), setting.components), generator=generator) % len(y)
-        means, indicators = y[None, first[: setting.components]].split(
+        self.gates, self.epsilon = configuration.gates, options.epsilon
+        sizes, self.labels = [features, *configuration.hidden], labels
+        self.v = StackedNetwork(1, [*sizes, configuration.gates], 3**-0.5, generator)
+        self.a = StackedNetwork(1, [*sizes, configuration.gates * y.shape[1]], 0.01, generator)
+        first = torch.randperm(max(len(y), configuration.components), generator=generator) % len(y)
+        means, indicators = y[None, first[: configuration.components]].split(
             [y.shape[1] - sum(labels), sum(labels)], 2
         )
         self.means, self.label_logits = nn.Parameter(means.clone()), nn.Parameter(2 * indicators)
         self.log_variances = nn.Parameter(torch.full_like(self.means, math.log(_FIRST_VARIANCE)))
-        self.log_weights = nn.Parameter(torch.zeros(1, setting.components))
-        # With full covariances: how each component's axes lean, as a strictly lower triangle.
-        self.leans: nn.Parameter | None = None
+        self.log_weights = nn.Parameter(torch.zeros(1, configuration.components))
+        # With full covariances: each component's Cholesky off-diagonals.
+        self.off_diagonals: nn.Parameter | None = None
         if options.covariance == "full":
-            self.leans = nn.Parameter(torch.zeros(*self.means.shape, means.shape[2]))
+            self.off_diagonals = nn.Parameter(torch.zeros(*self.means.shape, means.shape[2]))
 
     def cost(self, x: Tensor) -> Cost:
         slopes = self.a(x).unflatten(2, (self.gates, -1)).transpose(1, 2)
@@ -63,32 +68,34 @@ class Published(nn.Module):
 
     def potential(self) -> Potential:
         covariances = self.epsilon * self.log_variances.exp()
-        if self.leans is not None:
+        if self.off_diagonals is not None:
             # L D Lᵀ, with L unit lower triangular, reaches every positive-definite matrix.
-            lower = self.leans.tril(-1) + torch.eye(self.means.shape[2]).to(self.means)
+            lower = self.off_diagonals.tril(-1) + torch.eye(self.means.shape[2]).to(self.means)
             covariances = (lower * covariances[..., None, :]) @ lower.mT
         own = Potential(self.log_weights[None], self.means[None], covariances[None])
         return own.labelled(self.label_logits[None], self.labels)
 
 
-def fit_published(
-    problem: Problem, options: Options, device: torch.device, monitor: Monitor
-) -> Solution:
-    (setting,) = settings_for(options)
+def fit_published(problem: Problem, stage: Stage) -> Solution:
+    options, device = problem.options, choose_device(problem.options.device)
+    (configuration,) = configurations_for(options)
     generator, pairs = torch.Generator().manual_seed(options.seed), problem.pairs
-    x, y = torch.tensor(problem.features), torch.tensor(problem.indicated, dtype=torch.float32)
+    points = np.c_[problem.transformed, problem.codes]
+    if np.isnan(problem.observed).any():
+        points = completed(problem, fit_mean(problem)).points
+    x = torch.tensor(problem.features)
+    y = torch.tensor(indicated(points, problem.y), dtype=torch.float32)
     starts = y[pairs:] if len(y) > pairs else y
-    trained = Published(setting, x.shape[1], starts, problem.y.sizes, options, generator)
+    trained = Published(configuration, x.shape[1], starts, problem.y.sizes, options, generator)
     # A thin full covariance can't be inverted in float32.
-    kind = torch.float32 if trained.leans is None else torch.float64
+    kind = torch.float32 if trained.off_diagonals is None else torch.float64
     trained, x, y = trained.to(device, kind), x.to(device, kind), y.to(device, kind)
     adam = Adam(
         [
-            ([*trained.v.parameters(), *trained.a.parameters()], setting.learning_rate),
-            (trained.parameters(recurse=False), setting.potential_learning_rate),
+            ([*trained.v.parameters(), *trained.a.parameters()], configuration.learning_rate),
+            (trained.parameters(recurse=False), configuration.potential_learning_rate),
         ]
     )
-    stage = Stage(monitor, setting.name)
     if (saved := stage.restore(device)) is not None:
         adam.load(saved["adam"])
         generator.set_state(saved["generator"])
@@ -105,9 +112,9 @@ def fit_published(
         paired, unpaired = trained.cost(x[rows]), trained.cost(x[batch(len(x))])
         return inverse_ot_loss(trained.potential(), paired, y[rows], unpaired, y[batch(len(y))])
 
-    while adam.steps < setting.steps:
+    while adam.steps < configuration.steps:
         try:
-            for _ in range(min(_REPORT_EVERY, setting.steps - adam.steps)):
+            for _ in range(min(_REPORT_EVERY, configuration.steps - adam.steps)):
                 adam.descend(loss())
             diverged = not adam.weights.isfinite().all()
         except torch.linalg.LinAlgError:  # type: ignore[attr-defined]  # public, yet not exported
@@ -119,12 +126,14 @@ def fit_published(
                 field="preset",
             )
         stage.checkpoint(state, device)
-        stage.report(adam.steps / setting.steps)
-    described = SettingReport(name=setting.name, objective=setting.objective, steps=setting.steps)
-    return replace(_export(trained.cpu().requires_grad_(False), problem), settings=[described])
+        stage.report(adam.steps / configuration.steps)
+    described = SettingReport(
+        name=configuration.name, objective=configuration.objective, steps=configuration.steps
+    )
+    return Solution(_export(trained.cpu().requires_grad_(False), problem, points), [described])
 
 
-def _export(trained: Published, problem: Problem) -> Solution:
+def _export(trained: Published, problem: Problem, points: Floats) -> Model:
     width, exact, graph = problem.y.width, copy.deepcopy(trained).double(), Graph()
     potential = exact.potential().served(0, np.zeros(width), np.eye(width))
     features = graph.input("features", ["row", problem.x.width])
@@ -139,4 +148,11 @@ def _export(trained: Published, problem: Problem) -> Solution:
         return exact.potential().log_prob(cost, torch.tensor(u[None]))[0].numpy()
 
     network = graph.finish({"gates": gates, "slopes": slopes})
-    return solution(network, [(potential, trained.gates)], log_prob, problem, 0.0, trained.epsilon)
+    tilted, untilted = [(potential, trained.gates)], marginal(points, potential, problem)
+    spec, entries = mixture_entries(network, tilted, untilted, trained.epsilon)
+    posterior = fit_posterior(
+        problem.sampled_x, problem.targets, problem.folds, problem.rng("posterior")
+    )
+    model = assemble(problem, spec, entries, posterior.spec(), posterior.network())
+    verify(model, problem, log_prob)
+    return model

@@ -1,6 +1,6 @@
 """The cost's quadratic term, ½ ‖t(x) − z · directions‖², from canonical correlations.
 
-It holds whatever is linear between x and y, and it tilts the start in closed form.
+It holds whatever is linear between x and y, and it tilts the proposal in closed form.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The neural fit from end to end: the start, the cost's warm-up, the descent and the export."""
+"""The neural fit from end to end: the proposal, the cost's warm-up, descent and export."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,10 +8,10 @@ import torch
 
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.file.manifest import Chain
-from fewpair.model.model import Model
 from fewpair.model.neural.distribution import NeuralDistribution
 from fewpair.model.neural.proposal import Proposal, ProposalParameters
 from fewpair.training.data.options import Options
+from fewpair.training.export.model_file import assemble
 from fewpair.training.export.solution import HeldOut, Solution
 from fewpair.training.export.summaries import SettingReport
 from fewpair.training.neural.choice import Choice, Trial, choose_cost
@@ -27,14 +27,15 @@ from fewpair.training.neural.sampler import Sampler
 from fewpair.training.preprocess.problem import Problem
 from fewpair.training.runtime.monitor import Monitor
 from fewpair.training.runtime.stages import stages
+from fewpair.training.scale.posterior import fit_posterior
 from fewpair.training.stats.pca import leading_axes
 
 _IMAGE_AXES = 100
-# Steps on images are far colder than Langevin dynamics proper: they sharpen the start.
+# Steps on images are far colder than Langevin dynamics proper: they sharpen the proposal.
 _IMAGE_STEP, _IMAGE_NOISE = 3.0, 0.005
 # The step times the cost's curvature. Beyond this, steps overshoot and spoil the image.
 _MAX_GAIN = 20.0
-# A step on a table, as a share of the start's variance in its narrowest direction.
+# A step on a table, as a share of the proposal's variance in its narrowest direction.
 _TABLE_STEP = 0.05
 # With fewer pairs, the descent would only teach the cost those pairs by heart.
 _PAIRS_TO_TRAIN_COST = 30
@@ -70,30 +71,31 @@ def _fit(prepared: Prepared, options: Options, device: torch.device, monitor: Mo
 
     next(bar)
     untilted, z = _untilted(problem, recipe, image, rng)
-    trial = Trial.of(problem.folds, len(z), recipe.held_pairs, rng)
+    trial = Trial.of(problem.folds.of_pair, len(z), recipe.held_pairs, rng)
     relations = fit_relations(problem.features, z, trial.folds, rng)
     linear = trial.table(
         lambda fold, rows, others: -relations[fold].costs(problem.features[rows], z[others])
     )
     choice = choose_cost(examples, trial, linear, recipe, options.seed, next(bar))
     relations = [relation.scaled(choice.strength) for relation in relations]
-    starts = [replace(untilted, directions=relation.directions) for relation in relations]
-    chain = _chain(recipe, choice, Proposal(starts[-1]), y)
+    proposals = [replace(untilted, directions=relation.directions) for relation in relations]
+    chain = _chain(recipe, choice, Proposal(proposals[-1]), y)
 
     def sampler(fold: int) -> Sampler:
         """The last is the model itself; the others have the cost of one fold."""
         terms = [(each.terms[fold], each.weight / chain.sharpness) for each in choice.chosen]
-        return Sampler(starts[fold], relations[fold], terms, f, chain, pull=not image)
+        return Sampler(proposals[fold], relations[fold], terms, f, chain, pull=not image)
 
     trained, cost_rate = sampler(-1), _cost_rate(recipe, choice, problem.pairs)
     history = descend(trained, examples, recipe, cost_rate, options.seed + 1, next(bar))
 
     next(bar)
     spec, entries = export(trained)
-
-    def verify(model: Model) -> None:
-        assert isinstance(model.distribution, NeuralDistribution)
-        compare(trained, model.distribution.langevin, problem.features[:16])
+    targets, rng = prepared.brief.targets, problem.rng("posterior")
+    posterior = fit_posterior(problem.sampled_x, targets, problem.folds, rng)
+    model = assemble(problem, spec, entries, posterior.spec(), posterior.network())
+    assert isinstance(model.distribution, NeuralDistribution)
+    compare(trained, model.distribution.langevin, problem.features[:16])
 
     views = [each.view for each in choice.chosen] + ["linear"] * bool(choice.strength)
     setting = SettingReport(
@@ -104,9 +106,7 @@ def _fit(prepared: Prepared, options: Options, device: torch.device, monitor: Mo
     )
     rolled_back = f"Training diverged and was rolled back {history.rollbacks} times."
     return Solution(
-        spec,
-        entries,
-        verify,
+        model,
         [setting],
         _held_out(sampler, trial.held, x, problem, *(_HELD_IMAGES if image else _HELD_ROWS)),
         warnings=[f"{rolled_back} Look at the samples."] if history.rollbacks else [],
@@ -116,7 +116,7 @@ def _fit(prepared: Prepared, options: Options, device: torch.device, monitor: Mo
 def _untilted(
     problem: Problem, recipe: Recipe, image: bool, rng: np.random.Generator
 ) -> tuple[ProposalParameters, Floats]:
-    """The start without its tilt, and every y in its coordinates."""
+    """The proposal without its tilt, and every y in its coordinates."""
     centre = problem.transformed.mean(axis=0)
     centred = problem.transformed - centre
     if image:
@@ -126,16 +126,18 @@ def _untilted(
         axes = np.eye(len(centre))
     z = (centred @ axes.T.astype(centred.dtype)).astype(float)
     clusters = fit_clusters(z, recipe.components, rng)
-    return ProposalParameters(centre.astype(float), axes, *clusters, np.zeros((len(axes), 1))), z
+    mixture = clusters.log_weights, clusters.means, clusters.covariances
+    return ProposalParameters(centre.astype(float), axes, *mixture, np.zeros((len(axes), 1))), z
 
 
-def _chain(recipe: Recipe, choice: Choice, start: Proposal, y: Domain) -> Chain:
+def _chain(recipe: Recipe, choice: Choice, proposal: Proposal, y: Domain) -> Chain:
     steps, candidates = recipe.langevin_steps, recipe.candidates
     if y.shape:
         # The pick takes the cost at its held-out weight; steps this long need it gentler.
         weight = sum(each.weight for each in choice.chosen)
-        bend = sum(each.weight * each.terms[-1].curvature(y.rows[-64:]) for each in choice.chosen)
-        sharpness = max(1.0, weight / SCALE, _IMAGE_STEP * bend / _MAX_GAIN)
+        some = y.rows[-64:]
+        curvature = sum(each.weight * each.terms[-1].curvature(some) for each in choice.chosen)
+        sharpness = max(1.0, weight / SCALE, _IMAGE_STEP * curvature / _MAX_GAIN)
         return Chain(
             candidates=candidates,
             sharpness=sharpness,
@@ -144,7 +146,7 @@ def _chain(recipe: Recipe, choice: Choice, start: Proposal, y: Domain) -> Chain:
             noise=_IMAGE_NOISE,
             bound=1.0,
         )
-    narrowest = np.linalg.svd(start.factors, compute_uv=False)[:, -1] ** 2
+    narrowest = np.linalg.svd(proposal.factors, compute_uv=False)[:, -1] ** 2
     step_size = _TABLE_STEP * float(np.median(narrowest))
     return Chain(
         candidates=candidates,

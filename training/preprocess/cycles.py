@@ -10,10 +10,8 @@ DAY = 86400.0
 # Each cycle's period, how many times the pairs must have gone round it, and its most harmonics.
 _CYCLES = ((DAY, 1.5, 4), (7 * DAY, 2.0, 3), (365.2425 * DAY, 0.9, 2))
 _PAIRS_PER_WAVE = 8
-# A wave can't be followed across a gap in its phases of more than this share of it.
-_WIDEST_GAP = 0.51
-# In nats over all the pairs: what a cycle must gain, since chance alone gains some.
-_TOLL = 3.0
+# In nats over all the pairs, since chance alone gains some: for a cycle, and for each wave.
+_CYCLE_PENALTY, _WAVE_PENALTY = 3.0, 0.5
 
 
 def periods_of(seconds: Floats, others: Floats, y: Floats) -> list[float]:
@@ -32,9 +30,11 @@ def periods_of(seconds: Floats, others: Floats, y: Floats) -> list[float]:
             continue
         phases = np.unique(seconds % period / period)
         gap = np.diff(phases, append=phases[0] + 1).max()
-        most = min(harmonics, len(y) // _PAIRS_PER_WAVE, int(_WIDEST_GAP / gap))
-        # A log that stops at night still has a first wave by day.
+        # Nyquist's limit: a wave can't be followed across a gap of more than half its length.
+        most = min(harmonics, len(y) // _PAIRS_PER_WAVE, int(0.5 / gap + 1e-9))
+        # A log that stops at night has a wide gap, but its daytime hours still fix one wave.
         most = max(most, len(phases) > 3 and period == DAY)
         tries = [chosen + [period / n for n in range(1, count + 1)] for count in range(most + 1)]
-        chosen = min(tries, key=lambda own: loss(own) + _TOLL * (own != tries[0]) + 0.5 * len(own))
+        penalties = [_CYCLE_PENALTY * (n > 0) + _WAVE_PENALTY * n for n in range(most + 1)]
+        chosen = tries[np.add(list(map(loss, tries)), penalties).argmin()]
     return chosen

@@ -1,26 +1,25 @@
-"""Whether the pairs were recorded in a row, or were only sorted."""
+"""Whether the pairs were recorded in time order, or were only sorted."""
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from scipy.special import ndtri
 
 from fewpair.model.arrays import Floats, Integers
 from fewpair.training.data.rows import Data
-from fewpair.training.preprocess.rough import numbers_of, rough_features, standardised
+from fewpair.training.preprocess.rough import FALSE_ALARM, numbers_of, rough_features, standardised
 from fewpair.training.stats.ridge import left_out_errors
 
 _MAX_ROWS, _LEAST_ROWS = 2000, 25
-# In standard errors of a correlation.
-_SIGNIFICANT = 3.3
-_MOSTLY = 0.88
-_MAX_KEYS, _KNOTS = 6, 8
+_MOSTLY = 0.88  # of a column's steps go one way, if it is sorted or swept
+_KNOTS = 8
 
 
 def order_matters(data: Data, groups: Integers) -> bool:
-    """Whether a pair's error is like the next one's, for a reason that x does not give."""
+    """Whether residuals are autocorrelated, beyond what sorting or a similar x explains."""
     rows = np.sort(np.unique(groups, return_index=True)[1])[:_MAX_ROWS]
     y = standardised(rough_features(data.y, data.pairs)[rows])
     numbers = numbers_of(data.y, data.pairs)[rows].T
-    if len(rows) < _LEAST_ROWS or any(_mostly_one_way(each[each == each], 1) for each in numbers):
+    if len(rows) < _LEAST_ROWS or any(_mostly_one_way(each[each == each]) for each in numbers):
         return False
     runs = _sorted_runs(data, rows)
     if runs[-1] >= len(rows) / 2 or not y.size:
@@ -30,11 +29,12 @@ def order_matters(data: Data, groups: Integers) -> bool:
     means = np.array([np.bincount(runs, column) for column in errors.T]) / np.bincount(runs)
     errors = standardised(errors - means.T[runs])
     by_row = (errors[1:] * errors[:-1]).mean(axis=0)
-    needed = (_SIGNIFICANT + np.log(y.shape[1]) / 3) / np.sqrt(len(rows))
+    standard_error = 1 / np.sqrt(len(rows))
+    needed = -ndtri(FALSE_ALARM / (2 * y.shape[1])) * standard_error
     if by_row.max() <= needed:
         return False
     by_x = (errors * errors[_most_alike(features)]).mean(axis=0)
-    return bool(((by_row > needed) & (by_row > by_x + needed / 3)).any())
+    return bool(((by_row > needed) & (by_row > by_x + standard_error)).any())
 
 
 def _most_alike(features: Floats) -> Integers:
@@ -52,7 +52,7 @@ def _sorted_runs(data: Data, rows: Integers) -> Integers:
     above = np.maximum.accumulate(np.where(y == y, np.arange(len(y))[:, None], (y == y).argmax(0)))
     columns = np.c_[data.x.cells[rows], np.take_along_axis(y, above, 0)].T
     labels = {*data.x.labels, *(len(data.x.names) + at for at in data.y.labels)}
-    for _ in range(_MAX_KEYS):
+    for _ in columns:
         keys = (at for at, each in enumerate(columns) if _is_key(each, runs, at in labels))
         key = next(keys, None)
         if key is None or _counts_time(data, key):
@@ -76,7 +76,7 @@ def _is_key(values: Floats, runs: Integers, labels: bool) -> bool:
 
 
 def _counts_time(data: Data, column: int) -> bool:
-    """Whether it is an x column that goes on where the pairs end."""
+    """Whether it is an x column whose unpaired rows lie beyond the pairs, as a counter's do."""
     if column >= len(data.x.names) or column in {*data.x.labels, *data.x.times}:
         return False
     paired, unpaired = np.split(data.x.cells[:, column], [data.pairs])
@@ -91,12 +91,12 @@ def _curves(data: Data, rows: Integers) -> list[Floats]:
     """
     numbers = standardised(numbers_of(data.x, data.pairs)[rows])
     levels = np.linspace(0, 1, _KNOTS + 2)[1:-1]
-    climbing = [each for each in numbers.T if _mostly_one_way(each, 10)]
+    climbing = [each for each in numbers.T if _mostly_one_way(each)]
     sweeps = [each for each in climbing if np.ptp(np.sign(np.diff(each))) == 2]
-    return [(each[:, None] - np.quantile(each, levels)).clip(min=0) for each in sweeps[:_MAX_KEYS]]
+    return [(each[:, None] - np.quantile(each, levels)).clip(min=0) for each in sweeps]
 
 
-def _mostly_one_way(values: Floats, least_steps: int) -> bool:
+def _mostly_one_way(values: Floats) -> bool:
     steps = np.diff(values)
     up, down = (steps > 0).sum(), (steps < 0).sum()
-    return bool(up + down >= least_steps and max(up, down) >= _MOSTLY * (up + down))
+    return bool(up + down and max(up, down) >= _MOSTLY * (up + down))

@@ -1,4 +1,6 @@
-"""An outlier, as the report names it."""
+"""The outliers that were read as missing, as the report counts and names them."""
+
+from dataclasses import dataclass, field
 
 from fewpair.training.stats.part import ReportPart
 
@@ -8,3 +10,9 @@ class WildCell(ReportPart):
 
     place: str
     column: str
+
+
+@dataclass(frozen=True)
+class Outliers:
+    count: int = 0
+    named: list[WildCell] = field(default_factory=list)  # the first 50

@@ -1,28 +1,35 @@
-"""From cells to the arrays that are fitted: features of x, transformed y, and folds."""
+"""What is fitted: features of x, transformed y, and folds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from fewpair.model.arrays import Flags, Floats, Integers
+from fewpair.model.arrays import Flags, Floats
 from fewpair.model.columns import Layout, Outcomes
-from fewpair.model.errors import InputError
 from fewpair.model.inputs.encoding import Encoder
-from fewpair.training.data.rows import MAX_MAGNITUDE, Data, Side
-from fewpair.training.preprocess.encoder import fit_encoder
-from fewpair.training.preprocess.folds import Folds, make_folds
-from fewpair.training.preprocess.ranges import (
-    spread_ties,
-    tie_means,
-)
-from fewpair.training.preprocess.repeats import samples_of
-from fewpair.training.preprocess.x_columns import describe_x
-from fewpair.training.preprocess.y_columns import describe_y
+from fewpair.model.mixture.low_rank import LowRank
+from fewpair.training.data.options import Options
+from fewpair.training.data.rows import Data
+from fewpair.training.preprocess.folds import Folds
+from fewpair.training.preprocess.outlier_cell import Outliers
+from fewpair.training.preprocess.wide_x import Reduced
 
-# More unpaired rows than a fit's minibatches could make use of.
-POOL_ROWS = 100_000
-_POOL_NUMBERS = 20_000_000
-_ENCODED_AT_ONCE = 8192
+# The least variance of a transformed y. The served network works in float32, and a narrower answer
+# would be off by more than its own width.
+LEAST_VARIANCE = 1e-8
+_SAMPLED_X = 4000
+
+
+@dataclass(frozen=True)
+class WideY:
+    """The user's y, where a few components of it are fitted in its place."""
+
+    y: Outcomes
+    observed: Floats  # [row, column]
+    low_rank: LowRank
+    base: Floats | None  # [pair, y]: x as a u, if y is x plus a correction
+    missed: Floats  # [pair]: the squared length of what the other folds' axes miss
 
 
 @dataclass(frozen=True)
@@ -30,122 +37,62 @@ class Problem:
     """Each side's pairs come first. Its unpaired rows follow in random order, so that any run of
     them is a fair sample."""
 
-    y: Outcomes
+    data: Data
+    options: Options
     encoder: Encoder
     features: Floats  # [row, feature], float32
-    transformed: Floats  # [row, y]: u, with ties spread out
-    codes: Floats  # [row, label column]
-    observed: Floats  # [row, column]: the same rows as they were read
-    pairs: int
-    expected: Floats  # [pair, y]: u, with each tie at its mean, and NaN until its gaps are drawn
-    held_out: Folds
-    remoteness: Floats  # [pair]: from the other folds
-    outside: float | None  # the share of the unpaired x that is unlike the pairs
-    one_scale: bool = False  # whether a row's stretch is the same for all of y
+    unusual: Flags  # [row of x]: flagged for its cells alone, such as a label that no pair has
+    y: Outcomes
+    observed: Floats  # [row, column]: y as it was read
+    transformed: Floats  # [row, y]: u, with tied values spread over their intervals
+    expected: Floats  # [pair, y]: u with no noise added, and NaN where it is missing
+    folds: Folds
+    outliers: Outliers
+    reduced_x: Reduced | None = None
+    wide_y: WideY | None = None
+
+    @property
+    def pairs(self) -> int:
+        return self.data.pairs
 
     @property
     def x(self) -> Layout:
         return self.encoder.layout
 
     @property
-    def folds(self) -> Integers:
-        """[pair]: the member that holds it out."""
-        return self.held_out.of_pair
+    def codes(self) -> Floats:
+        """[row, label column]"""
+        return self.observed[:, self.y.labels_at]
 
     @property
-    def members(self) -> int:
-        return int(self.folds.max()) + 1
+    def users_y(self) -> "Problem | WideY":
+        """Whichever has `y` and `observed` as the user gave them."""
+        return self.wide_y or self
 
-    @property
-    def indicators(self) -> Flags:
-        """[pair, feature]: whether the feature is that of one of the pair's categories."""
-        first, categories = self.x.numbers.width, self.x.categories
-        has = np.zeros((self.pairs, self.x.width), bool)
-        block = slice(first, first + categories.width)
-        has[:, block] = self.features[: self.pairs, block] + categories.shares > 0.99
-        return has
+    @cached_property
+    def sampled_x(self) -> Floats:
+        """The pairs' features, and those of enough unpaired rows, in float64."""
+        return self.features[: self.pairs + _SAMPLED_X].astype(float)
 
-    @property
-    def points(self) -> Floats:
-        """[row, point]: as the served mixture has them."""
-        return np.c_[self.transformed, self.codes]
+    @cached_property
+    def targets(self) -> Floats:
+        """[pair, y + label]: `expected` and the labels' indicators, without a spare coordinate."""
+        labels = indicators_of(self.codes[: self.pairs], self.y.sizes)
+        return np.c_[self.expected[:, self.y.has_spare :], labels]
 
-    @property
-    def indicated(self) -> Floats:
-        """[row, y + label]: as torch has them."""
-        return indicated(self.points, self.y)
-
-    def squared_errors(self, held_out: Floats) -> Floats:
-        """[y]: the mean over the pairs' filled cells, and never 0."""
-        counts = np.maximum((~np.isnan(self.expected)).sum(axis=0), 1)
-        return np.nansum((held_out - self.expected) ** 2, axis=0) / counts + 1e-20
+    def rng(self, purpose: str) -> np.random.Generator:
+        """Each purpose has a stream of its own, so that the order of the work doesn't matter."""
+        return np.random.default_rng([self.options.seed, *purpose.encode()])
 
 
 def indicators_of(codes: Floats, sizes: tuple[int, ...]) -> Floats:
     """[..., label column] → [..., label], with NaN for an empty cell."""
-    own = codes.repeat(sizes, axis=-1)
-    return np.where(np.isnan(own), np.nan, own == [code for size in sizes for code in range(size)])
+    wide = codes.repeat(sizes, axis=-1)
+    every = [code for size in sizes for code in range(size)]
+    return np.where(np.isnan(wide), np.nan, wide == every)
 
 
 def indicated(points: Floats, y: Outcomes) -> Floats:
     """[..., point] → [..., y + label]"""
     labels = indicators_of(points[..., y.width :], y.sizes)
     return np.concatenate([points[..., : y.width], labels], axis=-1)
-
-
-def prepare(
-    data: Data, rng: np.random.Generator, *, plain: bool = False, plain_y: bool = False
-) -> Problem:
-    """With `plain`, columns are only standardised, and with `plain_y` those of y."""
-    pairs = data.pairs
-    data = replace(data, x=_pool(data.x, pairs, rng), y=_pool(data.y, pairs, rng))
-    observed, described = data.y.cells, describe_y(data, plain=plain or plain_y)
-    y, shaped = described.outcomes, described.shaped
-    transformed = np.column_stack([spread_ties(each, rng.random(len(observed))) for each in shaped])
-    expected = np.column_stack([tie_means(each, pairs) for each in shaped])
-    empty, codes = np.isnan(y.numbers_of(observed[:pairs])), observed[:, y.labels_at]
-    expected[empty] = np.nan
-    designed = [observed[:pairs, at] for at in described.designed]
-    folds = make_folds(data, samples_of(data), [e for e in designed if np.isfinite(e).all()], rng)
-    paired = np.c_[
-        np.where(empty, np.nan, transformed[:pairs]), indicators_of(codes[:pairs], y.sizes)
-    ]
-    x_columns, cells = describe_x(data.x, paired[:, y.has_spare :], bend=described.bend_x)
-    encoder, remoteness = fit_encoder(Layout(x_columns), cells, folds, rng)
-    starts = range(0, len(cells), _ENCODED_AT_ONCE)
-    encoded = [encoder(cells[start : start + _ENCODED_AT_ONCE]) for start in starts]
-    features = np.concatenate([each.given.features for each in encoded])
-    unfamiliar = np.concatenate([each.unfamiliar for each in encoded])[pairs:]
-    outside = float(unfamiliar.mean()) if len(unfamiliar) else None
-    return Problem(
-        y,
-        encoder,
-        features,
-        transformed,
-        codes,
-        observed,
-        pairs,
-        expected,
-        folds,
-        remoteness,
-        outside,
-    )
-
-
-def _pool(side: Side, pairs: int, rng: np.random.Generator) -> Side:
-    """Every pair, and at most POOL_ROWS unpaired rows taken at random."""
-    unpaired = len(side.cells) - pairs
-    count = min(unpaired, POOL_ROWS, _POOL_NUMBERS // len(side.names))
-    pooled = replace(side, block=None).take(
-        np.r_[np.arange(pairs), pairs + rng.choice(unpaired, count, replace=False)]
-    )
-    spans = np.fmax.reduce(pooled.cells) - np.fmin.reduce(pooled.cells)
-    for name, span in zip(side.names, spans, strict=True):
-        # Its variance would underflow.
-        if 0 < span < 1 / MAX_MAGNITUDE:
-            raise InputError(
-                f"column {name!r} varies by only {span:.3g}, and the limit is "
-                f"{1 / MAX_MAGNITUDE:g}: give it in a smaller unit, or as a logarithm",
-                column=name,
-            )
-    return pooled

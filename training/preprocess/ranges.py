@@ -14,11 +14,16 @@ from fewpair.model.columns import NumberColumn, Transform
 from fewpair.training.preprocess.transforms import MAX_LEVELS, fit_transform, forward
 
 Bounds = tuple[float | None, float | None]
-# How many rows the noise should have carried past a natural end, for there being none to count.
-_CROSSINGS, _CROSSINGS_OF_COUNTS = 3.0, 0.3
-# Levels were set by design if x tells them apart by this many of its own deviations.
+# An end is real if so many rows would have passed it otherwise, and none has: the rule of three.
+_CROSSINGS = 3.0
+_CROSSINGS_OF_COUNTS = 0.3  # whole numbers that are never negative are probably counts anyway
+_PILED = 3  # Poisson deviations by which an end's count exceeds that of so many neighbours
+_ROWS_PER_LEVEL = 8
+_RARE = 0.02  # among consecutive whole numbers, a rarer value suggests a tail of others
+_DISTINCT = 0.75  # a column with fewer distinct values for each row was rounded
+# Levels were set by design if x's predictions of them lie so many deviations apart.
 _DESIGNED = 7.0
-_FOLLOWS = 0.5  # the noise, over y's deviation
+_TIE_POINTS = 16
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class Shaped:
 
 def plain_y(name: str, values: Floats, bounds: Bounds = (None, None)) -> Shaped:
     """Standardised, and nothing more."""
-    transform = fit_transform(values, bend=False)
+    transform = fit_transform(values, asinh=False)
     points = forward(transform, values)
     levels = [float(values[0])] if values.min() == values.max() else None
     column = NumberColumn(
@@ -59,14 +64,14 @@ def is_designed(paired: Floats, predicted: Floats) -> bool:
 def shape_y(
     name: str, values: Floats, transform: Transform, errors: Floats, bounds: Bounds
 ) -> Shaped:
-    """`errors` are a rough regression's at the first values, and `bounds` the user's."""
+    """`errors` are a rough regression's at the first values. `bounds` overrule those found."""
     distinct, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
     rows = len(values)
-    whole = bool((distinct == np.rint(distinct)).all()) and abs(distinct).max() < 2**53
-    few = len(distinct) <= MAX_LEVELS and rows >= 8 * len(distinct)
+    whole = bool((distinct == np.rint(distinct)).all()) and np.spacing(abs(distinct).max()) <= 1
+    few = len(distinct) <= MAX_LEVELS and rows >= _ROWS_PER_LEVEL * len(distinct)
     counting = whole and np.median(np.diff(distinct, prepend=distinct[0] - 1)) == 1
     # A rare value shows that there are others still to see.
-    recur = few and counts.min() >= (0.02 * rows if counting else 2)
+    recur = few and counts.min() >= (_RARE * rows if counting else 2)
     if few and _is_reading(values, errors, distinct):
         few = recur = False
     if len(distinct) == 1 or recur:
@@ -86,7 +91,7 @@ def shape_y(
         whole &= all(end is None or end == round(end) for end in (low, high))
         column = NumberColumn(name=name, transform=transform, low=low, high=high, whole=whole)
         # A rounded reading stands for its whole step; left exact, it would attract a spike.
-        step = float(np.diff(distinct).min()) if len(distinct) < 0.75 * rows else 0.0
+        step = float(np.diff(distinct).min()) if len(distinct) < _DISTINCT * rows else 0.0
         lower, upper = distinct - step / 2, distinct + step / 2
         if low == distinct[0]:
             lower[0], upper[0] = -np.inf, distinct[0] + 0.5 * whole
@@ -98,11 +103,11 @@ def shape_y(
 
 
 def _is_reading(values: Floats, errors: Floats, distinct: Floats) -> bool:
-    """Whether it follows x in even steps, and seems to end only where the pairs' x does."""
+    """Whether y is a rounded measurement: it follows x in even steps, and ends where x does."""
     steps, noise = np.diff(distinct), float(np.sqrt(np.mean(errors**2))) + 1e-300
-    if len(steps) < 3 or np.ptp(steps) > 1e-6 * steps[0] or noise > _FOLLOWS * values.std():
+    if len(steps) < 3 or not np.allclose(steps / steps[0], 1) or noise > values.std() / 2:
         return False
-    # Scales count from 0 or 1, or out from 0 both ways.
+    # A rating scale starts at 0 or 1, or is symmetric about 0.
     if distinct[0] in (0, steps[0], -distinct[-1]):
         return False
     predicted = values[: len(errors)] - errors
@@ -116,11 +121,11 @@ def _forward_edges(transform: Transform, edges: Floats) -> Floats:
 
 def _is_piled(counts: Integers, few: bool) -> bool:
     """Whether the last of the distinct values is too common for there to be more beyond it."""
-    beside = max(1.0, float(np.median(counts[-4:-1])))
-    if counts[-1] >= max(3, 0.002 * counts.sum()) and counts[-1] > beside + 3 * np.sqrt(beside):
+    beside = max(1.0, float(np.median(counts[:-1][-_PILED:])))
+    if counts[-1] > beside + _PILED * np.sqrt(beside):
         return True
-    # On a short scale, the next value would have turned up by now.
-    return bool(few and counts[-1] ** 2 >= 2 * counts[-2] and counts[-1] >= 3)
+    # On a short scale, if counts fell off geometrically the next value would have turned up.
+    return bool(few and counts[-1] ** 2 >= 2 * counts[-2] and counts[-1] >= _PILED)
 
 
 def _natural_ends(
@@ -144,17 +149,17 @@ def _natural_ends(
     top = 1.0 if values.max() <= 1 else 100.0
     if high is None and not low and values.max() <= top:
         above = crossings(top, 1)
-        # The two ends of a proportion vouch for each other.
+        # For a proportion, the evidence at its two ends adds up.
         if (low == 0 or below >= 1) and above >= 1 and below + above >= _CROSSINGS:
             return 0.0, top
     return low, high
 
 
-def _latent_normal(edges: Floats, shares: Floats, weights: Integers) -> tuple[float, float]:
-    """The normal whose CDF comes nearest to `shares` at `edges`."""
+def _latent_normal(edges: Floats, below: Floats, weights: Integers) -> tuple[float, float]:
+    """The normal whose CDF comes nearest to `below` at `edges`."""
     if not len(edges):
         return 0.0, 1.0
-    scores = ndtri(shares)
+    scores = ndtri(below)
     deviation = float(np.polyfit(scores, edges, 1)[0]) if len(edges) > 1 else 1.0
     return float(np.average(edges - deviation * scores, weights=weights)), deviation
 
@@ -166,6 +171,6 @@ def spread_ties(shaped: Shaped, uniform: Floats) -> Floats:
 
 def tie_means(shaped: Shaped, rows: int) -> Floats:
     """The mean of `spread_ties` for each of the first cells."""
-    uniform = (np.arange(16)[:, None] + 0.5) / 16
+    uniform = (np.arange(_TIE_POINTS)[:, None] + 0.5) / _TIE_POINTS
     ends = shaped.lower[:rows], shaped.upper[:rows]
     return truncated_normal(shaped.mean, shaped.deviation, *ends, uniform).mean(axis=0)

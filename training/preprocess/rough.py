@@ -7,6 +7,8 @@ import numpy as np
 from fewpair.model.arrays import Floats
 from fewpair.training.data.rows import Side
 
+# Levels of significance. The first is for adding to the model, and the second for judging rows.
+FALSE_ALARM, UNLIKELY = 0.001, 0.01
 _MAX_INDICATORS = 300
 
 
@@ -28,9 +30,9 @@ def rough_features(side: Side, rows: int, without: Collection[int] = ()) -> Floa
     """The first rows' standardised numbers, and indicators of the categories that repeat."""
     blocks = [standardised(numbers_of(side, rows))]
     if side.scales:
-        # A block's components, which come last, keep their own scales.
-        scales, own = np.array(list(side.scales.values())), side.cells[:rows, list(side.scales)]
-        spreads = np.sqrt(np.nan_to_num(np.nanvar(own, axis=0)))
+        # A block's components, which come last, keep their relative scales.
+        scales, cells = np.array(list(side.scales.values())), side.cells[:rows, list(side.scales)]
+        spreads = np.sqrt(np.nan_to_num(np.nanvar(cells, axis=0)))
         blocks[0][:, -len(scales) :] *= np.where(scales > 0, spreads / (scales + 1e-300), 1.0)
     for index in (each for each in side.labels if each not in without):
         codes, counts = np.unique(

@@ -1,94 +1,115 @@
-"""The transform of one numeric column."""
+"""The transform of one numeric column, from the shape of its values alone."""
 
 import numpy as np
 from scipy.special import ndtri
 
 from fewpair.model.arrays import Floats
 from fewpair.model.columns import Transform
-from fewpair.model.columns.transforms import Transforms
+from fewpair.model.columns.relations import PRECISION
+from fewpair.model.columns.transforms import MAX_KNOT, Transforms
 
-MAX_LEVELS = 10
-_QUANTILES = 400
-_MIN_ROWS_FOR_SHAPE = 15
-_DECADES = 100.0
-# A bend must leave at most this share of the straight column's misfit to a normal, and mend
-# at least this much of it; otherwise it would spoil linear relations for little.
-_BEND_RATIO, _BEND_GAIN = 0.5, 0.04
-# A normal sample's own misfit is about 2 / rows, which must not pass for skew.
-_BEND_NOISE = 4.0
+MAX_LEVELS = 10  # a column with no more values than this may be discrete, and shows no shape
+_MIN_ROWS = 15  # nor do fewer rows than this
+_QUANTILES = 400  # at most about so many values are compared with a normal's
+_TAIL = 0.02  # the share of the sizes, at each end, that a span of decades leaves out
+_DECADE = 10.0
+# Of asinh's linear part, relative to the column's spread.
+_WIDTHS = np.array([2, 1, 0.5, 0.25, 0.1, 0.03])
+# A transform spoils linear relations, so it must halve the misfit to a normal, and gain this too.
+_MIN_GAIN = 0.04
+# The share of the best gain that may be given up for a logarithm, and for a gentler curve.
+_FOR_LOGARITHM, _FOR_GENTLER = 0.25, 0.1
+_KNOT_MARGIN = 1.0  # as an angle: the tangent starts about e times as far out as the data ends
 
 
 def forward(transform: Transform, values: Floats) -> Floats:
     return Transforms([transform]).forward(values[:, None])[:, 0]
 
 
-def fit_transform(values: Floats, bend: bool) -> Transform:
-    """Standardise, after an asinh if that brings a skewed or heavy-tailed column near normal."""
+def without_knot(transform: Transform) -> Transform:
+    """For measuring values far beyond those that it was fitted to."""
+    return transform.model_copy(update={"knot": MAX_KNOT})
+
+
+def fit_transform(values: Floats, asinh: bool) -> Transform:
+    """Standardises. With `asinh`, it first transforms a skewed or heavy-tailed column."""
     centre, scale = float(np.median(values)), float(np.std(values - values[0]))
-    best = Transform(centre=centre, scale=scale or abs(centre) or 1.0)
-    if bend and len(values) >= _MIN_ROWS_FOR_SHAPE:
-        best = _bent(np.sort(values), best)
-    elif bend and _spans_decades(values) and _middle_spans_a_decade(values):
-        return logarithm(values)
-    return _standardising(best, values)
+    raw = Transform(centre=centre, scale=scale or abs(centre) or 1.0)
+    return _standardising(_nearest_normal(np.sort(values), raw) if asinh else raw, values)
 
 
 def logarithm(values: Floats) -> Transform:
     """For values of one sign, or zero. Far from 0, asinh is a logarithm."""
+    return _standardising(_logarithm(values), values)
+
+
+def _logarithm(values: Floats) -> Transform:
     sizes = abs(values[values != 0])
-    # It must turn straight to reach any zeros, and otherwise does so far below every value.
-    scale = np.quantile(sizes, 0.02) if len(sizes) < len(values) else sizes.min() * 1e-6
-    return _standardising(Transform(centre=0.0, scale=scale, bent=True), values)
+    # It must turn linear to reach any zeros, and otherwise does so far below every value.
+    scale = np.quantile(sizes, _TAIL) if len(sizes) < len(values) else sizes.min() * PRECISION
+    return Transform(centre=0.0, scale=scale, bent=True)
 
 
 def _standardising(transform: Transform, values: Floats) -> Transform:
-    points = forward(transform.model_copy(update={"shift": 0.0, "unit": 1.0}), values)
-    update = {"shift": float(points.mean()), "unit": float(points.std()) or 1.0}
+    angles = forward(transform, values)
+    update = {"shift": float(angles.mean()), "unit": float(angles.std()) or 1.0}
+    if transform.bent:
+        # The next value may pass the greatest by about the spacing of those so far.
+        reach = abs(angles).max() + np.ptp(angles) / len(angles)
+        update["knot"] = min(float(reach) + _KNOT_MARGIN, MAX_KNOT)
     return transform.model_copy(update=update)
 
 
-def _bent(ordered: Floats, straight: Transform) -> Transform:
-    low, high = ordered[0], ordered[-1]
+def _nearest_normal(ordered: Floats, raw: Transform) -> Transform:
+    """The simplest transform that brings the values nearly as close to a normal as any does."""
     # Values piled up at an end stand for anything beyond it, so they say nothing of the shape.
-    positions = np.flatnonzero((ordered > low) & (ordered < high))
+    positions = np.flatnonzero((ordered > ordered[0]) & (ordered < ordered[-1]))
     positions = positions[:: max(1, len(positions) // _QUANTILES)]
     inner, scores = ordered[positions], ndtri((positions + 0.5) / len(ordered))
+    if len(ordered) < _MIN_ROWS:
+        return _logarithm(ordered) if _is_plainly_logarithmic(ordered) else raw
     if len(np.unique(inner)) <= MAX_LEVELS:
-        return straight
+        return raw
+    logarithms = [_logarithm(ordered)] if _spans_decades(ordered) else []
+    candidates = [raw, *logarithms, *_curves(ordered, inner, raw.scale)]
+    points = Transforms(candidates).forward(inner[:, None].repeat(len(candidates), axis=1))
+    misfits = 1 - np.corrcoef(scores, points, rowvar=False)[0, 1:] ** 2
+    before, best = misfits[0], misfits.min()
+    noise = 2 / len(ordered)  # about a normal sample's misfit, which must not pass for skew
+    if before - best < max(best, _MIN_GAIN + 2 * noise):
+        return raw
+    allowances = np.where([each in logarithms for each in candidates], _FOR_LOGARITHM, _FOR_GENTLER)
+    return candidates[np.argmax(misfits <= best + allowances * (before - best))]
 
-    def misfit(transform: Transform) -> float:
-        return 1 - np.corrcoef(forward(transform, inner), scores)[0, 1] ** 2
 
+def _curves(ordered: Floats, inner: Floats, deviation: float) -> list[Transform]:
+    """A grid of asinh transforms, the gentlest first."""
     middle = float(np.median(inner))
-    quartiles = np.subtract(*np.quantile(inner, [0.75, 0.25])) or straight.scale
-    bends = [(middle, quartiles * width) for width in (2, 1, 0.5)]
-    for end, away in ((low, -1), (high, 1)):
-        reach = abs(middle - end)
-        # Centred beyond the end, asinh is a logarithm of the distance from there.
-        bends += [
-            (end + away * reach * gap, reach * gap / 2) for gap in (2, 1, 0.5, 0.25, 0.1, 0.03)
-        ]
-    candidates = [Transform(centre=centre, scale=scale, bent=True) for centre, scale in bends]
-    logarithms = [logarithm(ordered)] if _spans_decades(ordered) else []
-    candidates += logarithms
-    misfits, before = np.array(list(map(misfit, candidates))), misfit(straight)
-    if misfits.min() > min(_BEND_RATIO * before, before - _BEND_GAIN - _BEND_NOISE / len(ordered)):
-        return straight
-    if logarithms and misfits[-1] <= misfits.min() + 0.25 * (before - misfits.min()):
-        return logarithms[0]
-    # The gentlest bend that does nearly as well as the best.
-    good = np.flatnonzero(misfits <= misfits.min() + 0.1 * (before - misfits.min()))
-    return max((candidates[index] for index in good), key=lambda each: each.scale / quartiles)
+    spread = _quartiles(inner) @ [-1, 1] or deviation
+    # Centred in the middle, asinh draws in both tails.
+    grid = [(middle, spread * width) for width in _WIDTHS[_WIDTHS >= 0.5]]
+    # Centred beyond an end, it is a logarithm of the distance from there.
+    for end in ordered[[0, -1]]:
+        grid += [(end + step, abs(step) / 2) for step in (end - middle) * _WIDTHS]
+    grid.sort(key=lambda each: -each[1])
+    return [Transform(centre=centre, scale=scale, bent=True) for centre, scale in grid]
+
+
+def _quartiles(values: Floats) -> Floats:
+    return np.quantile(values, [0.25, 0.75])
 
 
 def _spans_decades(values: Floats) -> bool:
     if values.min() < 0 < values.max() or not values.any():
         return False
-    small, large = np.quantile(abs(values[values != 0]), [0.02, 0.98])
-    return bool(large >= _DECADES * small)
+    small, large = np.quantile(abs(values[values != 0]), [_TAIL, 1 - _TAIL])
+    return bool(large >= _DECADE**2 * small)
 
 
-def _middle_spans_a_decade(values: Floats) -> bool:
-    """Which one value that happens to lie near 0 can't bring about."""
+def _is_plainly_logarithmic(values: Floats) -> bool:
+    """The middle half must span a decade too, which one value near 0 can't bring about."""
     sizes = np.unique(abs(values[values != 0]))
-    return len(sizes) >= 8 and bool(np.quantile(sizes, 0.75) >= 10 * np.quantile(sizes, 0.25))
+    if 2 * len(sizes) < _MIN_ROWS or not _spans_decades(values):
+        return False
+    lower, upper = _quartiles(sizes)
+    return bool(upper >= _DECADE * lower)

@@ -1,6 +1,7 @@
-"""Puts a few components in place of a wide block of x. All rows teach them, paired or not."""
+"""Replaces a wide block of x by a few principal components of all its rows, paired or not."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,24 +12,39 @@ from fewpair.model.arrays import Floats
 from fewpair.model.cells import Spelling
 from fewpair.model.cells.matrices import dense
 from fewpair.model.columns import AnyColumn, NumberColumn
-from fewpair.model.columns.block import BlockColumn, Matrix, Reduction, ReductionSpec, empty_shares
-from fewpair.training.data.limits import WIDE
+from fewpair.model.columns.block import (
+    BlockColumn,
+    Matrix,
+    Reduction,
+    ReductionSpec,
+    empty_shares,
+    fractional_rows,
+)
+from fewpair.training.data.limits import MAX_UNREDUCED, WIDE
 from fewpair.training.data.rows import Data, Side
-from fewpair.training.preprocess.far import far_cells
-from fewpair.training.preprocess.rough import numbers_of, rough_features, standardised
-from fewpair.training.stats.pca import leading_axes
+from fewpair.training.preprocess.column_outliers import find_outliers
+from fewpair.training.preprocess.rough import FALSE_ALARM, numbers_of, rough_features, standardised
+from fewpair.training.stats.pca import leading_axes, principal_axes
 from fewpair.training.stats.ridge import left_out_errors
 
-_AXES, _FEWEST_AXES, _PICKED = 32, 8, 8
-_ROWS_PER_SURE_AXIS = 25
-_TRIAL_ROWS, _MAX_PAIRS = 2000, 1000
-_MAX_FILLED = 15_000_000  # cells that the axes are learned from
-# Up to so many columns may be left as they are, if the pairs are clearly better served so.
-_MAX_RAW, _CLEARLY = 1000, 0.9
-_COUNTS_PRIOR = 4.0  # in pairs
-_MAX_SEARCHED = 5000
-_CHANCE = 0.002  # that a column is picked for nothing
-_FIRST_DEVIATION, _LEAST_WORTH = 2.0, 0.01
+_MIN_AXES, _MAX_AXES, _MAX_SINGLE_COLUMNS = 8, 32, 8
+_ROWS_PER_AXIS = 25  # of the first pass, which weights the columns
+# Limits on cost: rows and pairs to compare the forms on, and cells to fit the axes to.
+_TRIAL_ROWS, _MAX_PAIRS, _MAX_CELLS = 2000, 1000, 15_000_000
+# Up to so many columns are left unreduced, if that cuts the error to this share.
+_MAX_RAW, _RAW_ERROR = 1000, 0.9
+_FIRST_DEVIATION = 2.0  # of the first component, beside standardised columns
+_MIN_WEIGHT = 0.01  # of a column of pure noise
+# A new row may have this many times the largest share of missing values in a pair, plus this share.
+_MISSING_FACTOR, _MISSING_MARGIN = 1.5, 0.02
+
+
+class _Form(NamedTuple):
+    logged: bool  # as counts, scaled to one total
+    scaled: bool  # each column to unit variance
+
+
+_RAW, _STANDARDISED, _LOGGED = _Form(False, False), _Form(False, True), _Form(True, False)
 
 
 @dataclass(frozen=True)
@@ -42,45 +58,52 @@ class Reduced:
         rest = len(self.names) - len(self.block)
         by_name = {each.name: each for each in [*columns[:rest], *self.block]}
         components = [each for each in columns[rest:] if isinstance(each, NumberColumn)]
-        own = self.reduction
-        spec = ReductionSpec(components=components, total=own.total, gaps=own.gaps)
+        fitted = self.reduction
+        spec = ReductionSpec(
+            components=components, total=fitted.total, gaps=fitted.gaps, whole=fitted.whole
+        )
         return [by_name[name] for name in self.names], spec
 
 
 def reduce_x(data: Data, rng: np.random.Generator) -> tuple[Data, Reduced | None]:
     side, every = data.x, data.x.all_names or data.x.names
     if side.block is None:
-        own = sorted(set(range(len(side.names))) - {*side.labels, *side.times})
-        if len(own) <= WIDE:
+        inside = sorted(set(range(len(side.names))) - {*side.labels, *side.times})
+        if len(inside) <= WIDE:
             return data, None
-        side = _with_block(side, own)
+        side = _with_block(side, inside)
     block, columns, notes = _cleaned(side, data.x)
+    counts = _are_counts(block)
     pairs, targets = min(data.pairs, _MAX_PAIRS), _targets(data)
     # A y that measures the same things may be x plus a correction, which needs x as it is.
     alike = block.shape[1] == len(data.y.names) - len(data.y.labels)
     others = rough_features(side, pairs)
     order = np.r_[np.arange(pairs), rng.permutation(np.arange(pairs, block.shape[0]))]
-    trial = block[order[: max(pairs, min(_TRIAL_ROWS, _affordable(block) // 3))]]
+    candidates = _forms(block, alike)
+    trial = block[order[: max(pairs, min(_TRIAL_ROWS, _affordable(block) // len(candidates)))]]
 
-    def error(features: Floats) -> float:
+    def losses(features: Floats) -> Floats:
+        """[pair]"""
         features = features / np.sqrt(features.var(axis=0).max() + 1e-300) * _FIRST_DEVIATION
-        return float((left_out_errors(np.c_[features, others], targets) ** 2).mean())
+        return (left_out_errors(np.c_[features, others], targets) ** 2).mean(axis=1)
 
-    most = int(np.clip(pairs // 2, _FEWEST_AXES, _AXES))
-    forms = {form: _fitted(trial, *form, most, rng) for form in _forms(trial, alike)}
-    errors = {form: error(each(trial[:pairs])) for form, each in forms.items()}
-    # Whole numbers are most likely counts, and a few pairs must speak clearly to overrule that.
-    favour = 1 + _COUNTS_PRIOR / pairs if _are_counts(trial) else 1.0
-    form = min(errors, key=lambda form: errors[form] / favour ** form[0])
+    most = int(np.clip(pairs // 2, _MIN_AXES, _MAX_AXES))
+    forms = {form: _fitted(trial, *form, most, rng) for form in candidates}
+    tried = {form: losses(each(trial[:pairs])) for form, each in forms.items()}
+    form = min(tried, key=lambda form: tried[form].mean())
+    # Counts are log-normalised, as is usual, unless the pairs show that another form is better.
+    if counts and _LOGGED in tried and not _clearly_less(tried[form], tried[_LOGGED]):
+        form = _LOGGED
     if trial.shape[0] < block.shape[0]:
         forms[form] = _fitted(block[np.sort(order[: _affordable(block)])], *form, most, rng)
-    reduction = _with_picked(forms[form], trial[:pairs], others, targets)
+    reduction = _with_single_columns(forms[form], trial[:pairs], others, targets)
     if data.x.block is None and block.shape[1] <= _MAX_RAW and not alike:
-        raw = error(standardised(block[:pairs]))
-        if raw < _CLEARLY * min(errors[form], error(reduction(trial[:pairs]))):
+        best = min(each.mean() for each in (*tried.values(), losses(reduction(trial[:pairs]))))
+        if losses(standardised(block[:pairs])).mean() < _RAW_ERROR * best:
             return data, None
-    gaps = float(empty_shares(block[: data.pairs]).max())
-    reduction = replace(reduction, gaps=min(1.5 * gaps + 0.02, 0.99))
+    missing = _MISSING_FACTOR * float(empty_shares(block[: data.pairs]).max()) + _MISSING_MARGIN
+    # Some cell must be filled.
+    reduction = replace(reduction, gaps=min(missing, 1 - 1 / block.shape[1]), whole=counts)
     components = reduction(block)
     shared = forms[form].axes.shape[1]
     first = len(side.names)
@@ -90,7 +113,7 @@ def reduce_x(data: Data, rng: np.random.Generator) -> tuple[Data, Reduced | None
         names=[*side.names, *(f"component {at + 1}" for at in range(components.shape[1]))],
         cells=np.c_[side.cells, components],
         block=block if alike else None,
-        # Left in their own scales, the faint ones count for less.
+        # The components share one scale, so that a ridge shrinks the faint ones more.
         scales={first + at: scale if at < shared else 0.0 for at in range(components.shape[1])},
     )
     kind = "counts, scaled to one total and logged" if reduction.total else "numbers"
@@ -98,8 +121,8 @@ def reduce_x(data: Data, rng: np.random.Generator) -> tuple[Data, Reduced | None
     return replace(data, x=reduced, notes=data.notes + notes), Reduced(reduction, columns, every)
 
 
-def _with_block(side: Side, own: list[int]) -> Side:
-    rest = sorted(set(range(len(side.names))) - set(own))
+def _with_block(side: Side, inside: list[int]) -> Side:
+    rest = sorted(set(range(len(side.names))) - set(inside))
     place = {at: index for index, at in enumerate(rest)}
     return replace(
         side,
@@ -108,48 +131,53 @@ def _with_block(side: Side, own: list[int]) -> Side:
         labels={place[at]: each for at, each in side.labels.items()},
         times={place[at]: each for at, each in side.times.items()},
         spellings={},
-        block=side.cells[:, own],
+        block=side.cells[:, inside],
         all_names=side.names,
     )
 
 
-def _cleaned(side: Side, whole: Side) -> tuple[Matrix, list[BlockColumn], list[str]]:
-    """Without its wild cells. In counts, a few large ones among zeros are the rule."""
+def _clearly_less(losses: Floats, others: Floats) -> bool:
+    """Whether the mean is lower by over one standard error of the paired differences."""
+    gains = others - losses
+    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
+
+
+def _cleaned(side: Side, given: Side) -> tuple[Matrix, list[BlockColumn], list[str]]:
+    """Without its outliers, unless it is counts, where a few large ones among zeros are usual."""
     block, outside = side.block, set(side.names)
-    spellings = {whole.names[at]: each for at, each in whole.spellings.items()}
-    names, wild = [name for name in side.all_names if name not in outside], 0
-    searched = not sparse.issparse(block) and len(names) <= _MAX_SEARCHED and not _are_counts(block)
+    spellings = {given.names[at]: each for at, each in given.spellings.items()}
+    names, found = [name for name in side.all_names if name not in outside], 0
+    searched = not (sparse.issparse(block) or len(names) > MAX_UNREDUCED["x"] or _are_counts(block))
     columns = []
     for at, name in enumerate(names):
         sentinels = []
         if searched:
-            far, codes = far_cells(block[:, at])
-            sentinels, wild = np.unique(block[codes, at])[:64].tolist(), wild + far.sum()
-            block[far, at] = np.nan
+            outlying, codes = find_outliers(block[:, at])
+            sentinels, found = np.unique(block[codes, at]).tolist(), found + outlying.sum()
+            block[outlying, at] = np.nan
         spelling = spellings.get(name, Spelling())
         columns.append(BlockColumn(name=name, spelling=spelling, sentinels=sentinels))
-    return block, columns, [f"{wild:,} outliers in x's block were read as empty"] * bool(wild)
+    return block, columns, [f"{found:,} outliers in x's block were read as empty"] * bool(found)
 
 
-def _filled_cells(block: Matrix) -> Floats:
+def _has_negatives(block: Matrix) -> bool:
     cells = block.data if sparse.issparse(block) else block
-    return cells[cells == cells]
+    return bool(np.fmin.reduce(cells, axis=None, initial=0) < 0)
 
 
 def _are_counts(block: Matrix) -> bool:
-    cells = _filled_cells(block[:200])
-    return bool((cells >= 0).all() and (cells == np.rint(cells)).all())
+    step = _affordable(block)
+    parts = (block[start : start + step] for start in range(0, block.shape[0], step))
+    return not any(_has_negatives(part) or fractional_rows(part).any() for part in parts)
 
 
 def _affordable(block: Matrix) -> int:
-    """Rows."""
-    return max(_MAX_PAIRS, _MAX_FILLED * block.shape[0] // max(block.size, 1))
+    """How many rows the axes may be fitted to."""
+    return max(_MAX_PAIRS, _MAX_CELLS * block.shape[0] // max(block.size, 1))
 
 
-def _forms(trial: Matrix, alike: bool) -> list[tuple[bool, bool]]:
-    """Whether it is logged as counts, and whether each column is standardised."""
-    forms = [(False, False), (False, True)]
-    return forms + [(True, False)] * (not alike and bool((_filled_cells(trial) >= 0).all()))
+def _forms(block: Matrix, alike: bool) -> list[_Form]:
+    return [_RAW, _STANDARDISED] + [_LOGGED] * (not alike and not _has_negatives(block))
 
 
 def _targets(data: Data) -> Floats:
@@ -160,8 +188,7 @@ def _targets(data: Data) -> Floats:
     if y.shape[1] <= pairs:
         return y
     # The same errors, from fewer columns.
-    left, singular, _ = np.linalg.svd(y, full_matrices=False)
-    return left * singular
+    return y @ principal_axes(y).T
 
 
 def _fitted(
@@ -182,9 +209,10 @@ def _fitted(
     variances = abs((cells * cells).sum(axis=0) / count - centre**2)
     if scaled:
         units = np.where(variances > 0, 1 / np.sqrt(variances + 1e-300), 0.0)
-    sure = min(int(np.clip(count // _ROWS_PER_SURE_AXIS, _FEWEST_AXES, _AXES)), max(1, count // 3))
+    # Few enough axes that they can't fit a column of noise.
+    sure = min(int(np.clip(count // _ROWS_PER_AXIS, _MIN_AXES, _MAX_AXES)), max(1, count // 3))
     rough = leading_axes(cells @ sparse.diags_array(units), sure, rng, centre * units) * units
-    units = units * _worth(cells, variances, cells @ rough.T - centre @ rough.T)
+    units = units * _column_weights(cells, variances, cells @ rough.T - centre @ rough.T)
     cells = cells @ sparse.diags_array(units)
     axes = leading_axes(cells, min(most, max(1, count // 2)), rng, centre * units).T
     reduction = replace(plain, axes=axes * units[:, None])
@@ -192,32 +220,34 @@ def _fitted(
     return replace(reduction, axes=reduction.axes[:, spreads >= 1e-6 * spreads[0]])
 
 
-def _worth(cells: Matrix, variances: Floats, components: Floats) -> Floats:
+def _column_weights(cells: Matrix, variances: Floats, components: Floats) -> Floats:
     """[column]: near 1 if the components explain far more of it than chance would, else near 0.
 
-    Thousands of columns of noise would fit the axes to these rows, and new rows would fall short.
+    Unweighted, thousands of columns of noise would overfit the axes to these rows.
     """
     rows, count = components.shape
     explained = ((cells.T @ np.linalg.qr(components).Q) ** 2).sum(axis=1) + 1e-300
     by_chance = np.maximum(rows * variances - explained, 0) * count / max(rows - count, 1)
-    return (1 - np.minimum(by_chance, explained) / explained) ** 2 + _LEAST_WORTH
+    return (1 - np.minimum(by_chance, explained) / explained) ** 2 + _MIN_WEIGHT
 
 
-def _with_picked(reduction: Reduction, paired: Matrix, others: Floats, y: Floats) -> Reduction:
-    """Single columns that say, far beyond chance, what the components miss."""
+def _with_single_columns(
+    reduction: Reduction, paired: Matrix, others: Floats, y: Floats
+) -> Reduction:
+    """Forward selection of the columns that correlate with the residuals far beyond chance."""
     cells, components = reduction.prepared(paired)[0], reduction(paired)
     count, width = cells.shape
     features = np.c_[components / (components[:, 0].std() + 1e-300) * _FIRST_DEVIATION, others]
     mean, squares = cells.sum(axis=0) / count, cells * cells
     spread = np.sqrt(np.maximum(squares.sum(axis=0) / count - mean**2, 0))
-    needed = -ndtri(_CHANCE / (2 * width * y.shape[1]))
+    needed = -ndtri(FALSE_ALARM / (2 * width * y.shape[1]))
     picked: list[int] = []
-    for _ in range(_PICKED):
+    for _ in range(_MAX_SINGLE_COLUMNS):
         errors = standardised(left_out_errors(features, y))
-        # Over its own standard error, so that a column with one large cell proves nothing.
+        # A robust (sandwich) standard error, so that a column with one large cell proves nothing.
         products = squares.T @ errors**2 - 2 * mean[:, None] * (cells.T @ errors**2)
-        doubts = np.maximum(products + count * mean[:, None] ** 2, count * spread[:, None] ** 2)
-        scores = (abs(cells.T @ errors) / np.sqrt(doubts + 1e-300)).max(axis=1)
+        variances = np.maximum(products + count * mean[:, None] ** 2, count * spread[:, None] ** 2)
+        scores = (abs(cells.T @ errors) / np.sqrt(variances + 1e-300)).max(axis=1)
         scores[(spread < 1e-9 * abs(mean)) | (spread == 0)] = 0.0
         scores[picked] = 0.0
         if scores.max() < needed:

@@ -13,22 +13,18 @@ from fewpair.model.columns import (
     TimeColumn,
     Transform,
 )
+from fewpair.training.data.limits import MAX_CATEGORIES, may_be_identifier
 from fewpair.training.data.rows import Side
 from fewpair.training.preprocess.cycles import periods_of
-from fewpair.training.preprocess.rough import rough_features, standardised
+from fewpair.training.preprocess.rough import FALSE_ALARM, rough_features, standardised
 from fewpair.training.preprocess.transforms import fit_transform
 from fewpair.training.stats.ridge import left_out_errors
-
-MAX_CATEGORIES = 1000
-# With fewer pairs to a label, a column may be names, and must show an effect to be kept.
-_PAIRS_PER_LABEL = 5
-_CHANCE = 0.002
 
 
 def describe_x(side: Side, paired_y: Floats, *, bend: bool) -> tuple[list[AnyColumn], Floats]:
     """The columns, and the side's cells as they would parse them."""
     pairs, cells = len(paired_y), side.cells.copy()
-    errors = _errors_without_scarce(side, paired_y) if side.labels else paired_y
+    errors = _residuals(side, paired_y)
     columns: list[AnyColumn] = []
     for index, name in enumerate(side.names):
         values = cells[:, index]
@@ -48,16 +44,13 @@ def describe_x(side: Side, paired_y: Floats, *, bend: bool) -> tuple[list[AnyCol
     return columns, cells
 
 
-def _is_scarce(paired: Floats | Integers) -> bool:
-    counts = np.unique(paired, return_counts=True)[1]
-    return bool(np.median(counts) < _PAIRS_PER_LABEL < len(counts))
-
-
-def _errors_without_scarce(side: Side, paired_y: Floats) -> Floats:
-    """What numbers and well-filled categories leave of y, for scarce labels to explain."""
+def _residuals(side: Side, paired_y: Floats) -> Floats:
+    """What the other columns leave of y, for those that may be identifiers to explain."""
     pairs = len(paired_y)
-    scarce = [index for index in side.labels if _is_scarce(side.cells[:pairs, index])]
-    return left_out_errors(rough_features(side, pairs, without=scarce), standardised(paired_y))
+    untested = [index for index in side.labels if may_be_identifier(side.cells[:pairs, index])]
+    if not untested:
+        return paired_y
+    return left_out_errors(rough_features(side, pairs, without=untested), standardised(paired_y))
 
 
 def _number(side: Side, index: int, pairs: int, bend: bool) -> AnyColumn:
@@ -88,7 +81,7 @@ def _category(
     order = np.argsort(-in_pairs, kind="stable")[: min(np.count_nonzero(in_pairs), MAX_CATEGORIES)]
     if np.count_nonzero(counts) < 2 or np.count_nonzero(in_pairs) == len(paired):
         return IgnoredColumn(name=name), values
-    if _is_scarce(paired) and not _has_effect(paired, errors):
+    if may_be_identifier(paired) and not _has_effect(paired, errors):
         return IgnoredColumn(name=name), values
     ranks = np.where(np.arange(len(counts)) < len(labels), UNSEEN, np.nan)
     ranks[order] = np.arange(len(order))
@@ -107,5 +100,5 @@ def _has_effect(codes: Integers, errors: Floats) -> bool:
     within = ((errors - means[label]) ** 2).sum(axis=0) + 1e-300
     between = counts @ (means - errors.mean(axis=0)) ** 2
     freedom = len(counts) - 1, len(codes) - len(counts)
-    chances = fdtrc(*freedom, between / freedom[0] / (within / freedom[1]))
-    return bool(chances.min() < _CHANCE / errors.shape[1])
+    p_values = fdtrc(*freedom, between / freedom[0] / (within / freedom[1]))
+    return bool(p_values.min() < FALSE_ALARM / errors.shape[1])

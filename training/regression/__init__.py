@@ -1,1 +1,1 @@
-"""Regressions of y on x, at which the cost's slopes start."""
+"""The regressors, and their blend: the mean of y given x."""

@@ -4,42 +4,38 @@ A few pairs fix a regression's level and gain only roughly. Many unpaired rows f
 if they come from the pairs' population.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.special import expit
 
 from fewpair.model.arrays import Floats
-from fewpair.training.distil.rows import UNPAIRED_ROWS
-from fewpair.training.preprocess.problem import Problem
-from fewpair.training.regression.start import Start
 
 _LEAST_ROWS = 30
 # Priors: the log odds of one population, and how far apart two would lie, in y's deviations.
 _SAME_LOG_ODDS, _APART = 2.0, 0.5
-_GAIN_SHARE, _MOST_GAIN = 0.5, 0.3
+_MOST_GAIN = 0.3
 
 
-def matched(start: Start, problem: Problem) -> Start:
-    pairs, width = problem.pairs, problem.y.width
-    predicted = start.predicted[pairs : min(len(problem.features), pairs + UNPAIRED_ROWS)]
-    filled = ~np.isnan(problem.y.encode(problem.observed[pairs:])[:, :width])
-    # Rows in a row drift, so theirs is no one population.
-    if problem.held_out.time_ordered or min(len(predicted), filled.sum(axis=0).min()) < _LEAST_ROWS:
-        return start
-    u = np.where(filled, problem.transformed[pairs:], np.nan)
-    mean, variance = np.nanmean(u, axis=0), np.nanvar(u, axis=0) + 1e-12
+def moment_matching(
+    predicted: Floats, unpaired_y: Floats, noise: Floats, pairs: float
+) -> tuple[Floats, Floats]:
+    """The gain and offset [y] for predictions [unpaired x, y] whose errors have variance `noise`.
+
+    `unpaired_y` is NaN where a value is missing.
+    """
+    counts = np.isfinite(unpaired_y).sum(axis=0)
+    if min(len(predicted), counts.min()) < _LEAST_ROWS:
+        return np.ones_like(noise), np.zeros_like(noise)
+    mean, variance = np.nanmean(unpaired_y, axis=0), np.nanvar(unpaired_y, axis=0) + 1e-12
     middle, explained = predicted.mean(axis=0), predicted.var(axis=0) + 1e-12
-    noise = problem.squared_errors(start.held_out)
     # The variance of the level, as the pairs have it and as the unpaired rows do.
-    by_pairs = noise / len(np.unique(problem.held_out.samples))
-    by_rest = variance / filled.sum(axis=0) + explained / len(predicted)
-    miss, doubt = mean - middle, by_pairs + by_rest
-    evidence = _log_normal(miss, doubt) - _log_normal(miss, doubt + _APART**2 * variance)
-    trust = expit(_SAME_LOG_ODDS + evidence.mean()) * by_pairs / doubt
-    wanted = np.sqrt(np.maximum(variance - noise, 0.05 * variance) / explained)
-    gain = 1 + _GAIN_SHARE * trust * (wanted - 1).clip(-_MOST_GAIN, _MOST_GAIN)
-    return replace(start, predicted=middle + trust * miss + gain * (start.predicted - middle))
+    by_pairs, by_rest = noise / pairs, variance / counts + explained / len(predicted)
+    miss, expected = mean - middle, by_pairs + by_rest
+    evidence = _log_normal(miss, expected) - _log_normal(miss, expected + _APART**2 * variance)
+    weight = expit(_SAME_LOG_ODDS + evidence.mean()) * by_pairs / expected
+    wanted = np.sqrt(np.maximum(variance - noise, 0) / explained)
+    # A variance is known less well than a mean, so the gain moves half as far.
+    gain = 1 + weight / 2 * (wanted - 1).clip(-_MOST_GAIN, _MOST_GAIN)
+    return gain, middle * (1 - gain) + weight * miss
 
 
 def _log_normal(value: Floats, variance: Floats) -> Floats:

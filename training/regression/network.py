@@ -1,45 +1,72 @@
-"""An infinitely wide ReLU network, as a Gaussian process. It suits relations with kinks."""
+"""Neural networks, for relations with kinks and ridges.
+
+Few pairs get an infinitely wide one, which is kernel ridge regression. Many can train a finite one.
+"""
+
+import warnings
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import softmax
 
 from fewpair.model.arrays import Floats
-from fewpair.training.regression.start import Examples, Predictor, Start, cross_fit
-from fewpair.training.runtime.stages import Stage
+from fewpair.training.regression.linear import Ridge, imputed
+from fewpair.training.regression.regressor import Predictor, Regressor
+from fewpair.training.stats.layers import Layers
+from fewpair.training.stats.ridge import Line
 
 MAX_PAIRS = 400
-_BIASES = (0.3, 2.0)  # the variance of the hidden layer's biases, where an input's is 1
-_NOISES = np.logspace(-4, 1.5, 12)[:, None]
+_HIDDEN, _ITERATIONS, _PENALTY, _MAX_ROWS = (32, 32), 400, 0.1, 4000
+_CHUNK_NUMBERS = 2**15
 
 
-def network_start(examples: Examples, stage: Stage) -> Start:
-    return cross_fit(_fit, examples, stage)
+def tangent_kernel(rows: Floats, others: Floats) -> Floats:
+    """[row, other]: the neural tangent kernel of one hidden layer, whose biases have variance 1."""
+    products = rows @ others.T / rows.shape[1] + 1
+    sizes = np.outer(*(np.sqrt((each**2).mean(axis=1) + 1) for each in (rows, others)))
+    cosines = (products / sizes).clip(-1, 1)
+    return (sizes * np.sqrt(1 - cosines**2) + 2 * np.arccos(-cosines) * products) / np.pi
 
 
-def kernels(rows: Floats, others: Floats) -> Floats:
-    """[kernel, row, other]: for each bias, with only the last layer trained, and with both."""
-    products, found = rows @ others.T / rows.shape[1], []
-    for bias in _BIASES:
-        sizes = np.outer(*(np.sqrt((each**2).mean(axis=1) + bias) for each in (rows, others)))
-        cosines = ((products + bias) / sizes).clip(-1, 1)
-        both_active = np.arccos(-cosines) / np.pi * cosines * sizes
-        last = sizes * np.sqrt(1 - cosines**2) / np.pi + both_active
-        found += [1 + last, 1 + (last + both_active) / 2]
-    return np.array(found)
+class WideNetwork(Regressor):
+    def fit(self, x: Floats, y: Floats) -> Predictor:
+        values, axes = np.linalg.eigh(tangent_kernel(x, x))
+        kept = values > 1e-10 * values.max()
+        # Features whose inner products are the kernel.
+        roots, axes = np.sqrt(values[kept]), axes[:, kept]
+        line = Ridge().fit(axes * roots, y)
+        return _Fitted(x, replace(line, weights=axes / roots @ line.weights))
 
 
-def _fit(x: Floats, y: Floats, block: int | None) -> Predictor:
-    """Each column averages the kernels and noises by their marginal likelihood."""
-    mean = y.mean(axis=0)
-    values, axes = np.linalg.eigh(kernels(x, x))
-    variances = values.clip(min=0)[:, None] + _NOISES  # [kernel, noise, axis]
-    along = axes.mT @ (y - mean)  # [kernel, axis, y]
-    misfits = len(x) * np.log(1 / variances @ along**2 + 1e-300)
-    belief = softmax(-(misfits + np.log(variances).sum(axis=2, keepdims=True)) / 2, axis=(0, 1))
-    weights = axes @ ((1 / variances).mT @ belief * along)
+@dataclass(frozen=True)
+class _Fitted:
+    x: Floats
+    line: Line  # on the kernel between a row and each of `x`
 
-    def predict(asked: Floats) -> Floats:
-        chunks = np.array_split(asked, 1 + len(asked) * len(x) // 2**15)
-        return mean + np.concatenate([(kernels(each, x) @ weights).sum(axis=0) for each in chunks])
+    def predict(self, x: Floats) -> Floats:
+        chunks = np.array_split(x, 1 + len(x) * len(self.x) // _CHUNK_NUMBERS)
+        return np.concatenate([self.line.predict(tangent_kernel(each, self.x)) for each in chunks])
 
-    return predict
+
+@dataclass(frozen=True)
+class TrainedNetwork(Regressor):
+    seed: int
+
+    def fit(self, x: Floats, y: Floats) -> Predictor:
+        # Imported here, as it takes as long as a whole quick fit.
+        from sklearn.neural_network import MLPRegressor
+
+        rows = np.random.default_rng(self.seed).permutation(len(x))[:_MAX_ROWS]
+        x, y = x[rows], imputed(x[rows], y[rows])
+        unit = y.std(axis=0) + 1e-12
+        network = MLPRegressor(
+            hidden_layer_sizes=_HIDDEN,
+            activation="tanh",
+            solver="lbfgs",
+            alpha=_PENALTY,
+            max_iter=_ITERATIONS,
+            random_state=self.seed,
+        )
+        # It warns of stopping early, and of a y of one column. Held-out pairs judge it.
+        with warnings.catch_warnings(action="ignore"):
+            network.fit(x.astype(np.float32), (y / unit).astype(np.float32))
+        return Layers(network.coefs_, network.intercepts_).times(np.diag(unit))

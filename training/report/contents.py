@@ -1,5 +1,7 @@
 """The report's totals. They go into the model file, so they hold no training row."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from fewpair.training.data.join import Join
@@ -58,17 +60,26 @@ class Shift(ReportPart):
     z: float
 
 
+Outcome = Literal["gain", "unconfirmed", "no gain"]
+
+
 class Skill(ReportPart):
-    """The model against draws of y that ignore x, on held-out pairs."""
+    """The model against draws of other pairs' y, which ignore x, on held-out pairs."""
 
     gain: float = Field(description="The share by which the energy score is lower.")
     error: float = Field(description="The standard error of `gain`.")
     learned: bool = Field(description="Whether the gain is beyond chance.")
+    outcome: Outcome | None = Field(
+        None,
+        description="`unconfirmed`: too few pairs to confirm a gain, or to rule one out. "
+        "Null in the reports of earlier releases.",
+    )
+    ridge_gain: float | None = Field(None, description="The `gain` of plain ridge regression.")
 
 
 class Importance(ReportPart):
     column: str
-    rise: float = Field(description="The share by which held-out errors grow if it is shuffled.")
+    rise: float = Field(description="The share by which the energy score grows if it is shuffled.")
     error: float = Field(description="The standard error of `rise`.")
 
 
@@ -76,10 +87,11 @@ class Report(ReportPart):
     verdict: str | None = Field(None, description="How good the model is, and for which rows.")
     skill: Skill | None = None
     in_a_row: bool = Field(False, description="Whether stretches of time were held out.")
-    outside: float | None = Field(None, description="Share of the unpaired x unlike the pairs.")
+    outside: float | None = Field(None, description="Share of the unpaired x that is flagged.")
     rows: RowCounts
     join: Join | None = None
-    held_out: Scores | None = Field(None, description="Each pair by members that never saw it.")
+    held_out: Scores | None = Field(None, description="Each pair by fits that left it out.")
+    ridge: Scores | None = Field(None, description="Plain ridge regression on the pairs.")
     pairs_alone: Scores | None = None
     unpaired_gain: Gain | None = None
     importance: list[Importance] = Field([], description="Of x's columns, the greatest first.")

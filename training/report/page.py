@@ -11,9 +11,9 @@ import numpy as np
 from fewpair.model.arrays import Floats
 from fewpair.model.inputs.encoding import Given
 from fewpair.training.data.limits import WIDE
-from fewpair.training.fit import Fit
 from fewpair.training.report import plots
 from fewpair.training.report.contents import ColumnReport
+from fewpair.training.report.result import Fit
 
 _MAX_PLOTTED_COLUMNS = 200
 _MAX_PLOTTED_CELLS = 20_000
@@ -33,10 +33,10 @@ class _Column:
 def render(fit: Fit) -> str:
     """The page plots training rows, so it is as confidential as the data."""
     rng = np.random.default_rng(0)
-    observed = fit.problem.observed
+    observed = fit.problem.users_y.observed
     data = observed[rng.permutation(len(observed))[:_MARGINAL_DRAWS]]
     draws = None if fit.grid else _marginal_draws(fit, rng)
-    joint, first = [], np.flatnonzero(~fit.problem.y.is_label)[:2]
+    joint, first = [], np.flatnonzero(~fit.problem.users_y.y.is_label)[:2]
     both = data[~np.isnan(data[:, first]).any(axis=1)][:_JOINT_ROWS, first]
     together = [fit.model.y_columns[at] for at in first]
     if draws is not None and len(first) > 1 and len(both):
@@ -84,7 +84,8 @@ def _marginal_draws(fit: Fit, rng: np.random.Generator) -> Floats | None:
         return rng.permutation(fit.held_out.draws.reshape(-1, width))[:_MARGINAL_DRAWS]
     features = fit.problem.features
     count = min(_MARGINAL_DRAWS, _MARGINAL_NUMBERS // width)
-    given = Given(features[rng.integers(len(features), size=count)], *np.zeros((2, count)))
+    features = features[rng.integers(len(features), size=count)]
+    given = Given(features, np.zeros(count), fit.model.posterior.variance(features))
     return fit.model.distribution.sample(given, 1, rng)[:, 0]
 
 
@@ -92,13 +93,13 @@ def _columns(
     fit: Fit, data: Floats, draws: Floats | None, rng: np.random.Generator
 ) -> list[_Column]:
     """Those of numbers, each from its filled cells."""
-    plotted = np.flatnonzero(~fit.problem.y.is_label)[:_MAX_PLOTTED_COLUMNS].tolist()
+    plotted = np.flatnonzero(~fit.problem.users_y.y.is_label)[:_MAX_PLOTTED_COLUMNS].tolist()
     scores, held, columns = {each.name: each for each in fit.report.columns}, fit.held_out, []
     order = rng.permutation(len(held.pairs) if held else 0)
     for at in plotted:
         name, predicted, marginal = fit.model.y_columns[at], None, None
         if held and name in scores:
-            observed = fit.problem.observed[held.pairs, at]
+            observed = fit.problem.users_y.observed[held.pairs, at]
             count = min(_MAX_PLOTTED_PAIRS, _MAX_PLOTTED_CELLS // len(plotted))
             some = order[~np.isnan(observed[order])][:count]
             own = held.draws[some, :, at]

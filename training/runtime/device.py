@@ -2,8 +2,12 @@
 
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
+
+from threadpoolctl import threadpool_limits
 
 from fewpair.model.errors import InputError
 from fewpair.model.file.network import Device
@@ -22,6 +26,20 @@ def choose_device(device: Device) -> "torch.device":
     if device == "cuda" and (fault := cuda_fault()):
         raise InputError(f"CUDA was asked for, but {fault}; use cpu", field="device")
     return torch.device("cpu" if device == "cpu" or cuda_fault() else "cuda")
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """The arrays are small: more threads only spin, and make the result depend on their number."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 @cache

@@ -40,6 +40,13 @@ def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
+def torch_workers() -> int:
+    """For tasks that use torch. A process that has used an accelerator can't fork."""
+    import torch
+
+    return 1 if torch.accelerator.is_available() else cores()
+
+
 def run_tasks(
     tasks: Sequence[Task[T]],
     stage: Stage,

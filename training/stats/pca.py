@@ -1,4 +1,4 @@
-"""Leading principal axes, of dense or sparse rows."""
+"""Principal axes: all of them exactly, or the leading ones of large dense or sparse rows."""
 
 import numpy as np
 
@@ -6,6 +6,11 @@ from fewpair.model.arrays import Floats
 from fewpair.model.columns.block import Matrix
 
 _MAX_ROWS, _SPARE_AXES, _PASSES = 20_000, 20, 2
+
+
+def principal_axes(rows: Floats) -> Floats:
+    """[axis, column], about the rows' mean and widest first."""
+    return np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False).Vh
 
 
 def leading_axes(

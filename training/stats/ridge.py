@@ -1,73 +1,64 @@
 """Ridge regression, with each column's penalty averaged by the evidence for it."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
 
 from fewpair.model.arrays import Floats
-from fewpair.training.stats.em import Imputer
-
-Predictor = Callable[[Floats], Floats]
 
 _PENALTIES = np.logspace(-9, 5, 36)
 # The marginal likelihood is the steadier on few rows, and leave-one-out error assumes less.
 _LEFT_OUT_SHARE = 0.3
 
 
-def fit_ridge(features: Floats, u: Floats) -> Predictor:
-    """The mean of two ridges: on y's own columns, and on its principal components."""
-    x_mean, y_mean = features.mean(axis=0), u.mean(axis=0)
-    axes = np.linalg.svd(u - y_mean, full_matrices=False)[2]
-    weight, _ = _solve(features - x_mean, np.c_[u - y_mean, (u - y_mean) @ axes.T])
-    width = u.shape[1]
-    weight = (weight[:, :width] + weight[:, width:] @ axes) / 2
-    return lambda asked: (asked - x_mean) @ weight + y_mean
+@dataclass(frozen=True)
+class Line:
+    weights: Floats  # [feature, y]
+    intercepts: Floats  # [y]
+    left_out_errors: Floats  # [row, y]: each row's error under the fit to the others
+
+    def predict(self, x: Floats) -> Floats:
+        return x @ self.weights + self.intercepts
 
 
-def with_gaps_filled(features: Floats, u: Floats) -> Floats:
-    """Each gap at its mean, given x and the errors that a ridge makes in the rest of its row."""
-    predicted = np.zeros_like(u)
-    for at, own in enumerate(~np.isnan(u.T)):
-        if own.sum() > 1:
-            x, y = features - features[own].mean(axis=0), u[own, at, None]
-            weight, errors = _solve(x[own], y - y.mean())
-            predicted[:, at] = x @ weight[:, 0] + y.mean()
-            predicted[own, at] = (y - errors)[:, 0]
-    errors = u - predicted
-    return predicted + Imputer.fit(errors, np.full(u.shape[1], 1e-10)).expected(errors)
-
-
-def left_out_errors(features: Floats, u: Floats) -> Floats:
-    """[row, y]: each row's error under a ridge that is fitted to the others."""
-    return _solve(features - features.mean(axis=0), u - u.mean(axis=0))[1]
-
-
-def _solve(features: Floats, u: Floats) -> tuple[Floats, Floats]:
-    """Weights and leave-one-out errors, for centred rows."""
-    rows = len(features)
-    left, singular, right = np.linalg.svd(features, full_matrices=False)
-    projected = left.T @ u
+def fit_ridge(x: Floats, y: Floats) -> Line:
+    rows, x_mean, y_mean = len(x), x.mean(axis=0), y.mean(axis=0)
+    x, y = x - x_mean, y - y_mean
+    left, singular, right = np.linalg.svd(x, full_matrices=False)
+    projected = left.T @ y
     kept = singular**2 / (singular**2 + _PENALTIES[:, None])
     freedom = np.maximum(1 - left**2 @ kept.T - 1 / rows, 1e-12)  # [row, penalty]
     squares = [
-        (((u - left @ (share[:, None] * projected)) / free[:, None]) ** 2).mean(axis=0)
+        (((y - left @ (share[:, None] * projected)) / free[:, None]) ** 2).mean(axis=0)
         for share, free in zip(kept, freedom.T, strict=True)
     ]
     by_errors = -rows / 2 * np.log(np.array(squares) + 1e-300)
-    by_likelihood = _log_likelihoods(singular, projected, u - left @ projected)
-    belief = softmax(_LEFT_OUT_SHARE * by_errors + (1 - _LEFT_OUT_SHARE) * by_likelihood, axis=0)
-    gains = singular / (singular**2 + _PENALTIES[:, None])
-    weight = right.T @ ((gains.T @ belief) * projected)
-    return weight, (u - features @ weight) / (freedom @ belief)
-
-
-def _log_likelihoods(singular: Floats, projected: Floats, rest: Floats) -> Floats:
-    """[penalty, y], with the weights and the noise's size integrated out."""
-    rows, unfitted = len(rest), _PENALTIES[:, None] / (singular**2 + _PENALTIES[:, None])
-    squares = (rest**2).sum(axis=0) + unfitted @ projected**2 + 1e-300
-    found = np.log(unfitted).sum(axis=1)[:, None] / 2 - (rows - 1) / 2 * np.log(squares)
+    by_likelihood = _log_evidence(left, singular, y, _PENALTIES)
     if 1 < rows <= len(singular) + 1:
         # All the penalties that fit every row exactly are one model, and count as one.
-        found += np.log(_PENALTIES / np.maximum(singular[rows - 2] ** 2, _PENALTIES))[:, None]
-    return found
+        exact = np.maximum(singular[rows - 2] ** 2, _PENALTIES)
+        by_likelihood += np.log(_PENALTIES / exact)[:, None]
+    belief = softmax(_LEFT_OUT_SHARE * by_errors + (1 - _LEFT_OUT_SHARE) * by_likelihood, axis=0)
+    gains = singular / (singular**2 + _PENALTIES[:, None])
+    weights = right.T @ ((gains.T @ belief) * projected)
+    return Line(weights, y_mean - x_mean @ weights, (y - x @ weights) / (freedom @ belief))
+
+
+def left_out_errors(x: Floats, y: Floats) -> Floats:
+    """[row, y]: each row's error under a ridge that is fitted to the others."""
+    return fit_ridge(x, y).left_out_errors
+
+
+def log_evidence(x: Floats, y: Floats) -> Floats:
+    """[y]: the marginal likelihood of a ridge whose penalty is 1, up to a constant."""
+    left, singular, _ = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
+    return _log_evidence(left, singular, y - y.mean(axis=0), np.ones(1))[0]
+
+
+def _log_evidence(left: Floats, singular: Floats, y: Floats, penalties: Floats) -> Floats:
+    """[penalty, y], from the SVD of x, with the weights and the noise's size integrated out."""
+    projected = left.T @ y
+    unfitted = penalties[:, None] / (singular**2 + penalties[:, None])
+    squares = ((y - left @ projected) ** 2).sum(axis=0) + unfitted @ projected**2 + 1e-300
+    return np.log(unfitted).sum(axis=1)[:, None] / 2 - (len(y) - 1) / 2 * np.log(squares)

@@ -48,21 +48,21 @@ def test_a_start_that_cannot_work_is_refused(server, first, change, status, word
     assert reply.status_code == status and words in reply.json()["error"]
 
 
-def test_a_model_that_learned_nothing_does_not_go_live(server):
+def test_a_model_with_no_gain_is_served_as_a_first_version_and_replaces_no_better_one(server):
     table = pd.read_csv(io.BytesIO(line_csv(unpaired=0)))
     table["y_b"] = np.random.default_rng(0).permutation(table["y_b"])
     dataset = server.upload(table.to_csv(index=False).encode())
     job = server.ended(server.submit("noise", dataset))
-    assert (job["state"], job["promoted"]) == ("succeeded", False)
-    assert "learned nothing" in job["held_back"]
-    reply = server.http.post("/v1/models/noise/sample", json={"x": [[0]]})
-    assert reply.status_code == 409 and job["held_back"] in reply.json()["error"]
+    assert (job["state"], job["promoted"], job["held_back"]) == ("succeeded", True, None)
+    assert server.post("/v1/models/noise/sample", json={"x": [[0]]})["version"] == 1
 
+    assert server.ended(server.submit("noise", server.upload(line_csv(unpaired=0))))["promoted"]
     path = "/v1/models/noise/versions"
     content = server.http.get(f"{path}/1/file").content
-    assert server.post(path, content=content)["held_back"] == job["held_back"]
+    assert "confirm no gain" in server.post(path, content=content)["held_back"]
+    assert server.post("/v1/models/noise/sample", json={"x": [[0]]})["version"] == 2
     assert server.post(path, content=content, params={"promote": True})["promoted"]
-    assert server.post("/v1/models/noise/sample", json={"x": [[0]]})["version"] == 3
+    assert server.post("/v1/models/noise/sample", json={"x": [[0]]})["version"] == 4
 
     server.http.delete(f"/v1/datasets/{dataset}")
     reply = server.http.post("/v1/jobs", json={"model": "noise", "from_version": 1})

@@ -10,9 +10,9 @@ from scipy.stats import multivariate_normal
 
 from fewpair.model.mixture.mixture import Mixture, Part
 from fewpair.training.mixture.closed_form import Cost, Potential, inverse_ot_loss
+from fewpair.training.mixture.configurations import Configuration
 from fewpair.training.mixture.coordinates import Coordinates
-from fewpair.training.mixture.members import Members
-from fewpair.training.mixture.settings import Setting
+from fewpair.training.mixture.fold_models import FoldModels
 
 AXIS = np.linspace(-12, 12, 301)
 GRID = np.stack(np.meshgrid(AXIS, AXIS), axis=-1).reshape(-1, 2)
@@ -148,8 +148,8 @@ def random_members(seed, components=4):
     if components == 1:
         clusters = Potential(torch.zeros(1, 1, 1), torch.zeros(1, 1, 1, 2), torch.ones(1, 1, 1, 2))
     generator = torch.Generator().manual_seed(seed)
-    setting = Setting("test", gates=3, hidden=(5,), scatter=1.0)
-    members = Members(setting, 2, coordinates, clusters, generator).double()
+    setting = Configuration("test", gates=3, hidden=(5,), scatter=1.0)
+    members = FoldModels(setting, 2, coordinates, clusters, generator).double()
     return members, torch.randn(1, 6, 4, generator=generator).double() / 2
 
 
@@ -162,25 +162,3 @@ def test_training_coordinates_are_the_papers_model(seed):
     assert density.sum() * CELL == pytest.approx(1, abs=1e-6)
     expected = unnormalised(potential, members.cost(inputs[:, :1], potential), GRID)
     np.testing.assert_allclose(density, expected, atol=1e-6)
-
-
-def test_marginal_term_and_its_gradient_are_the_mean_of_the_conditionals():
-    members, inputs = random_members(0)
-    z, potential = torch.tensor([[[0.2, 0.1], [-1.0, 0.5]]]).double(), members.potential()
-    each = members.log_prob(inputs.repeat(1, 2, 1), z.repeat_interleave(6, dim=1), potential)
-    slow = each.view(1, 2, 6).exp().mean(dim=2).log()
-    fast = potential.log_marginal(members.cost(inputs, potential), z)
-    torch.testing.assert_close(fast, slow, atol=1e-5, rtol=0)
-    weights = [each for each in members.parameters() if each.numel()]
-    gradients = [torch.autograd.grad(one.sum(), weights, retain_graph=True) for one in (fast, slow)]
-    torch.testing.assert_close(*gradients, atol=1e-5, rtol=0)
-
-
-@torch.no_grad()
-def test_sharpening_narrows_each_window_and_keeps_its_mean():
-    members, inputs = random_members(0, components=1)
-    both = [(each, each.potential()) for each in (members, members.sharpened(2.0))]
-    means = [each.cost(inputs, own).slopes * own.covariances for each, own in both]
-    torch.testing.assert_close(*means)
-    curvatures = [1 / own.covariances - 1 for _, own in both]
-    torch.testing.assert_close(curvatures[1], 2 * curvatures[0])

@@ -11,10 +11,19 @@ from fewpair.model.errors import InputError
 from fewpair.model.mixture.entries import mixture_entries
 from fewpair.model.model import load
 from fewpair.training import swiss_roll
+from fewpair.training.distil import distil
 from fewpair.training.export.solution import ExportError
-from fewpair.training.mixture import export, published
+from fewpair.training.mixture import published
 from fewpair.training.runtime.monitor import Monitor
-from tests.training.examples import COVARIANCE, WEIGHT, columns, fitted, linear, problem_of
+from tests.training.examples import (
+    COVARIANCE,
+    WEIGHT,
+    columns,
+    default_fit,
+    fitted,
+    linear,
+    problem_of,
+)
 
 TABLE = columns(*linear(260), pairs=60)
 X, Y = linear(500, seed=1)
@@ -27,7 +36,7 @@ def log_prob(result):
 
 @pytest.fixture(scope="module")
 def default():
-    return fitted(columns(*linear(900), pairs=300), preset="default", steps=30)
+    return default_fit(columns(*linear(900), pairs=300))
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +51,7 @@ def test_linear_gaussian_problem_gives_its_analytic_answer(default):
     errors = (given.sample(40, seed=0) - (X @ WEIGHT)[:, None]).reshape(-1, 2)
     # By quantiles, since the fit keeps a little weight far out on purpose.
     deviations = np.sqrt(np.diag(COVARIANCE))
-    np.testing.assert_allclose(np.quantile(abs(errors), 0.683, axis=0), deviations, rtol=0.12)
+    np.testing.assert_allclose(np.quantile(abs(errors), 0.683, axis=0), deviations, rtol=0.1)
     assert np.corrcoef(errors.T)[0, 1] == pytest.approx(0.15 / deviations.prod(), abs=0.05)
 
 
@@ -62,13 +71,15 @@ def test_saved_model_gives_the_same_answers(default, tmp_path):
     )
 
 
+@pytest.mark.statistics
 def test_unpaired_rows_find_the_swiss_roll():
     table = swiss_roll.table()
-    result = fitted(table, steps=None)
-    alone = fitted({name: column[:128] for name, column in table.items()}, steps=None)
-    x, y = swiss_roll.draw_pairs(400, np.random.default_rng(1))
+    result = default_fit(table)
+    alone = default_fit({name: column[:128] for name, column in table.items()})
+    x, y = swiss_roll.draw_pairs(600, np.random.default_rng(1))
     nll, nll_alone = (-each.model.conditional(x).log_prob(y).mean() for each in (result, alone))
-    assert nll < 0.7 and nll < nll_alone
+    # A Gaussian process scores 2.7.
+    assert nll < 0.4 and nll < nll_alone
     assert result.report.unpaired_gain.nll == pytest.approx(nll_alone - nll, abs=0.3)
 
 
@@ -174,11 +185,11 @@ def test_the_file_has_the_covariance_that_was_asked_for(preset, covariance, tmp_
 
 
 def test_export_that_differs_from_the_torch_model_is_refused(monkeypatch):
-    def shifted(network, tilted, *rest):
+    def shifted(network, tilted, *rest, **more):
         moved = [(replace(each, means=each.means + 0.2), gates) for each, gates in tilted]
-        return mixture_entries(network, moved, *rest)
+        return mixture_entries(network, moved, *rest, **more)
 
-    monkeypatch.setattr(export, "mixture_entries", shifted)
+    monkeypatch.setattr(distil, "mixture_entries", shifted)
     with pytest.raises(ExportError, match="differs from the trained"):
         fitted(TABLE)
 
@@ -218,6 +229,53 @@ def test_fit_resumed_from_a_checkpoint_gives_the_same_model(preset, steps, saves
     assert (whole.fractions[0], whole.fractions[-1]) == (0, 1)
 
 
+class Stopping(Crashing):
+    """Dies at its first news of one stage that is past a fraction of the whole."""
+
+    def __init__(self, stage, fraction):
+        super().__init__(-1)
+        self.stop = stage, fraction
+
+    def progress(self, progress):
+        if self.stop and progress.stage == self.stop[0] and progress.fraction >= self.stop[1]:
+            self.stop = None
+            raise KeyboardInterrupt
+
+
+STOPS = [
+    ("preparing", 0.0),
+    ("regressions", 0.1),
+    ("settings", 0.3),
+    ("settings", 0.65),
+    ("compact model", 0.85),
+    ("report", 0.0),
+    ("exporting", 1.0),
+]
+
+
+def test_a_default_fit_that_is_stopped_in_each_stage_ends_with_the_same_model():
+    table, monitor = columns(*linear(140), pairs=40), Stopping("", 0)
+    for stop in STOPS:
+        monitor.stop = stop
+        with pytest.raises(KeyboardInterrupt):
+            default_fit(table, monitor=monitor)
+    saves = monitor.saves
+    resumed = default_fit(table, monitor=monitor)
+    assert monitor.saves == saves, "a finished configuration was trained again"
+    assert resumed.model.archive.pack() == default_fit(table).model.archive.pack()
+
+
+@pytest.mark.parametrize("damage", ["cut short", "from another release"])
+def test_a_checkpoint_that_cannot_be_used_means_a_fresh_start(quick, damage):
+    monitor = Crashing(-1)
+    fitted(TABLE, monitor, seed=int(damage != "cut short"))
+    monitor.kept = {
+        name: content[:200] if damage == "cut short" else b"x" + content[1:]
+        for name, content in monitor.kept.items()
+    }
+    assert fitted(TABLE, monitor).model.archive.pack() == quick.model.archive.pack()
+
+
 def test_groups_stay_whole_and_keep_the_score_honest():
     """Rows of one group are near copies, and x says nothing about y.
 
@@ -229,7 +287,7 @@ def test_groups_stay_whole_and_keep_the_score_honest():
         rng.normal(size=(9, width))[day] + 0.05 * rng.normal(size=(90, width)) for width in (20, 1)
     )
     table = columns(x, y, 90) | {"day": day}
-    folds = problem_of(table, group="day").folds
+    folds = problem_of(table, group="day").folds.of_pair
     assert all(len(set(folds[day == each])) == 1 for each in range(9))
     assert fitted(table).report.columns[0].explained > 0.9
     assert fitted(table, group="day").report.columns[0].explained < 0.4

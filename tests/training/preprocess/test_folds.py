@@ -31,8 +31,8 @@ def test_drift_in_row_order_is_found(rows, memory, x_memory, extra):
         table = {name: np.r_[cells, np.full(rows, np.nan)] for name, cells in table.items()}
         table["x_row"] = np.arange(2 * rows)
     problem = problem_of(table)
-    assert problem.held_out.time_ordered
-    assert is_stretches(problem.folds)
+    assert problem.folds.time_ordered
+    assert is_stretches(problem.folds.of_pair)
 
 
 @pytest.mark.parametrize("rows", [60, 300])
@@ -51,14 +51,14 @@ def test_a_table_that_is_only_sorted_is_not_in_a_row(rows, rising, by):
         table["y"] = curves + rng.normal(size=8)[site] + rng.normal(0, 0.3, rows)
         table["y_other"] = table.y + table.x2 + rng.normal(size=rows)
         table = table.sort_values(by.split(), ascending=rising)
-        assert not problem_of(table).held_out.time_ordered, seed
+        assert not problem_of(table).folds.time_ordered, seed
 
 
 @pytest.mark.parametrize("sweeps", [1, 6])
 def test_a_curve_that_is_swept_is_not_in_a_row(sweeps):
     x = np.tile(np.linspace(0, 9, 240 // sweeps), sweeps)
     y = np.sin(x) + np.random.default_rng(0).normal(0, 0.1, 240)
-    assert not problem_of({"x": x, "y": y}).held_out.time_ordered
+    assert not problem_of({"x": x, "y": y}).folds.time_ordered
 
 
 @pytest.mark.parametrize("dates", [False, True])
@@ -68,8 +68,8 @@ def test_a_time_column_orders_the_folds_whatever_the_rows_order(dates):
     when = pd.Timestamp("2024-03-01") + pd.to_timedelta(hour, "h") if dates else hour
     table = pd.DataFrame({"when": when, "x": x, "y": x + rng.normal(size=100)})
     problem = problem_of(table, **({} if dates else {"time": "when"}))
-    assert problem.held_out.time_ordered
-    assert problem.folds.tolist() == (hour // 20).tolist()
+    assert problem.folds.time_ordered
+    assert problem.folds.of_pair.tolist() == (hour // 20).tolist()
 
 
 @pytest.mark.parametrize("groups", [3, 8, 30])
@@ -77,6 +77,6 @@ def test_groups_stay_whole_in_time(groups):
     rng = np.random.default_rng(0)
     group, x = np.arange(120) * groups // 120, rng.normal(size=120)
     table = {"t": np.arange(120), "g": group, "x": x, "y": x + rng.normal(size=120)}
-    folds = problem_of(table, time="t", group="g").folds
+    folds = problem_of(table, time="t", group="g").folds.of_pair
     assert all(len(set(folds[group == each])) == 1 for each in range(groups))
     assert np.count_nonzero(np.diff(folds)) == folds.max() == min(groups, 5) - 1

@@ -1,5 +1,7 @@
 """Empty cells of y in training, against the conditionals of a known Gaussian."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -32,7 +34,10 @@ def test_completed_rows_keep_the_tie_between_a_label_and_a_number():
     table = columns(x, np.c_[y[:, 0], y[:, 0] > 0], pairs=200, x_only=0)
     table["y1"][::3] = np.nan
     problem = problem_of(table, categories=["y1"])
-    whole = completed(problem, np.zeros((200, 1)), np.full((200, 2), 0.5), seed=0)
+    blind = SimpleNamespace(
+        out_of_fold=np.zeros((200, 1)), out_of_fold_probabilities=np.full((200, 2), 0.5)
+    )
+    points = completed(problem, blind).points
     numbers, labels = problem.observed.T
-    empty, right = np.isnan(labels), whole.codes[:, 0] == (numbers > 0)
+    empty, right = np.isnan(labels), points[:, 1] == (numbers > 0)
     assert right[~empty].all() and right[empty].mean() > 0.75

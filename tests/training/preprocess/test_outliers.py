@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fewpair.training.preprocess.far import far_cells
+from fewpair.training.preprocess.column_outliers import find_outliers
 from fewpair.training.preprocess.outliers import without_outliers
 from tests.training.examples import data_of
 
@@ -37,7 +37,7 @@ REAL = {
 
 
 def found(values):
-    return np.flatnonzero(far_cells(values)[0]).tolist()
+    return np.flatnonzero(find_outliers(values)[0]).tolist()
 
 
 @pytest.mark.parametrize("bulk", BULKS)
@@ -119,8 +119,8 @@ def line(rows=200):
 def test_sentinels_in_x_and_y_of_the_same_rows_do_not_explain_each_other(code):
     table = line()
     table["x"][:20] = table["y"][:20] = code
-    data, wild = without_outliers(data_of(table))
-    assert (data.pairs, len(wild)) == (180, 40)
+    data, outliers = without_outliers(data_of(table))
+    assert (data.pairs, outliers.count) == (180, 40)
     assert data.x.sentinels == data.y.sentinels == {0: [code]}
 
 
@@ -129,15 +129,15 @@ def test_sentinels_in_x_and_y_of_the_same_rows_do_not_explain_each_other(code):
 def test_a_sentinel_is_no_measurement_though_it_comes_with_an_outage(code, column):
     table = line() | {"x_hour": np.arange(200.0), "y_hour": np.arange(200.0)}
     table[column][50:70] = code
-    _, wild = without_outliers(data_of(table))
-    assert [cell.column for cell in wild] == [column] * 20
+    _, outliers = without_outliers(data_of(table))
+    assert [cell.column for cell in outliers.named] == [column] * 20
 
 
 @pytest.mark.parametrize(("level", "noise"), [(5000, 1), (-800, 1), (5000, 0)])
 def test_a_categorys_own_level_is_kept(level, noise):
     table = line() | {"x_site": ["far"] * 3 + ["a", "b"] * 98 + ["a"]}
     table["y"][:3] = level + noise * np.array([-1, 0, 1])
-    assert without_outliers(data_of(table))[1] == []
+    assert without_outliers(data_of(table))[1].count == 0
 
 
 @pytest.mark.parametrize("count", [1, 3])
@@ -145,11 +145,19 @@ def test_far_pairs_on_the_line_are_kept(count):
     table = line()
     table["x"][:count] = 400 + 10 * np.arange(count)
     table["y"][:count] = table["x"][:count] + 0.5
-    assert without_outliers(data_of(table))[1] == []
+    assert without_outliers(data_of(table))[1].count == 0
 
 
 def test_a_slip_goes_though_a_category_has_a_far_level_of_its_own():
     table = line() | {"x_site": ["far"] * 3 + ["a", "b"] * 98 + ["a"]}
     table["y"][:4] = [499, 500, 501, 1e9]
-    _, wild = without_outliers(data_of(table))
-    assert [cell.place for cell in wild] == ["table, index 3"]
+    _, outliers = without_outliers(data_of(table))
+    assert [cell.place for cell in outliers.named] == ["table, index 3"]
+
+
+def test_every_outlier_is_counted_and_the_first_fifty_are_named():
+    table = line(1000)
+    table["x"][:130] = table["x_other"][100:170] = table["y"][500:590] = -200
+    _, outliers = without_outliers(data_of(table))
+    assert outliers.count == 130 + 70 + 90
+    assert [cell.place for cell in outliers.named] == [f"table, index {row}" for row in range(50)]

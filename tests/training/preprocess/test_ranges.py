@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from fewpair.training.preprocess.relations import find_shares
+from fewpair.training.preprocess.relations import find_relations
 from tests.training.examples import problem_of
 
 
@@ -121,7 +121,9 @@ def test_scores_stay_whole_and_on_their_scale(rows, noise):
 
 
 def sets_of(*blocks):
-    return sorted((each.columns, each.total) for each in find_shares(np.column_stack(blocks)))
+    found = find_relations(np.column_stack(blocks))
+    assert all(set(each.coefficients) == {1} for each in found)
+    return sorted((each.columns, each.total) for each in found)
 
 
 @pytest.mark.parametrize("rows", [20, 300])

@@ -79,7 +79,7 @@ def test_replicates_are_held_out_together(replicates, columns, jitter, same_y):
     x = centres[sample] + jitter * rng.normal(size=(len(sample), columns))
     y = (centres[:, 0] + rng.normal(size=40))[sample]
     y += 0 if same_y else 0.05 * rng.normal(size=len(sample))
-    folds = problem_of({f"x{at}": cells for at, cells in enumerate(x.T)} | {"y": y}).folds
+    folds = problem_of({f"x{at}": cells for at, cells in enumerate(x.T)} | {"y": y}).folds.of_pair
     assert all(len(set(folds[sample == each])) == 1 for each in range(40))
     assert np.bincount(folds).min() >= len(sample) / 8
 

@@ -1,5 +1,7 @@
 """The first guess of a category."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -12,8 +14,10 @@ UNIFORM = np.random.default_rng(1).random(600)
 
 
 def chances(labels, pairs, *, flexible=False):
-    problem = problem_of(columns(X, labels[:, None], pairs), categories=["y0"])
-    return classify(problem, 0, problem.features, 0, flexible=flexible)
+    preset = "default" if flexible else "quick"
+    problem = problem_of(columns(X, labels[:, None], pairs), categories=["y0"], preset=preset)
+    classifier, held_out = classify(problem, 0, problem.sampled_x[pairs:])
+    return SimpleNamespace(held_out=held_out, predicted=classifier.predict(problem.sampled_x))
 
 
 def test_held_out_chances_are_those_of_a_logistic_relation():

@@ -4,30 +4,23 @@ import warnings
 
 import numpy as np
 import pytest
-from scipy.optimize import OptimizeResult
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
-from fewpair.training.regression import process
-from fewpair.training.regression.start import Examples
+from fewpair.training.regression.process import GaussianProcess
+from fewpair.training.stats import process
 from tests.training.examples import columns, fitted
 
 
 @pytest.mark.parametrize(("outputs", "level"), [(1, 0.0), (3, 0.0), (2, 1.0)])
-def test_the_gradient_is_that_of_finite_differences(outputs, level, monkeypatch):
+def test_the_gradient_is_that_of_finite_differences(outputs, level):
     """Of the loss that the optimiser gets: likelihood and prior, by every parameter."""
-    rng, given = np.random.default_rng(0), []
-
-    def minimize(loss, first, **_):
-        given.extend([loss, first])
-        return OptimizeResult(fun=0.0, x=first)
-
-    monkeypatch.setattr(process, "minimize", minimize)
+    rng = np.random.default_rng(0)
     x = rng.standard_normal((30, 4))
-    process._tune(x, np.sin(x[:, :outputs]) + 0.1 * rng.standard_normal((30, outputs)), 1.2, level)
-    loss, first = given
-    at = first + 0.5 * rng.standard_normal(len(first))
+    y = np.sin(x[:, :outputs]) + 0.1 * rng.standard_normal((30, outputs))
+    loss = process.Objective(x, y, 1.0)
+    at = loss.start(level) + 0.5 * rng.standard_normal(len(loss.start(level)))
     slopes = [(loss(at + step)[0] - loss(at - step)[0]) / 2e-5 for step in 1e-5 * np.eye(len(at))]
     np.testing.assert_allclose(loss(at)[1], slopes, rtol=1e-5, atol=1e-6)
 
@@ -49,9 +42,9 @@ def noiseless(seed):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_process_follows_a_noiseless_formula_as_closely_as_scikit_learns(seed):
-    (x, y, mean, _), pairs = noiseless(seed), np.arange(100)
-    examples = Examples(x / x.std(axis=0), y[:100], pairs % 10, pairs, np.zeros(100, bool))
-    ours = process.process_start(examples, 0).predicted
+    x, y, mean, _ = noiseless(seed)
+    x = x / x.std(axis=0)
+    ours = GaussianProcess(0, 1.0, (0.0, 2.5)).fit(x[:100], y[:100]).predict(x)
     assert abs(ours - y)[700:].mean() <= 1.2 * abs(mean - y[700:]).mean()
 
 
@@ -68,4 +61,4 @@ def test_short_lengths_and_no_noise_still_give_a_posterior():
     x = np.c_[rng.choice([-1.3, 0.7, 2.1], 90), rng.standard_normal(90)]
     kernels = process.Kernels(np.array([[1.6e5, 1e-9]]), np.array([[1e3, 1e-10, 1e-10]]))
     y = x[:, :1] ** 2
-    np.testing.assert_allclose(process._posterior(kernels, x, y)(x), y, atol=1e-3)
+    np.testing.assert_allclose(process.condition(kernels, x, y).predict(x), y, atol=1e-3)
