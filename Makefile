@@ -1,18 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: serve test test-statistics test-system lint openapi
+.PHONY: serve test test-slow test-system lint openapi
 
 serve: .venv/installed
 	$(BIN)/fewpair serve --demo
 
 # Needs nothing but Python.
 test: .venv/installed-test
-	$(BIN)/pytest -n 2 -m "not system and not statistics"
+	$(BIN)/pytest -n 2 -m "not system and not slow"
 
-# Whole default fits, against known answers.
-test-statistics: .venv/installed-test
-	$(BIN)/pytest -n 2 -m statistics --dist load
+# Whole default fits and jobs.
+test-slow: .venv/installed-test
+	$(BIN)/pytest -n 2 -m slow
 
 # Needs PostgreSQL, SeaweedFS, Chromium and Node.js: see docs/development.md.
 test-system: .venv/installed-test

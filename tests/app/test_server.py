@@ -6,10 +6,13 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from fewpair.app.scheduling import TRAINING_NICE
 from tests.app.live import ENDLESS, FEWPAIR, Server, clean_environment, is_gone, wait_for
+
+pytestmark = pytest.mark.slow
 
 SAMPLE = "/v1/models/plain/sample"
 

@@ -6,6 +6,8 @@ import pytest
 
 from tests.guides import files, pages
 
+pytestmark = pytest.mark.slow
+
 GUIDES = pages.ROOT / "docs" / "guides"
 
 

@@ -12,6 +12,8 @@ from PIL import Image
 import fewpair
 from tests.guides import files, pages
 
+pytestmark = pytest.mark.slow
+
 # For the reference pages, whose commands would each take a whole default fit.
 QUICK = ("--preset", "quick", "--steps", "20")
 

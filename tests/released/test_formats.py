@@ -58,6 +58,7 @@ def test_a_neural_model_draws_from_its_recorded_distribution(release, name, tmp_
 
 
 @pytest.mark.parametrize("release", ANSWERS)
+@pytest.mark.slow
 def test_the_data_folder_keeps_its_versions_and_finishes_its_job(release, tmp_path):
     recorded = ANSWERS[release]["data_folder"]
     with tarfile.open(HERE / release / "data-folder.tar.gz") as archive:

@@ -9,7 +9,7 @@ from fewpair.training.data.options import Options
 from fewpair.training.fit import fit
 from tests.training.examples import columns, data_of, linear
 
-pytestmark = pytest.mark.statistics
+pytestmark = pytest.mark.slow
 
 
 def test_a_curved_relation_is_learned_nearly_as_well_as_it_can_be():

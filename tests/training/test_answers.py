@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from fewpair.model.columns import Outcomes
 from tests.training.examples import columns, default_fit, problem_of
 
-pytestmark = pytest.mark.statistics
+pytestmark = pytest.mark.slow
 
 
 def coverage(given, y):

@@ -57,7 +57,7 @@ def test_a_label_that_only_unpaired_rows_have_is_drawn(model):
     assert share == pytest.approx(rows.probabilities("kind")[:, 2].mean(), abs=0.01)
 
 
-@pytest.mark.statistics
+@pytest.mark.slow
 def test_known_cells_come_back_and_tell_of_the_rest():
     model = fewpair.fit(people(300), x="x", y=Y, categories="grade")
     rows = model.conditional([[0.0]] * 2, known=pd.DataFrame({"kind": ["a", "b"]}))

@@ -7,7 +7,7 @@ import pytest
 import fewpair
 from tests.training.examples import columns, default_fit
 
-pytestmark = pytest.mark.statistics
+pytestmark = pytest.mark.slow
 
 
 def exact_table(kind, rng):

@@ -26,6 +26,7 @@ def test_the_reply_shows_what_was_read_and_delete_removes_the_file(server):
     assert set(server.folder.glob("files/datasets/*")) == before
 
 
+@pytest.mark.slow
 def test_a_job_reads_the_sheets_that_the_uploads_named(server):
     rows = np.arange(30)
     with pd.ExcelWriter(buffer := io.BytesIO(), engine="openpyxl") as book:

@@ -47,6 +47,7 @@ def test_upload_train_watch_and_sample(server, dataset):
         assert "onnxruntime" in str(mapped) and "libtorch" not in str(mapped)
 
 
+@pytest.mark.slow
 def test_images_in_arrays_train_a_neural_model(server):
     def upload(array):
         np.save(buffer := io.BytesIO(), array)
@@ -144,6 +145,7 @@ def test_a_job_that_keeps_dying_fails_with_the_reason(server, dataset):
 
 
 @forking
+@pytest.mark.slow
 def test_a_job_whose_task_is_killed_is_tried_again_and_cancelling_ends_its_tasks(server, dataset):
     job_id = server.submit("m", dataset, {"steps": 200_000})
 

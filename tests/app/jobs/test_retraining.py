@@ -8,6 +8,8 @@ import pytest
 
 from tests.app.live import QUICK, line_csv
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def first(server):

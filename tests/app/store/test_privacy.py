@@ -27,6 +27,7 @@ def open_to_others(folder):
     return found
 
 
+@pytest.mark.slow
 def test_a_job_leaves_private_files_and_one_verdict(server):
     assert server.ended(server.submit("private", server.upload()))["state"] == "succeeded"
     report = server.get("/v1/models/private/versions/1")["report"]

@@ -71,7 +71,7 @@ def test_saved_model_gives_the_same_answers(default, tmp_path):
     )
 
 
-@pytest.mark.statistics
+@pytest.mark.slow
 def test_unpaired_rows_find_the_swiss_roll():
     table = swiss_roll.table()
     result = default_fit(table)
@@ -253,6 +253,7 @@ STOPS = [
 ]
 
 
+@pytest.mark.slow
 def test_a_default_fit_that_is_stopped_in_each_stage_ends_with_the_same_model():
     table, monitor = columns(*linear(140), pairs=40), Stopping("", 0)
     for stop in STOPS:

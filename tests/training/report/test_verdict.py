@@ -57,7 +57,7 @@ def test_it_gives_the_gain_its_error_ridges_gain_the_coverage_and_the_range(tabl
     assert "period" not in said
 
 
-@pytest.mark.statistics
+@pytest.mark.slow
 def test_its_shares_of_the_unpaired_x_are_those_outside_the_range_and_those_flagged(table):
     x = np.r_[np.linspace(11, 19, 130), np.linspace(20.1, 20.5, 10), np.linspace(35, 45, 60)]
     result = default_fit(pd.concat([table, pd.DataFrame({"x": x})]))
@@ -93,7 +93,7 @@ def test_one_column_that_x_tells_of_is_not_lost_among_many():
 
 
 @pytest.mark.parametrize("shift", [0, 3])
-@pytest.mark.statistics
+@pytest.mark.slow
 def test_noise_gives_no_gain_even_beside_unpaired_y_of_another_population(shift):
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(1100, 2)), rng.normal(20, 3, (1100, 1))
@@ -103,7 +103,7 @@ def test_noise_gives_no_gain_even_beside_unpaired_y_of_another_population(shift)
     assert abs(report.skill.gain) < 0.04
 
 
-@pytest.mark.statistics
+@pytest.mark.slow
 def test_a_few_positives_are_too_few_to_confirm_a_real_gain():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(200, 2))
@@ -114,7 +114,7 @@ def test_a_few_positives_are_too_few_to_confirm_a_real_gain():
     assert re.match(r"Too few pairs to confirm .*% (lower|higher) .*standard error", report.verdict)
 
 
-@pytest.mark.statistics
+@pytest.mark.slow
 def test_the_gain_and_ridges_are_borne_out_by_new_rows():
     rng = np.random.default_rng(0)
     x = rng.uniform(-2, 2, (2150, 2))
