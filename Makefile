@@ -12,7 +12,7 @@ test: .venv/installed-test
 
 # Whole default fits and jobs.
 test-slow: .venv/installed-test
-	$(BIN)/pytest -n 2 -m slow
+	$(BIN)/pytest -n 2 -m "slow and not system"
 
 # Needs PostgreSQL, SeaweedFS, Chromium and Node.js: see docs/development.md.
 test-system: .venv/installed-test
