@@ -27,6 +27,7 @@ from fewpair.training import fit
 from fewpair.training.distil import distil, imitation
 from fewpair.training.mixture import configurations, member
 from fewpair.training.regression import blend, mean
+from fewpair.training.regression.choice import TRANSPORT
 from fewpair.training.scale import scale
 from fewpair.training.scale.posterior import Posterior
 
@@ -71,6 +72,7 @@ WITHOUT: dict[str, Callable[[], Patch]] = {
     "processes": partial(_no_regressor, "process", "raw process"),
     "network": partial(_no_regressor, "network"),
     "raw scale": partial(_no_regressor, "raw ridge", "raw process"),
+    "transport": partial(_no_regressor, *TRANSPORT),
     "matching": lambda: _changed(
         mean, "moment_matching", lambda both: (1 + 0 * both[0], 0 * both[1])
     ),
@@ -90,7 +92,7 @@ WITHOUT: dict[str, Callable[[], Patch]] = {
 }
 # These change nothing but in a time series, or nothing in one.
 _ONLY_IN_TIME = {"hedged weights", "drift"}
-_NOT_IN_TIME = {"matching"}
+_NOT_IN_TIME = {"transport", "matching"}
 
 
 def scores(folder: Path, without: str, seed: int) -> dict[str, float]:

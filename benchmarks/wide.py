@@ -1,13 +1,9 @@
 """Spectra and single cells beside their fields' methods, and wide data's cost. Prints Markdown."""
 
 import argparse
-import multiprocessing
-import resource
 import statistics
-import time
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -24,6 +20,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import fewpair
 from benchmarks.any_y import chances, logistic
+from benchmarks.fit_cost import fit_cost
 from benchmarks.trials import print_table
 from fewpair.model.arrays import Floats
 
@@ -159,15 +156,6 @@ def generated(rows: int, x_width: int, y_width: int) -> dict[str, Any]:
     return {"paired_x": x[:200], "paired_y": y, "unpaired_x": x[200:]}
 
 
-def _cost(arguments: Callable[[], dict[str, Any]]) -> tuple[float, float]:
-    """A fit's seconds, and the peak gigabytes of this process, with the data in it."""
-    given = arguments()
-    start = time.perf_counter()
-    fewpair.fit(*given.pop("tables", ()), **given)
-    seconds = time.perf_counter() - start
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-
-
 def cost(data: Path, splits: int) -> Iterator[Line]:
     corn = np.load(data / "wide" / "nir_corn.npz")
     x, y = corn["inst2"], corn["inst1"]
@@ -181,8 +169,7 @@ def cost(data: Path, splits: int) -> Iterator[Line]:
         cases["{:,} rows, {:,} → {:,}".format(*shape)] = partial(generated, *shape)
     first = None
     for name, arguments in cases.items():
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-            seconds, memory = fresh.submit(_cost, arguments).result()
+        seconds, memory = fit_cost(arguments)
         first = first or seconds
         yield name, [seconds, seconds / first, memory]
 

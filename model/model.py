@@ -22,7 +22,7 @@ from fewpair.model.distribution.missing_x import OverImputations
 from fewpair.model.distribution.timing import CELL, PRODUCT
 from fewpair.model.errors import InputError, ModelFileError, UnsupportedError
 from fewpair.model.file.archive import Archive, replacing
-from fewpair.model.file.manifest import NeuralSpec
+from fewpair.model.file.manifest import MixtureSpec, NeuralSpec
 from fewpair.model.file.network import Device
 from fewpair.model.inputs.encoding import Encoder, Given
 from fewpair.model.inputs.posterior import POSTERIOR, Posterior
@@ -51,7 +51,7 @@ class Model:
             for each in manifest.y_columns
             if isinstance(each, LabelColumn)
         }
-        self.outcomes = Outcomes(manifest.y_columns, manifest.relations)
+        self.outcomes = Outcomes(manifest.y_columns, manifest.relations, manifest.unit_length)
         self.x_shape, self.y_shape = manifest.x_shape, manifest.y_shape
         self.method = manifest.distribution.method
         # The networks are small, and each call to a GPU is a round trip, so auto means the CPU.
@@ -65,7 +65,6 @@ class Model:
             if isinstance(spec, NeuralSpec)
             else MixtureDistribution(archive, spec, *sides, self.device)
         )
-        self._from_x = not isinstance(spec, NeuralSpec) and spec.from_x
         self._over_imputations = OverImputations(
             self.distribution, self._encoder, len(self.y_columns)
         )
@@ -83,8 +82,11 @@ class Model:
     def seconds(self, operation: str, rows: int, n: int = 1) -> float:
         """Roughly how long one CPU core takes to answer one of `capabilities` for `rows` of x.
 
-        `n` is the number of draws a row, and counts only for "sample".
+        "mean" is `predict` with no deviations or quantiles. `n` is the number of draws a row,
+        and counts only for "sample".
         """
+        if operation == "mean":
+            return self.distribution.mean_rate.seconds(rows, n) + rows * self._row_seconds
         if operation not in self.distribution.rates:
             if self.method == "neural":
                 raise no_density(operation)
@@ -113,8 +115,11 @@ class Model:
         """
         cells, block = self._x_reader(x, columns)
         encoded = self.posterior.judged(self._encoder(cells))
-        if self._from_x and (reduction := self._x_reader.reduction):
-            encoded = replace(encoded, given=replace(encoded.given, block=reduction.filled(block)))
+        spec, reduction = self.manifest.distribution, self._x_reader.reduction
+        if reduction and isinstance(spec, MixtureSpec) and (spec.from_x or spec.trend == "block"):
+            block = reduction.filled(block) if spec.from_x else reduction.prepared(block)[0]
+            # It may be the caller's own array, which could change before an answer is asked for.
+            encoded = replace(encoded, given=replace(encoded.given, block=block.copy()))
         conditional = Conditional(
             encoded,
             self._over_imputations,

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from fewpair.training.data.options import Options
 from fewpair.training.data.rows import Data
 from fewpair.training.preprocess.steps import encoded, preprocess
+from fewpair.training.regression.full_line import narrowed
 from fewpair.training.regression.mean import fit_mean
 from fewpair.training.report.assess import assess
 from fewpair.training.report.result import Fit
@@ -19,7 +20,7 @@ from fewpair.training.runtime.monitor import Monitor, Progress
 from fewpair.training.runtime.stages import Stage, stages
 from fewpair.training.scale.scale import fit_scale
 
-_STAGES = ("regressions", 25), ("settings", 45), ("compact model", 25), ("report", 5)
+_STAGES = (("line", 5), ("regressions", 25), ("settings", 45), ("compact model", 20), ("report", 5))
 
 
 def fit(data: Data, options: Options, monitor: Monitor | None = None) -> Fit:
@@ -38,7 +39,7 @@ def fit(data: Data, options: Options, monitor: Monitor | None = None) -> Fit:
 
 def _default(data: Data, options: Options, monitor: Monitor) -> Fit:
     bar = stages(monitor, _STAGES)
-    problem = preprocess(data, options)
+    problem = narrowed(preprocess(data, options), next(bar))
     mean = fit_mean(problem, next(bar), meanwhile=lambda: import_module("torch"))
     scale = fit_scale(problem, mean)
 

@@ -36,6 +36,11 @@ def summary(report: Report) -> Iterator[str]:
             f"Gain from the unpaired rows: {gain.nll:z.2f} ± {gain.nll_error:.2f} nats a pair, "
             f"{gain.energy:z.1%} of the energy score"
         )
+    if found := report.retrieval:
+        yield (
+            f"The mean finds its own y among {found.candidates:,} for {found.top1:.0%} of the "
+            f"held-out pairs, and for {found.pairs_alone:.0%} from the pairs alone"
+        )
     if mattering := [each for each in report.importance if each.rise > 2 * each.error]:
         listed = ", ".join(f"{each.column} (+{each.rise:.0%})" for each in mattering[:_MAX_NAMED])
         yield f"The error rises most without: {listed}"

@@ -1,5 +1,6 @@
 """The Open Inference Protocol v2 over HTTP, with Triton's binary tensors."""
 
+from collections.abc import Callable
 from functools import partial
 from math import prod
 from typing import Any
@@ -15,7 +16,10 @@ from fewpair.app.http.inference import parsed
 from fewpair.app.http.metrics import count_rows
 from fewpair.app.http.tensor_frames import columns_of
 from fewpair.app.http.tensors import InferRequest, as_bytes, asked_of, require_size
-from fewpair.app.serving.batching import Drawn
+from fewpair.app.serving.batching import Asked, Drawn
+from fewpair.app.serving.engine import Engine
+from fewpair.app.serving.registry import Served
+from fewpair.model.arrays import Flags
 from fewpair.model.errors import InputError
 from fewpair.model.model import Model
 
@@ -97,15 +101,51 @@ async def infer(context: Context, exchange: Exchange, name: str, version: int | 
     else:
         rows = await context.engine.admission.run("", 0, read)
 
-    def write(drawn: Drawn) -> _Reply:
-        require_finite(drawn.samples)
-        head = {"model_name": name, "model_version": str(served.version)}
-        reply = _reply(asked, head, _outputs(asked, drawn, served.model))
-        count_rows(name, drawn.unfamiliar)
+    def replied(outputs: dict[str, np.ndarray], unfamiliar: Flags) -> _Reply:
+        reply = _reply(asked, {"model_name": name, "model_version": str(served.version)}, outputs)
+        count_rows(name, unfamiliar)
         return reply
 
-    n, seed = asked.parameters.n, asked.parameters.seed
-    await exchange.reply(*await context.engine.sample(served, rows, n, seed, exchange, write))
+    def write(drawn: Drawn) -> _Reply:
+        require_finite(drawn.samples)
+        return replied(_outputs(asked, drawn, served.model), drawn.unfamiliar)
+
+    if any(output.name == "mean" for output in asked.outputs):
+        reply = await _with_mean(context.engine, exchange, served, asked, rows, replied)
+    else:
+        n, seed = asked.parameters.n, asked.parameters.seed
+        reply = await context.engine.sample(served, rows, n, seed, exchange, write)
+    await exchange.reply(*reply)
+
+
+async def _with_mean(
+    engine: Engine,
+    exchange: Exchange,
+    served: Served,
+    asked: InferRequest,
+    rows: Asked,
+    replied: Callable[[dict[str, np.ndarray], Flags], _Reply],
+) -> _Reply:
+    """It draws only if `samples` is named too."""
+    model, names = served.model, [output.name for output in asked.outputs]
+    n = asked.parameters.n * ("samples" in names)
+
+    def seconds(count: int) -> float:
+        return model.seconds("mean", count) + bool(n) * model.seconds("sample", count, n)
+
+    def work() -> _Reply:
+        found = {"mean": given.mean(), "unfamiliar": given.unfamiliar, "unseen": given.unseen}
+        if n:
+            found["samples"] = given.sample(n, asked.parameters.seed)
+        for each in found.values():
+            require_finite(each)
+        return replied({name: found[name] for name in names}, given.unfamiliar)
+
+    numbers = len(rows.x) * (1 + n) * len(model.y_columns)
+    given = await engine.conditional(served, rows, seconds(len(rows.x)), numbers, exchange)
+    fillings = int(given.fillings.sum())
+    whole = seconds(fillings) + 2 * model.known_seconds(fillings, given.patterns)
+    return await engine.run(served, whole, numbers, exchange, work)
 
 
 def _outputs(asked: InferRequest, drawn: Drawn, model: Model) -> dict[str, np.ndarray]:

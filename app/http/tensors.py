@@ -60,7 +60,7 @@ class Input(_Part):
 
 
 class Output(_Part):
-    name: Literal["samples", "unfamiliar", "unseen"]
+    name: Literal["samples", "mean", "unfamiliar", "unseen"]
     parameters: _TensorParameters = _TensorParameters()
 
 
@@ -75,7 +75,7 @@ class InferRequest(_Part):
     id: str | None = Field(None, max_length=1000)
     parameters: _Parameters = _Parameters()
     inputs: Annotated[list[Input], FailFast()] = Field(min_length=1)
-    outputs: Annotated[list[Output], FailFast()] = Field([], max_length=3)
+    outputs: Annotated[list[Output], FailFast()] = Field([], max_length=4)
 
 
 def asked_of(request: InferRequest, raw: memoryview, model: Model) -> Asked:

@@ -115,7 +115,7 @@ class Conditional:
 
     def mean(self) -> Floats:
         """[row, y]"""
-        return self.summary().mean
+        return self.distribution.mean(self.encoded.given)
 
     def std(self) -> Floats:
         """[row, y]"""

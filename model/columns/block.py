@@ -41,6 +41,8 @@ class Reduction:
         Sparse rows stay sparse, and an empty cell takes its column's centre.
         """
         sparse = not isinstance(block, np.ndarray)
+        if not (sparse or self.total or np.isnan(block.sum())):
+            return block, block[:, :0]
         block = block.astype(float)
         cells, totals = block.data if sparse else block, np.zeros((block.shape[0], 0))
         empty = np.isnan(cells)
@@ -63,7 +65,8 @@ class Reduction:
             some = block[start : start + step]
             prepared, totals = self.prepared(some)
             found.append(np.c_[prepared @ self.axes - self._offsets, totals])
-            found[-1][empty_shares(some) > self.gaps] = np.nan
+            if prepared is not some:
+                found[-1][empty_shares(some) > self.gaps] = np.nan
             if self.whole:
                 found[-1][fractional_rows(some)] = np.nan
         return np.concatenate(found)

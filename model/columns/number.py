@@ -59,6 +59,12 @@ class NumberColumn(Numeric):
         return -np.inf if self.low is None else self.low, np.inf if self.high is None else self.high
 
     @property
+    def is_linear(self) -> bool:
+        """Whether a value is only its coordinate, scaled and shifted."""
+        bounded = self.low is not None or self.high is not None
+        return not (self.transform.bent or bounded or self.whole or self.levels)
+
+    @property
     def extremes(self) -> tuple[float, float]:
         """The least and the greatest value that a draw can take."""
         return (self.levels[0], self.levels[-1]) if self.levels else self.bounds

@@ -13,16 +13,25 @@ from fewpair.model.columns.transforms import Transform
 # A y of labels alone gets this column, which is always empty, so that no array has a width of 0.
 SPARE = NumberColumn(name="", transform=Transform(centre=0.0, scale=1.0), levels=[0.0])
 
+# A y of length 1 with so many columns is an embedding. They are all linear in u, and a draw's
+# length is then so near 1 that rescaling it hardly moves a summary.
+EMBEDDING = 32
+
 
 class Outcomes:
     """A point is u, the `width` transformed numbers, and then each label column's index."""
 
     def __init__(
-        self, columns: Sequence[NumberColumn | LabelColumn], relations: Sequence[Relation] = ()
+        self,
+        columns: Sequence[NumberColumn | LabelColumn],
+        relations: Sequence[Relation] = (),
+        unit_length: bool = False,
     ) -> None:
-        self.columns, self.relations = columns, relations
-        self.related_at = sorted({at for each in relations for at in each.columns})
+        self.columns, self.relations, self.unit_length = columns, relations, unit_length
         numbers = {at: each for at, each in enumerate(columns) if isinstance(each, NumberColumn)}
+        related = {at for each in relations for at in each.columns}
+        # Those whose summaries must come from draws.
+        self.related_at = sorted(numbers if unit_length and len(numbers) < EMBEDDING else related)
         self._projections = [Projection(group, numbers) for group in linked(relations)]
         labelled = {at: each for at, each in enumerate(columns) if isinstance(each, LabelColumn)}
         self.labels_at = np.array(list(labelled), np.intp)
@@ -60,8 +69,18 @@ class Outcomes:
         values = self.joined(numbers, points[..., self.width :])
         if known is not None:
             values = np.where(np.isnan(known), values, known)
-        if not self._projections:
-            return values
+        if self._projections:
+            values = self._related(values, points, known)
+        return self._on_sphere(values, known) if self.unit_length else values
+
+    def _on_sphere(self, values: Floats, known: Floats | None) -> Floats:
+        """The numbers that are not known are rescaled to the length that the others leave."""
+        free = ~self.is_label if known is None else ~self.is_label & np.isnan(known)
+        own, fixed = values * free, values * (~free & ~self.is_label)
+        room = np.maximum(1 - np.vecdot(fixed, fixed), 0) / (np.vecdot(own, own) + 1e-300)
+        return np.where(free, own * np.sqrt(room)[..., None], values)
+
+    def _related(self, values: Floats, points: Floats, known: Floats | None) -> Floats:
         free = np.broadcast_to(True if known is None else np.isnan(known), values.shape)
         flat, free = values.reshape(-1, len(self.columns)), free.reshape(-1, len(self.columns))
         # A draw's later digits are as good as a random number, and need no generator.

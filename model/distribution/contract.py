@@ -49,6 +49,7 @@ class Distribution(Protocol):
 
     # What it can answer, and how long that takes.
     rates: dict[str, Rate]
+    mean_rate: Rate
 
     def listed(self, rows: int) -> int:
         """How many Gaussians `gaussians` lists for each of so many rows."""
@@ -64,6 +65,9 @@ class Distribution(Protocol):
 
     def summary(self, given: Given, levels: Sequence[float], pooled: int = 1) -> Summary:
         """One answer for each `pooled` rows in turn, of their equal mixture."""
+
+    def mean(self, given: Given, pooled: int = 1) -> Floats:
+        """That of `summary`, where it can be had for less."""
 
     def cdf(self, given: Given, y: Floats, pooled: int = 1) -> Floats:
         """Each column's P(Y ≤ y) [answer, y], pooled as in `summary`. No cell of `y` is empty."""

@@ -77,6 +77,14 @@ class OverImputations:
             found.put(rows, self.inner.summary(part, levels, count))
         return found
 
+    def mean(self, given: Given) -> Floats:
+        if given.missing is None:
+            return self.inner.mean(given)
+        found = np.empty((len(given), self._columns))
+        for rows, part, count in self._parts(given):
+            found[rows] = self.inner.mean(part, count)
+        return found
+
     def cdf(self, given: Given, y: Floats) -> Floats:
         found = np.empty(y.shape)
         for rows, part, count in self._parts(given):

@@ -48,6 +48,7 @@ class MixtureSpec(Record):
     # For a wide y: how many of its components the mixture is over, and whether x is added to them.
     rank: int | None = Field(None, ge=1, le=256)
     from_x: bool = False
+    trend: Literal["block", "features"] | None = None  # what its mean is linear in beyond them
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:
@@ -105,6 +106,7 @@ class Manifest(Record):
     # Cells that mean empty, as they did in training.
     missing: list[float | str] = Field([], max_length=100)
     relations: list[Relation] = Field([], max_length=500)
+    unit_length: bool = False  # whether the numbers of each y are a vector of length 1
     reduction: ReductionSpec | None = None
     posterior: PosteriorSpec
     distribution: MixtureSpec | NeuralSpec = Field(discriminator="method")
@@ -136,6 +138,11 @@ class Manifest(Record):
                 or self.reduction.total
             ):
                 raise ValueError("y is added to x, but x has no plain block of its width")
+        spec = self.distribution
+        if isinstance(spec, MixtureSpec) and spec.trend:
+            lacks_block = spec.trend == "block" and not self.reduction
+            if spec.from_x or not spec.rank or lacks_block:
+                raise ValueError("y's trend does not fit the rest of the manifest")
         if any(at not in numbers for each in self.relations for at in each.columns):
             raise ValueError("a relation names a y column that is not a number")
         return self

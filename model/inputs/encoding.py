@@ -7,6 +7,7 @@ import numpy as np
 from fewpair.model.arrays import Flags, Floats, Integers, patterns_of
 from fewpair.model.cells import UNSEEN
 from fewpair.model.columns import Layout
+from fewpair.model.columns.block import Matrix
 
 FEATURE_LIMIT = 50.0
 _CHUNK_NUMBERS = 2**21
@@ -20,7 +21,7 @@ class Given:
     fade: Floats  # [row]: the share of the answer that is the marginal of y
     variance: Floats  # [row]: the posterior's, in units of the noise's
     missing: Flags | None = None  # [row, feature]: set to its mean, not known
-    block: Floats | None = None  # [row, y]: x itself, where y is x plus a correction
+    block: Matrix | None = None  # x's own, where a wide y is that plus a correction, or its trend
 
     def __len__(self) -> int:
         return len(self.features)

@@ -36,6 +36,10 @@ class Diagonal:
         """Each matrix times its own vector [gate, component, y]."""
         return self.values * vectors
 
+    def mixed_times(self, weights: Floats, vectors: Floats) -> Floats:
+        """Σ_n weight_n B_n v, for weights [gate, component, row] and v [gate, y, row]."""
+        return self.values.mT @ weights * vectors
+
     def along(self, directions: Floats) -> Floats:
         """[gate, component, direction, y]: d B for each row d of `directions`."""
         return self.values[:, :, None] * directions
@@ -77,6 +81,11 @@ class Full:
 
     def times(self, vectors: Floats) -> Floats:
         return np.vecdot(self.values, vectors[:, :, None])
+
+    def mixed_times(self, weights: Floats, vectors: Floats) -> Floats:
+        gates, width, rows = vectors.shape
+        mixed = (self.terms.mT @ weights).reshape(gates, width, width, rows)
+        return np.einsum("gijr,gjr->gir", mixed, vectors)
 
     def along(self, directions: Floats) -> Floats:
         return directions @ self.values

@@ -21,10 +21,12 @@ from fewpair.model.mixture.listing import by_rotation
 from fewpair.model.mixture.low_rank import Lifted, LowRank, too_wide
 from fewpair.model.mixture.mixture import Mixture, Part, Stretch
 from fewpair.model.mixture.moments import Moments
+from fewpair.model.mixture.wide_mean import WideMean
 
 # How many numbers an array may hold: to stay in the processor's cache, and to spare the memory.
 _CACHED_NUMBERS, _CHUNK_NUMBERS = 2**17, 2**18
 _COLUMNS_AT_ONCE, _FEW_GAUSSIANS = 16, 3
+_MEAN_ROWS = 512
 _NEVER = 1e-300
 # Taken from the log-density of a y that no draw can give. It is finite, so that JSON can carry it.
 IMPOSSIBLE = 25.0
@@ -39,7 +41,11 @@ class MixtureDistribution:
         self, archive: Archive, spec: MixtureSpec, features: int, y: Outcomes, device: Device
     ) -> None:
         self.y, self._epsilon = y, spec.epsilon
-        self.low_rank = LowRank.read(archive, y.width, spec.rank) if spec.rank else None
+        block = sum(each.kind == "block" for each in archive.manifest.x_columns)
+        trend = {"block": block, "features": features, None: 0}[spec.trend]
+        self.low_rank = LowRank.read(archive, y.width, spec.rank, trend) if spec.rank else None
+        plain = self.low_rank and self.low_rank.trend and not (y.sizes or y.related_at)
+        self._wide_mean = WideMean(self.low_rank, y.numbers) if self.low_rank and plain else None
         self.width = width = spec.rank or y.width
         *self.potentials, self._marginal = read_potentials(archive, spec, width, y.sizes)
         ends = np.cumsum([0, *(each.gates for each in spec.potentials)]).tolist()
@@ -63,15 +69,19 @@ class MixtureDistribution:
         self._density_rows = max(1, _CHUNK_NUMBERS // (terms + y.width))
         self._draw_rows = max(1, _CHUNK_NUMBERS // (ends[-1] * slopes + y.width))
         self.rates = self._rates(terms)
+        is_product = self._wide_mean and not self._wide_mean.curved.any()
+        self.mean_rate = self.rates["log-prob" if is_product else "predict"]
 
     def _rates(self, terms: int) -> dict[str, Rate]:
         call, row = self.network.seconds
         width, parts = self.y.width, len(self.potentials)
         y_row = width * (CELL + self.width * PRODUCT)
+        if self.low_rank and self.low_rank.trend:
+            row += self.low_rank.trend.weights.size * PRODUCT
         every = row + y_row + terms * TERM + 2 * self.usual_size * width * PRODUCT
         by_column = self.usual_size * width * (CDF + self.width * PRODUCT)
         draw = y_row + (self.potentials[0].terms + 4 * sum(self.y.sizes)) * TERM
-        by_column += bool(self.y.relations) * (call + 3e-4 + _RELATION_DRAWS * draw)
+        by_column += bool(self.y.related_at) * (call + 3e-4 + _RELATION_DRAWS * draw)
         summary = Rate(call + 2e-4 * parts + 1e-3 * len(self._moments), every + by_column)
         rates = {
             "sample": Rate(call + 1e-4, row, draw),
@@ -111,12 +121,19 @@ class MixtureDistribution:
         for start in range(0, len(given), size):
             rows = slice(start, start + size)
             own = given.take(rows)
-            if self.low_rank is None:
-                yield rows, self.at(own)
-            elif own.block is None:
-                yield rows, Lifted(self.at(own), self.low_rank, np.zeros((len(own), 1)))
-            else:
-                yield rows, Lifted(self.at(own), self.low_rank, self.y.numbers.encode(own.block))
+            mixture = self.at(own)
+            yield (
+                rows,
+                Lifted(mixture, self.low_rank, self._base(own)) if self.low_rank else mixture,
+            )
+
+    def _base(self, given: Given) -> Floats:
+        """What a wide y's components are added to: [row, y or 1]."""
+        if self.low_rank and (trend := self.low_rank.trend):
+            return trend.terms(given) @ trend.single
+        if given.block is None:
+            return np.zeros((len(given), 1))
+        return self.y.numbers.encode(given.block)
 
     def _pooled_chunks(self, given: Given, pooled: int) -> Iterator[tuple[slice, Mixture | Lifted]]:
         """Some answers, and the mixtures of the `pooled` rows of each, for work by column."""
@@ -159,6 +176,20 @@ class MixtureDistribution:
             # A projected column depends on the other terms of its relations, so has no formula.
             found.take_columns(drawn_summary(self, given, levels, pooled, _RELATION_DRAWS), related)
         return found
+
+    def mean(self, given: Given, pooled: int = 1) -> Floats:
+        if not self._wide_mean:
+            return self.summary(given, (), pooled).mean
+        found = np.empty((len(given), self.y.width))
+        for start in range(0, len(given), _MEAN_ROWS):
+            own = given.take(rows := slice(start, start + _MEAN_ROWS))
+            self._wide_mean.put(found[rows], own, self.at(own).mean())
+        # The few columns that are bent, bounded or rounded need their whole marginals.
+        curved = [(at, each) for at, each in self._moments if self._wide_mean.curved[at].any()]
+        for rows, mixture in self._pooled_chunks(given, 1) if curved else ():
+            for columns, moments in curved:
+                found[rows, columns] = moments(mixture.marginals(columns))[0]
+        return found if pooled == 1 else found.reshape(-1, pooled, self.y.width).mean(axis=1)
 
     def summarised(
         self, mixture: AnyMixture, rows: int, levels: Sequence[float], pooled: int

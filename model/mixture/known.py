@@ -147,6 +147,9 @@ class GivenKnown:
             np.where(rest[:, None], found.quantiles, self._known[:, None]),
         )
 
+    def mean(self, given: Given) -> Floats:
+        return self.summary(given, ()).mean
+
     def cdf(self, given: Given, y: Floats) -> Floats:
         found = np.empty(y.shape)
         for chunk in self._chunks(given):

@@ -1,6 +1,6 @@
 """A wide y as a mixture over a few components, plus noise in every other direction."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from fewpair.model.arrays import Floats
 from fewpair.model.errors import ModelFileError, UnsupportedError
 from fewpair.model.file.archive import Entries, array_bytes
+from fewpair.model.inputs.encoding import Given
 from fewpair.model.mixture.marginals import Marginals
 from fewpair.model.mixture.mixture import Mixture, marginals_of
 
@@ -22,6 +23,31 @@ def too_wide(what: str) -> UnsupportedError:
 
 
 @dataclass(frozen=True)
+class Trend:
+    """The mean of u beyond the components: a line of any rank, in x's block or its features."""
+
+    origin: Floats  # [input]
+    weights: Floats  # [input + 1, y], with the intercepts last
+
+    @cached_property
+    def single(self) -> Floats:
+        """The weights in float32."""
+        return self.weights.astype(np.float32)
+
+    def terms(self, given: Given) -> Floats:
+        """[row, input + 1], in float32. They fade as the rest of a far row's answer does."""
+        inputs = given.features if given.block is None else given.block
+        inputs = inputs if isinstance(inputs, np.ndarray) else inputs.toarray()
+        terms = np.ones((len(given), len(self.weights)), np.float32)
+        if not np.count_nonzero(given.fade):
+            np.subtract(inputs, self.origin, out=terms[:, :-1])
+            return terms
+        terms[:, :-1] = (inputs - self.origin) * (1 - given.fade[:, None])
+        terms[:, -1] -= given.fade
+        return terms
+
+
+@dataclass(frozen=True)
 class LowRank:
     """(u − base − centre) / noise is t · unit along the axes, and white in all other directions."""
 
@@ -29,6 +55,16 @@ class LowRank:
     noise: Floats  # [y]
     axes: Floats  # [y, component], orthonormal
     units: Floats  # [component]
+    trend: Trend | None = None  # gives the base
+
+    @property
+    def projection(self) -> Floats:
+        """[y, component]: from u − centre to t."""
+        return self.axes / self.noise[:, None] / self.units
+
+    def beyond(self, moves: Floats) -> Floats:
+        """Changes of u [..., y], less their part that changes t."""
+        return moves - moves @ self.projection @ self.loadings.T
 
     @cached_property
     def loadings(self) -> Floats:
@@ -56,16 +92,26 @@ class LowRank:
         return np.concatenate([white * self.noise + self.centre, codes], axis=-1)
 
     def entries(self) -> dict[str, bytes]:
-        return {f"low_rank/{f.name}.npy": array_bytes(getattr(self, f.name)) for f in fields(self)}
+        arrays = {name: getattr(self, name) for name in ("centre", "noise", "axes", "units")}
+        if self.trend:
+            arrays |= {"origin": self.trend.origin, "trend": self.trend.weights}
+        return {f"low_rank/{name}.npy": array_bytes(each) for name, each in arrays.items()}
 
     @staticmethod
-    def read(entries: Entries, width: int, rank: int) -> "LowRank":
+    def read(entries: Entries, width: int, rank: int, inputs: int) -> "LowRank":
+        """`inputs` are those of the trend, or 0 if it has none."""
         shapes = {"centre": (width,), "noise": (width,), "axes": (width, rank), "units": (rank,)}
-        found = LowRank(*(entries.array(f"low_rank/{k}.npy", v) for k, v in shapes.items()))
+        found = LowRank(
+            **{k: entries.array(f"low_rank/{k}.npy", v) for k, v in shapes.items()}, trend=None
+        )
         orthonormal = np.allclose(found.axes.T @ found.axes, np.eye(rank), atol=1e-6)
         if not orthonormal or min(found.noise.min(), found.units.min()) <= 0:
             raise ModelFileError("its low_rank arrays are not a valid reduction")
-        return found
+        if not inputs:
+            return found
+        origin = entries.array("low_rank/origin.npy", (inputs,))
+        weights = entries.array("low_rank/trend.npy", (inputs + 1, width))
+        return replace(found, trend=Trend(origin, weights))
 
 
 @dataclass(frozen=True)

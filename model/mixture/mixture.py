@@ -104,6 +104,14 @@ class Part:
             return np.hstack([u, labels.draw(components, self.tilts[gates, :, rows].T, rng)])
         return u
 
+    def mean(self) -> Floats:
+        """Of u [row, y], times the part's share."""
+        weights = self.weights()
+        u = self.potential.mean(weights, self.slopes)
+        if not self.stretch:
+            return u
+        return u * self.stretch.scales + weights.sum(axis=(0, 1))[:, None] * self.stretch.offsets
+
     def marginals(self, columns: slice | Flags) -> Marginals:
         potential, stretch = self.potential, self.stretch and self.stretch[:, columns]
         plain = marginals_of(self.weights(), *potential.moments(self.slopes, columns), stretch)
@@ -189,6 +197,10 @@ class Mixture:
                     some[own] = part.draw(gates[own], rows[own], rng)
                 gates -= len(part.gates)
         return draws.reshape(len(self), n, -1)
+
+    def mean(self) -> Floats:
+        """Of u [row, y]."""
+        return np.sum([part.mean() for part in self.parts], axis=0)
 
     def marginals(self, columns: slice | Flags = slice(None)) -> Marginals:
         """Each of these columns by itself."""

@@ -147,6 +147,12 @@ class Potential:
             self._splits[known.tobytes()] = found
         return found
 
+    def mean(self, weights: Floats, slopes: Floats) -> Floats:
+        """Σ weight · mean of u [row, y], with no array of every Gaussian's mean in every row."""
+        z = self._offsets.reshape(len(self.centre), -1, weights.shape[1]).swapaxes(0, 1) @ weights
+        z += self.covariances.mixed_times(weights, slopes)
+        return z.sum(axis=0).T @ self.unrotation
+
     def moments(
         self, slopes: Floats, columns: slice | Flags = slice(None)
     ) -> tuple[Floats, Floats]:

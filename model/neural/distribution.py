@@ -34,6 +34,7 @@ class NeuralDistribution:
         # The draws behind each row's mean, deviation and quantiles.
         self._summary_draws = 256 if y.width <= _WIDE else 32
         self.rates = self._rates()
+        self.mean_rate = self.rates["predict"]
 
     def _rates(self) -> dict[str, Rate]:
         langevin = self.langevin
@@ -74,6 +75,9 @@ class NeuralDistribution:
 
     def summary(self, given: Given, levels: Sequence[float], pooled: int = 1) -> Summary:
         return drawn_summary(self, given, levels, pooled, self._summary_draws)
+
+    def mean(self, given: Given, pooled: int = 1) -> Floats:
+        return self.summary(given, (), pooled).mean
 
     def cdf(self, given: Given, y: Floats, pooled: int = 1) -> Floats:
         return drawn_cdf(self, given, y, pooled, self._summary_draws)

@@ -1,11 +1,17 @@
 """Generated files of the kinds that the guides describe."""
 
+from pathlib import Path
+from types import SimpleNamespace
+
 import anndata
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from tests.training.planted import rotations
+
 NOISE = 1.0
+VECTORS = rotations(1400, (140, 140))
 
 
 def logs(days=40, paired=14):
@@ -60,6 +66,25 @@ def cells():
     data = counted()
     data[:60].copy().write_h5ad("cite.h5ad")
     anndata.AnnData(data.X[60:], data.obs[60:][[]], data.var).write_h5ad("rna.h5ad")
+
+
+def embeddings():
+    """Each text, and each image's name, is its row's number, for the encoders below."""
+    Path("texts.txt").write_text("\n".join(map(str, range(1400))))
+    Path("photos").mkdir()
+    for at in range(200):
+        Path(f"photos/{at:03}.png").touch()
+    labels = np.where(VECTORS[0][:40, 0] > 0, "cat", "dog")
+    names = [f"{at:03}.png" for at in range(40)]
+    pd.DataFrame({"file": names, "label": labels}).to_csv("labels.csv", index=False)
+
+
+def text_encoder(name, **options):
+    return SimpleNamespace(encode=lambda texts: VECTORS["e5" in name][list(map(int, texts))])
+
+
+def image_encoder(task, name, pool):
+    return lambda paths: [[VECTORS[0][int(Path(each).stem)].tolist()] for each in paths]
 
 
 def surveys():

@@ -1,5 +1,8 @@
 """Every command and example of each guide, as it is written there."""
 
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -56,6 +59,16 @@ def test_cells(follow):
     assert found["unfamiliar"].mean() < 0.05
     chances = variables["cells"].obsm["type_probabilities"]
     np.testing.assert_allclose(chances[:, 0], found["cell_type_p_B"], atol=1e-5)
+
+
+def test_embeddings(follow, monkeypatch):
+    # Stand-ins, since the real encoders are a large download.
+    modules = {"sentence_transformers": {"SentenceTransformer": files.text_encoder}}
+    for name, members in (modules | {"transformers": {"pipeline": files.image_encoder}}).items():
+        monkeypatch.setitem(sys.modules, name, SimpleNamespace(**members))
+    variables = follow("embeddings")
+    assert (variables["found"] == np.arange(25, 525)).mean() > 0.9
+    assert ((variables["chances"][:, 0] > 0.5) == (files.VECTORS[0][:200, 0] > 0)).mean() > 0.7
 
 
 def test_surveys(follow):

@@ -106,6 +106,7 @@ class Reader:
             self.sizes = [len(each["categories"]) for each in columns if each["kind"] == "label"]
             width = self.spec["rank"] or max(1, len(self.numbers))
             imputations, found = self.encode(*self.reduced(row)), []
+            self.features = imputations[0]
             self.plain = np.zeros(width), np.ones(width)
             if self.fade > 0:
                 gate = [np.log(self.fade)], np.zeros((1, width + sum(self.sizes)))
@@ -130,6 +131,7 @@ class Reader:
                 s = np.nansum(v.clip(min=0))
                 v, totals = np.log1p(v.clip(min=0) * spec["total"] / s), [np.log1p(s)]
             centred = np.nan_to_num(v - self.array("reduction/centre"))
+            self.prepared = centred + self.array("reduction/centre")
             cells = [*centred @ self.array("reduction/axes"), *totals]
             too_empty = np.isnan(v).mean() > spec["gaps"]
             too_empty |= spec["whole"] and (self.block % 1 > 0).any()
@@ -142,6 +144,10 @@ class Reader:
         if self.spec["from_x"]:
             transforms = [column["transform"] for column in self.numbers]
             centre = centre + list(map(transformed, self.block, transforms))
+        if self.spec["trend"]:
+            v = self.prepared if self.spec["trend"] == "block" else self.features
+            terms = np.r_[v - self.array("low_rank/origin"), 1]
+            centre = centre + (1 - self.fade) * terms @ self.array("low_rank/trend")
         rest = min(self.first_scale, 5) * (np.eye(len(axes)) - axes @ axes.T)
         self.means = centre + noise * ((self.means * units) @ axes.T)
         self.roots = noise * np.array([np.r_[(e * units) @ axes.T, rest] for e in self.roots])
@@ -269,6 +275,8 @@ class Reader:
         for each in self.manifest["relations"]:
             columns = [self.manifest["y_columns"][at] for at in each["columns"]]
             y[:, each["columns"]] = settled(y[:, each["columns"]], each, columns, rng)
+        if self.manifest["unit_length"]:
+            y[:, ~self.is_label] /= np.linalg.norm(y[:, ~self.is_label], axis=1, keepdims=True)
         return y
 
     def log_density(self, y):

@@ -15,6 +15,7 @@ from fewpair.model.file.archive import Archive
 from tests.guides.files import counted, instruments
 from tests.model.documented import Reader
 from tests.model.handmade import BENT, SHIFTED, archive_of, label_column, varied, y_column
+from tests.training.planted import rotations
 
 PAGE = (Path(__file__).parents[2] / "docs/model-file.md").read_text("utf-8")
 ROWS = {
@@ -156,6 +157,16 @@ def test_the_reader_agrees_on_wide_sides_and_times(tmp_path, wide):
     if wide == "counts":
         row[4] += 0.5
         assert Reader(tmp_path / "model.fewpair", row).unfamiliar
+
+
+@pytest.mark.parametrize(("inputs", "trend"), [(130, "block"), (45, "features")])
+def test_the_reader_agrees_on_a_trend_and_unit_length(tmp_path, inputs, trend):
+    x, y = rotations(80, (inputs, 140))
+    model = fewpair.fit(paired_x=x[1:], paired_y=y[1:], preset="quick", steps=5)
+    model.save(tmp_path / "model.fewpair")
+    assert model.manifest.distribution.trend == trend and model.manifest.unit_length
+    assert_agree(tmp_path / "model.fewpair", x[0].tolist(), gaps=False)
+    assert_named(tmp_path / "model.fewpair")
 
 
 def test_the_page_names_every_entry_and_field(path):

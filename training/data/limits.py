@@ -20,6 +20,8 @@ MAX_CELLS = 500_000_000
 MAX_COLUMNS = {"mixture": {"x": 100_000, "y": 20_000}, "neural": {"x": 5000, "y": 256}}
 MAX_UNREDUCED = {"x": 5000, "y": 1000}
 WIDE = 128  # numbers on a side, beyond which it is seen through its components
+MANY = 16  # columns of y: the most that a mixture over components has
+_MAX_LINE_INPUTS, _MAX_LINE_WEIGHTS = 4096, 10_000_000
 MAX_FEATURES = 10_000  # of x, once it is encoded
 MAX_CATEGORIES = 1000  # labels of one x column that get a feature
 # With fewer pairs to a typical label, a column may be an identifier.
@@ -77,6 +79,11 @@ def check(selection: Selection, options: Options) -> None:
 def reduces(options: Options) -> bool:
     """Whether a wide side is seen through its components."""
     return options.method == "mixture" and options.preset != "published"
+
+
+def line_fits(inputs: int, outputs: int) -> bool:
+    """Whether a model may hold a weight from each of so many inputs to each column of y."""
+    return inputs <= _MAX_LINE_INPUTS and inputs * outputs <= _MAX_LINE_WEIGHTS
 
 
 def _likely_key(selection: Selection) -> str | None:

@@ -65,9 +65,9 @@ def distil(ensemble: Ensemble, problem: Problem, stage: Stage = UNWATCHED) -> So
 
     model = _exported(student, terms, ensemble, problem)
     compact = compared(model, teacher.at(validation), rows.x[validation], problem)
-    return Solution(
-        model, ensemble.summaries, ensemble.held_out, ensemble.held_out_pairs_alone, compact
-    )
+    held_out = ensemble.held_out, ensemble.held_out_pairs_alone
+    means = ensemble.mean.out_of_fold, ensemble.mean.pairs_alone
+    return Solution(model, ensemble.summaries, *held_out, compact, means)
 
 
 def _imitated(

@@ -30,7 +30,8 @@ def assemble(
         x_columns, reduction = reduced.described(x_columns)
         entries |= reduction_entries(reduced.reduction)
     if wide := problem.wide_y:
-        update = {"rank": problem.y.width, "from_x": wide.base is not None}
+        trend = wide.low_rank.trend and ("block" if problem.line_on_block else "features")
+        update = {"rank": problem.y.width, "from_x": problem.followed is not None, "trend": trend}
         distribution = distribution.model_copy(update=update)
         entries |= wide.low_rank.entries()
     manifest = Manifest(
@@ -41,6 +42,7 @@ def assemble(
         y_shape=image_shape(data.y.tables, data.y.names),
         missing=[each if (n := any_number(each)) is None else n for each in options.missing],
         relations=list(y.relations),
+        unit_length=y.unit_length,
         posterior=posterior,
         distribution=distribution,
         options=options.model_dump(mode="json") | {"device": choose_device(options.device).type},

@@ -28,4 +28,6 @@ class Solution:
     held_out: HeldOut | None = None
     held_out_pairs_alone: HeldOut | None = None
     compact: Compact | None = None  # if the model served is not the one that was held out
+    # [pair, y], out of fold: the regressors' mean, and that of the pairs alone.
+    means: tuple[Floats, Floats] | None = None
     warnings: list[str] = field(default_factory=list)

@@ -78,7 +78,7 @@ def fit_ensemble(problem: Problem, mean: Mean, scale: Scale, stage: Stage = UNWA
         [members[at] for at in kept],
         weights[kept],
         held_out,
-        _pairs_alone(context, members, weights, stage.part(_MEMBERS_SHARE, 1)) or held_out,
+        _pairs_alone(context, mean, members, weights, stage.part(_MEMBERS_SHARE, 1)) or held_out,
         [_summary(each, weight, problem) for each, weight in zip(members, weights, strict=True)],
     )
 
@@ -115,17 +115,23 @@ def _weighed(context: Context, members: list[Member]) -> tuple[Floats, HeldOut]:
 
 
 def _pairs_alone(
-    context: Context, members: list[Member], weights: Floats, stage: Stage
+    context: Context, mean: Mean, members: list[Member], weights: Floats, stage: Stage
 ) -> HeldOut | None:
-    """What a configuration owes to its own design must not be credited to the unpaired rows."""
+    """The heaviest configuration again, about the mean of the pairs alone, and the plainest.
+
+    What a configuration owes to its own design must not be credited to the unpaired rows.
+    """
     problem = context.problem
-    if len(problem.transformed) + len(problem.features) == 2 * problem.pairs:
+    if len(problem.users_y.observed) + len(problem.features) == 2 * problem.pairs:
         return None
-    alone = [each for each in members if not each.configuration.uses_unpaired]
-    if (heaviest := members[weights.argmax()].configuration).uses_unpaired:
-        twin = replace(heaviest, name=f"{heaviest.name}, pairs alone", uses_unpaired=False)
-        alone += _fitted(context, [twin], stage)
-    return _weighed(context, alone)[1]
+    odds = mean.log_odds(mean.out_of_fold_probabilities)
+    inputs = np.c_[problem.without_line[: problem.pairs], mean.pairs_alone, odds]
+    context = replace(context, inputs=inputs)
+    twins = [
+        replace(each, name=f"{each.name}, pairs alone", uses_unpaired=False)
+        for each in (members[at].configuration for at in sorted({0, int(weights.argmax())}))
+    ]
+    return _weighed(context, _fitted(context, twins, stage))[1]
 
 
 def _summary(member: Member, weight: float, problem: Problem) -> SettingReport:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from fewpair.model.arrays import Floats
+from fewpair.model.arrays import Flags, Floats
 from fewpair.model.columns import Layout
 from fewpair.model.errors import InputError, TooLargeError
 from fewpair.model.inputs.encoding import FEATURE_LIMIT, Encoder
@@ -11,7 +11,7 @@ from fewpair.training.data.limits import MAX_FEATURES
 from fewpair.training.stats.pca import leading_axes
 
 _MAX_FACTORS, _ROWS_PER_FACTOR, _IMPUTATIONS = 32, 4, 16
-_MAX_NUMBERS = 2_000_000
+_MAX_NUMBERS, _ENCODED_AT_ONCE = 2_000_000, 8192
 # It keeps a direction that the rows happen not to span from looking impossible.
 _LEAST_VARIANCE = 0.01
 
@@ -31,6 +31,14 @@ def fit_encoder(layout: Layout, cells: Floats, pairs: int, rng: np.random.Genera
     # The variance that the pairs' own missing values cause is in the fitted noise already.
     known = 1 - np.isnan(paired).mean(axis=0)
     return Encoder(layout, factors, np.sqrt(noise * known) * _latin_hypercube(layout.width))
+
+
+def encode_all(encoder: Encoder, cells: Floats) -> tuple[Floats, Flags]:
+    """The features, and the rows that their cells alone flag."""
+    starts = range(0, len(cells), _ENCODED_AT_ONCE)
+    chunks = [encoder(cells[start : start + _ENCODED_AT_ONCE]) for start in starts]
+    features = np.concatenate([each.given.features for each in chunks])
+    return features, np.concatenate([each.unfamiliar for each in chunks])
 
 
 def _thinned(rows: Floats, width: int) -> Floats:

@@ -9,7 +9,9 @@ from fewpair.training.data.rows import Side
 
 # Levels of significance. The first is for adding to the model, and the second for judging rows.
 FALSE_ALARM, UNLIKELY = 0.001, 0.01
-_MAX_INDICATORS = 300
+_MAX_INDICATORS, _SCALED_ROWS = 300, 5000
+# How far a row's length may be from 1, as a share of the rows' spread. Half precision is within it.
+_LENGTH_TOLERANCE = 0.02
 
 
 def standardised(values: Floats) -> Floats:
@@ -19,6 +21,22 @@ def standardised(values: Floats) -> Floats:
     centred = np.where(filled, values - np.nansum(values, axis=0) / counts, 0.0)
     deviations = np.sqrt((centred**2).sum(axis=0) / counts)
     return centred / np.where(deviations > 0, deviations, 1.0)
+
+
+def shared_scale(rows: Floats) -> float | None:
+    """One deviation for all the columns, if every whole row has length 1.
+
+    Such rows are directions, as embeddings are, and standardising would change their angles.
+    """
+    lengths = np.sqrt(np.vecdot(rows, rows))
+    whole = np.flatnonzero(~np.isnan(lengths))
+    some = rows[whole[:_SCALED_ROWS]]
+    are_indicators = (some == some.round()).all()
+    if len(whole) < 2 or rows.shape[1] < 2 or are_indicators:
+        return None
+    variances = some.var(axis=0)
+    has_length_1 = abs(lengths[whole] - 1).max() < _LENGTH_TOLERANCE * np.sqrt(variances.sum())
+    return float(np.sqrt(variances.mean())) if has_length_1 else None
 
 
 def numbers_of(side: Side, rows: int) -> Floats:

@@ -6,10 +6,9 @@ import numpy as np
 
 from fewpair.model.columns import Layout
 from fewpair.model.errors import InputError
-from fewpair.training.data.limits import WIDE
 from fewpair.training.data.options import Options
 from fewpair.training.data.rows import MAX_MAGNITUDE, Data, Side
-from fewpair.training.preprocess.encoder import fit_encoder
+from fewpair.training.preprocess.encoder import encode_all, fit_encoder
 from fewpair.training.preprocess.folds import make_folds
 from fewpair.training.preprocess.outlier_cell import Outliers
 from fewpair.training.preprocess.outliers import without_outliers
@@ -17,25 +16,23 @@ from fewpair.training.preprocess.problem import Problem, indicators_of
 from fewpair.training.preprocess.ranges import spread_ties, tie_means
 from fewpair.training.preprocess.repeats import samples_of, without_copies
 from fewpair.training.preprocess.wide_x import reduce_x
-from fewpair.training.preprocess.wide_y import block_that_y_follows, with_y_reduced
+from fewpair.training.preprocess.wide_y import block_that_y_follows
 from fewpair.training.preprocess.x_columns import describe_x
 from fewpair.training.preprocess.y_columns import describe_y
 
 # More unpaired rows than a fit's minibatches could make use of.
 POOL_ROWS = 100_000
 _POOL_NUMBERS = 20_000_000
-_ENCODED_AT_ONCE = 8192
 
 
 def preprocess(data: Data, options: Options) -> Problem:
-    """Without copies and outliers, and with a wide side seen through its components."""
+    """Without copies and outliers, and with a wide x seen through its components."""
     rng = np.random.default_rng(options.seed)
     data, reduced = reduce_x(data, rng)
     data, outliers = without_outliers(without_copies(data))
     block = block_that_y_follows(data, reduced)
     problem = encoded(data, options, rng, plain_y=block is not None)
-    problem = replace(problem, outliers=outliers, reduced_x=reduced)
-    return with_y_reduced(problem, block, rng) if problem.y.width > WIDE else problem
+    return replace(problem, outliers=outliers, reduced_x=reduced, followed=block)
 
 
 def encoded(
@@ -64,16 +61,16 @@ def encoded(
     folds = make_folds(pooled, samples_of(pooled), designed, rng)
     labels = indicators_of(observed[:pairs, y.labels_at], y.sizes)
     paired = np.c_[np.where(missing, np.nan, transformed[:pairs])[:, y.has_spare :], labels]
-    x_columns, cells = describe_x(pooled.x, paired, bend=described.bend_x)
+    x_columns, cells = describe_x(pooled.x, paired, bend=described.bend_x, plain=plain)
     encoder = fit_encoder(Layout(x_columns), cells, pairs, rng)
-    starts = range(0, len(cells), _ENCODED_AT_ONCE)
-    chunks = [encoder(cells[start : start + _ENCODED_AT_ONCE]) for start in starts]
+    features, unusual = encode_all(encoder, cells)
     return Problem(
         data=data,
         options=options,
         encoder=encoder,
-        features=np.concatenate([each.given.features for each in chunks]),
-        unusual=np.concatenate([each.unfamiliar for each in chunks]),
+        pooled_x=replace(pooled.x, cells=cells),
+        features=features,
+        unusual=unusual,
         y=y,
         observed=observed,
         transformed=transformed,
@@ -86,10 +83,9 @@ def encoded(
 def _pool(side: Side, pairs: int, rng: np.random.Generator) -> Side:
     """Every pair, and at most POOL_ROWS unpaired rows taken at random."""
     unpaired = len(side.cells) - pairs
-    count = min(unpaired, POOL_ROWS, _POOL_NUMBERS // len(side.names))
-    pooled = replace(side, block=None).take(
-        np.r_[np.arange(pairs), pairs + rng.choice(unpaired, count, replace=False)]
-    )
+    width = len(side.names if side.block is None else side.all_names)
+    count = min(unpaired, POOL_ROWS, _POOL_NUMBERS // width)
+    pooled = side.take(np.r_[np.arange(pairs), pairs + rng.choice(unpaired, count, replace=False)])
     spans = np.fmax.reduce(pooled.cells) - np.fmin.reduce(pooled.cells)
     for name, span in zip(side.names, spans, strict=True):
         # Its variance would underflow.

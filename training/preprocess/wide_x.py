@@ -20,10 +20,16 @@ from fewpair.model.columns.block import (
     empty_shares,
     fractional_rows,
 )
-from fewpair.training.data.limits import MAX_UNREDUCED, WIDE
+from fewpair.training.data.limits import MANY, MAX_UNREDUCED, WIDE, line_fits
 from fewpair.training.data.rows import Data, Side
 from fewpair.training.preprocess.column_outliers import find_outliers
-from fewpair.training.preprocess.rough import FALSE_ALARM, numbers_of, rough_features, standardised
+from fewpair.training.preprocess.rough import (
+    FALSE_ALARM,
+    numbers_of,
+    rough_features,
+    shared_scale,
+    standardised,
+)
 from fewpair.training.stats.pca import leading_axes, principal_axes
 from fewpair.training.stats.ridge import left_out_errors
 
@@ -52,6 +58,8 @@ class Reduced:
     reduction: Reduction
     block: list[BlockColumn]
     names: list[str]  # of all x's columns, in the user's order
+    units: Floats  # [block column]: those in which the columns are compared
+    has_line: bool  # whether y has columns enough to want more of the block than its components
 
     def described(self, columns: list[AnyColumn]) -> tuple[list[AnyColumn], ReductionSpec]:
         """From the columns that were fitted, which end with the components."""
@@ -69,14 +77,17 @@ def reduce_x(data: Data, rng: np.random.Generator) -> tuple[Data, Reduced | None
     side, every = data.x, data.x.all_names or data.x.names
     if side.block is None:
         inside = sorted(set(range(len(side.names))) - {*side.labels, *side.times})
-        if len(inside) <= WIDE:
+        varies = np.fmax.reduce(side.cells) > np.fmin.reduce(side.cells)
+        if len(inside) <= WIDE or not varies[inside].any():
             return data, None
         side = _with_block(side, inside)
     block, columns, notes = _cleaned(side, data.x)
     counts = _are_counts(block)
     pairs, targets = min(data.pairs, _MAX_PAIRS), _targets(data)
     # A y that measures the same things may be x plus a correction, which needs x as it is.
-    alike = block.shape[1] == len(data.y.names) - len(data.y.labels)
+    outputs = len(data.y.names) - len(data.y.labels)
+    alike = block.shape[1] == outputs
+    has_line = outputs > MANY and line_fits(block.shape[1], outputs)
     others = rough_features(side, pairs)
     order = np.r_[np.arange(pairs), rng.permutation(np.arange(pairs, block.shape[0]))]
     candidates = _forms(block, alike)
@@ -97,7 +108,7 @@ def reduce_x(data: Data, rng: np.random.Generator) -> tuple[Data, Reduced | None
     if trial.shape[0] < block.shape[0]:
         forms[form] = _fitted(block[np.sort(order[: _affordable(block)])], *form, most, rng)
     reduction = _with_single_columns(forms[form], trial[:pairs], others, targets)
-    if data.x.block is None and block.shape[1] <= _MAX_RAW and not alike:
+    if data.x.block is None and block.shape[1] <= _MAX_RAW and not (alike or has_line):
         best = min(each.mean() for each in (*tried.values(), losses(reduction(trial[:pairs]))))
         if losses(standardised(block[:pairs])).mean() < _RAW_ERROR * best:
             return data, None
@@ -112,13 +123,18 @@ def reduce_x(data: Data, rng: np.random.Generator) -> tuple[Data, Reduced | None
         side,
         names=[*side.names, *(f"component {at + 1}" for at in range(components.shape[1]))],
         cells=np.c_[side.cells, components],
-        block=block if alike else None,
+        block=block if alike or has_line else None,
         # The components share one scale, so that a ridge shrinks the faint ones more.
         scales={first + at: scale if at < shared else 0.0 for at in range(components.shape[1])},
     )
     kind = "counts, scaled to one total and logged" if reduction.total else "numbers"
     notes.append(f"x has a block of {block.shape[1]:,} {kind}, seen through {shared} components")
-    return replace(data, x=reduced, notes=data.notes + notes), Reduced(reduction, columns, every)
+    units = np.ones(block.shape[1])
+    if form.scaled and has_line:
+        units = dense(reduction.prepared(trial)[0]).std(axis=0)
+        units[units == 0] = 1.0
+    found = Reduced(reduction, columns, every, units, has_line)
+    return replace(data, x=reduced, notes=data.notes + notes), found
 
 
 def _with_block(side: Side, inside: list[int]) -> Side:
@@ -177,6 +193,8 @@ def _affordable(block: Matrix) -> int:
 
 
 def _forms(block: Matrix, alike: bool) -> list[_Form]:
+    if not sparse.issparse(block) and shared_scale(block):
+        return [_RAW]
     return [_RAW, _STANDARDISED] + [_LOGGED] * (not alike and not _has_negatives(block))
 
 

@@ -16,16 +16,25 @@ from fewpair.model.columns import (
 from fewpair.training.data.limits import MAX_CATEGORIES, may_be_identifier
 from fewpair.training.data.rows import Side
 from fewpair.training.preprocess.cycles import periods_of
-from fewpair.training.preprocess.rough import FALSE_ALARM, rough_features, standardised
+from fewpair.training.preprocess.rough import (
+    FALSE_ALARM,
+    numbers_of,
+    rough_features,
+    shared_scale,
+    standardised,
+)
 from fewpair.training.preprocess.transforms import fit_transform
 from fewpair.training.stats.ridge import left_out_errors
 
 
-def describe_x(side: Side, paired_y: Floats, *, bend: bool) -> tuple[list[AnyColumn], Floats]:
+def describe_x(
+    side: Side, paired_y: Floats, *, bend: bool, plain: bool
+) -> tuple[list[AnyColumn], Floats]:
     """The columns, and the side's cells as they would parse them."""
     pairs, cells = len(paired_y), side.cells.copy()
     errors = _residuals(side, paired_y)
     columns: list[AnyColumn] = []
+    shared = None if side.scales or plain else shared_scale(numbers_of(side, len(cells)))
     for index, name in enumerate(side.names):
         values = cells[:, index]
         if np.isnan(values[:pairs]).all() and index not in side.scales:
@@ -40,7 +49,7 @@ def describe_x(side: Side, paired_y: Floats, *, bend: bool) -> tuple[list[AnyCol
             column, cells[:, index] = _category(name, values, side.labels[index], errors)
             columns.append(column)
         else:
-            columns.append(_number(side, index, pairs, bend))
+            columns.append(_number(side, index, pairs, bend, shared))
     return columns, cells
 
 
@@ -53,11 +62,11 @@ def _residuals(side: Side, paired_y: Floats) -> Floats:
     return left_out_errors(rough_features(side, pairs, without=untested), standardised(paired_y))
 
 
-def _number(side: Side, index: int, pairs: int, bend: bool) -> AnyColumn:
+def _number(side: Side, index: int, pairs: int, bend: bool, shared: float | None) -> AnyColumn:
     empty, name = np.isnan(side.cells[:, index]), side.names[index]
     known, had_empty = side.cells[~empty, index], bool(empty[:pairs].any())
     transform = fit_transform(known, bend and index not in side.scales)
-    if scale := side.scales.get(index):
+    if scale := side.scales.get(index, shared):
         transform = Transform(centre=known.mean(), scale=scale)
     elif known.min() == known.max() and not had_empty and index not in side.scales:
         return IgnoredColumn(name=name)

@@ -6,15 +6,21 @@ import numpy as np
 
 from fewpair.model.arrays import Floats
 from fewpair.model.cells import Spelling
-from fewpair.model.columns import LabelColumn, NumberColumn, Outcomes
-from fewpair.model.columns.outcomes import SPARE
+from fewpair.model.columns import LabelColumn, NumberColumn, Outcomes, Transform
+from fewpair.model.columns.outcomes import EMBEDDING, SPARE
 from fewpair.model.columns.relations import Relation
 from fewpair.training.data.limits import MIN_PAIRS
 from fewpair.training.data.rows import Data
 from fewpair.training.preprocess.ranges import Bounds, Shaped, is_designed, plain_y, shape_y
 from fewpair.training.preprocess.relations import find_relations
-from fewpair.training.preprocess.rough import numbers_of, rough_features, standardised
+from fewpair.training.preprocess.rough import (
+    numbers_of,
+    rough_features,
+    shared_scale,
+    standardised,
+)
 from fewpair.training.preprocess.transform_choice import choose_transforms
+from fewpair.training.preprocess.transforms import forward
 from fewpair.training.stats.ridge import left_out_errors
 
 
@@ -33,8 +39,16 @@ def describe_y(data: Data, *, plain: bool) -> Described:
     bounds = {at: data.bounds.get(at, (None, None)) for at in numbers}
     values = {at: y[~np.isnan(y[:, at]), at] for at in numbers}
     relations, designed, bend_x = [], [], not plain
+    scale = None if plain else shared_scale(numbers_of(side, len(y)))
     shaped = {at: plain_y(side.names[at], values[at], bounds[at]) for at in numbers}
-    if numbers and not plain:
+    shared = [Transform(centre=values[at].mean(), scale=scale) for at in numbers] if scale else []
+    if len(shared) >= EMBEDDING:
+        # Its columns mean nothing singly, so they get no bounds, levels or relations of their own.
+        for at, transform in zip(numbers, shared, strict=True):
+            points, column = forward(transform, values[at]), shaped[at].column
+            column = column.model_copy(update={"transform": transform, "levels": None})
+            shaped[at] = Shaped(column, points, points)
+    elif numbers and not plain:
         relations = _relations(y, numbers)
         bounds |= _bounds_of_parts(relations, values) | data.bounds
         paired = y[: data.pairs, numbers]
@@ -44,7 +58,7 @@ def describe_y(data: Data, *, plain: bool) -> Described:
             cells = values[at][: len(residuals)]
             designed += [at] * is_designed(cells, cells - residuals)
         transforms, bend_x = choose_transforms(data, numbers, raw=designed)
-        for at, transform, residuals in zip(numbers, transforms, errors, strict=True):
+        for at, transform, residuals in zip(numbers, shared or transforms, errors, strict=True):
             residuals = residuals if len(residuals) else values[at] - values[at].mean()
             shaped[at] = (
                 plain_y(side.names[at], values[at], bounds[at])
@@ -61,7 +75,16 @@ def describe_y(data: Data, *, plain: bool) -> Described:
             columns.append(shaped[at].column.model_copy(update=read))
     intervals = [_with_missing(shaped[at], np.isnan(y[:, at])) for at in numbers]
     spare = _with_missing(Shaped(SPARE, np.zeros(0), np.zeros(0)), np.ones(len(y), bool))
-    return Described(Outcomes(columns, relations), intervals or [spare], designed, bend_x)
+    # Rescaling a draw must break nothing else that holds of y.
+    unit_length = bool(scale) and not relations and all(_can_scale(shaped[at]) for at in numbers)
+    outcomes = Outcomes(columns, relations, unit_length)
+    return Described(outcomes, intervals or [spare], designed, bend_x)
+
+
+def _can_scale(shaped: Shaped) -> bool:
+    low, high = shaped.column.extremes
+    is_free = (low == 0 or low <= -1) and (high == 0 or high >= 1)
+    return is_free and (low == high or not (shaped.column.levels or shaped.column.whole))
 
 
 def _relations(y: Floats, numbers: list[int]) -> list[Relation]:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fewpair.model.arrays import Floats
+from fewpair.model.arrays import Flags, Floats
 from fewpair.training.preprocess.problem import Problem
 from fewpair.training.regression.blend import blend_weights, hedged_weights
-from fewpair.training.regression.choice import regressors_for
+from fewpair.training.regression.choice import TRANSPORT, regressors_for
 from fewpair.training.regression.classifier import Classifier, classify
 from fewpair.training.regression.linear import Sum
 from fewpair.training.regression.matching import moment_matching
@@ -30,7 +30,9 @@ class Mean:
 
     out_of_fold: Floats  # u [pair, y]
     out_of_fold_probabilities: Floats  # [pair, label]
+    pairs_alone: Floats  # `out_of_fold`, without transport and matching
     predictors: list[Predictor]
+    seen: Flags  # [regressor, feature]
     weights: Floats  # [regressor, y, y]
     offset: Floats  # [y]
     classifiers: list[Classifier]
@@ -38,8 +40,8 @@ class Mean:
 
     def predict(self, x: Floats) -> Floats:
         """u [row, y]"""
-        terms = zip(self.predictors, self.weights, strict=True)
-        return sum((each.predict(x) @ weights for each, weights in terms), self.offset)
+        terms = zip(self.predictors, self.seen, self.weights, strict=True)
+        return sum((each.predict(x * seen) @ weights for each, seen, weights in terms), self.offset)
 
     def probabilities(self, x: Floats) -> Floats:
         """[row, label]"""
@@ -48,9 +50,9 @@ class Mean:
     @property
     def layers(self) -> Layers | None:
         """The part of `predict` that a trained network gives, which can be served as it is."""
-        for each, weights in zip(self.predictors, self.weights, strict=True):
+        for each, seen, weights in zip(self.predictors, self.seen, self.weights, strict=True):
             if isinstance(each, Sum) and isinstance(each.rest, Layers):
-                return each.rest.times(weights)
+                return each.rest.seeing(seen).times(weights)
         return None
 
     @property
@@ -73,9 +75,10 @@ def fit_mean(
 ) -> Mean:
     """This process calls `meanwhile` while others fit the regressors."""
     unpaired_x = problem.sampled_x[problem.pairs :][:_MATCHED_ROWS]
+    seen = ~problem.from_line
     regressors = regressors_for(problem)
     tasks: list[Task[Any]] = [
-        Task(name, 1, partial(cross_fit, each, problem, unpaired_x))
+        Task(name, 1, partial(cross_fit, each, problem, unpaired_x * seen))
         for name, each in regressors.items()
     ]
     tasks += [
@@ -87,18 +90,20 @@ def fit_mean(
     found = run_tasks(tasks, stage, max(cores(), len(regressors)) if flexible else 1, meanwhile)
     fits, classified = found[: len(regressors)], found[len(regressors) :]
 
-    each_out_of_fold, folds = np.array([fit.out_of_fold for fit in fits]), problem.folds
-    out_of_fold = np.empty_like(problem.expected)
-    # The last is no block, and gives the weights from all the pairs.
-    for block in range(folds.blocks.max() + 2):
-        weights, offset = _blend(fits, problem, block)
-        held = folds.blocks == block
-        out_of_fold[held] = (each_out_of_fold[:, held] @ weights).sum(axis=0) + offset
+    alone = [fit for name, fit in zip(regressors, fits, strict=True) if name not in TRANSPORT]
+    if line := problem.line:
+        unpaired = np.broadcast_to(line.whole.predict(unpaired_x), fits[0].unpaired.shape)
+        fits.append(CrossFit(line.whole, line.out_of_fold, unpaired))
+        alone.append(CrossFit(line.whole, line.pairs_alone, unpaired))
+    # The line has weighed the unpaired rows' level already.
+    out_of_fold, weights, offset = _blended(fits, problem, matched=not line)
     predictors = [fit.predictor for fit in fits]
     return Mean(
         out_of_fold,
         np.hstack([out_of_fold[:, :0], *(probabilities for _, probabilities in classified)]),
+        _blended(alone, problem, matched=False)[0],
         predictors,
+        np.array([seen] * len(regressors) + [seen | True] * bool(problem.line)),
         weights,
         offset,
         [classifier for classifier, _ in classified],
@@ -106,7 +111,23 @@ def fit_mean(
     )
 
 
-def _blend(fits: list[CrossFit], problem: Problem, block: int) -> tuple[Floats, Floats]:
+def _blended(
+    fits: list[CrossFit], problem: Problem, *, matched: bool
+) -> tuple[Floats, Floats, Floats]:
+    """`Mean.out_of_fold`, `Mean.weights` and `Mean.offset`."""
+    each_out_of_fold, blocks = np.array([fit.out_of_fold for fit in fits]), problem.folds.blocks
+    out_of_fold = np.empty_like(problem.expected)
+    # The last is no block, and gives the weights from all the pairs.
+    for block in range(blocks.max() + 2):
+        weights, offset = _blend(fits, problem, block, matched)
+        held = blocks == block
+        out_of_fold[held] = (each_out_of_fold[:, held] @ weights).sum(axis=0) + offset
+    return out_of_fold, weights, offset
+
+
+def _blend(
+    fits: list[CrossFit], problem: Problem, block: int, matched: bool
+) -> tuple[Floats, Floats]:
     """`Mean.weights` and `Mean.offset`, from the pairs outside one block."""
     folds, kept = problem.folds, problem.folds.blocks != block
     errors = np.stack([np.nan_to_num(fit.out_of_fold - problem.expected) for fit in fits], axis=2)
@@ -115,6 +136,8 @@ def _blend(fits: list[CrossFit], problem: Problem, block: int) -> tuple[Floats, 
     if folds.time_ordered:
         return hedged_weights(errors[kept]), np.zeros(problem.y.width)
     weights = blend_weights(errors[kept], share)
+    if not matched:
+        return weights, np.zeros(problem.y.width)
     blended = np.einsum("pyr,ryz->pz", errors[kept], weights)
     # By the mean absolute error, since one pair far from the rest can make up most of the squares.
     counts = np.isfinite(problem.expected[kept]).sum(axis=0).clip(min=1)

@@ -43,7 +43,7 @@ class _Average:
 def cross_fit(
     regressor: Regressor, problem: Problem, unpaired_x: Floats, stage: Stage = UNWATCHED
 ) -> CrossFit:
-    x, folds = problem.sampled_x[: problem.pairs], problem.folds
+    x, folds = problem.without_line[: problem.pairs], problem.folds
     # A flexible regressor would learn replicates by heart, so it gets their means.
     sample_x, sample_y = folds.sample_means(x), folds.sample_means(problem.expected)
     blocks, count = folds.sample_blocks, int(folds.blocks.max()) + 1

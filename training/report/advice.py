@@ -30,13 +30,14 @@ def importance(model: Model, problem: Problem) -> list[Importance]:
             y.decode(mixture.sample(_DRAWS, np.random.default_rng(1))), truth, scale
         )
 
-    columns, components = problem.x.columns, len(problem.data.x.scales)
+    columns = problem.x.columns
+    components = len(problem.data.x.scales) + int(problem.from_line.sum())
     names = [each.name for each in columns[: len(columns) - components]] + [BLOCK] * components
     owners = np.array(names, object)[problem.x.owners]
     # Of very many columns, those whose features go most with y.
     links = abs((x - x.mean(axis=0)).T @ (y.encode(truth) - y.encode(truth).mean(axis=0)))
     shuffled = list(dict.fromkeys(owners[np.argsort(-links.max(axis=1))]))[:_MAX_SHUFFLED]
-    if problem.wide_y and problem.wide_y.base is not None:
+    if problem.followed is not None:
         # Shuffling would reach only the correction, and not the block that it is added to.
         shuffled = [name for name in shuffled if name != BLOCK]
     usual, found = energies(x), []

@@ -9,12 +9,13 @@ from fewpair.model.columns import LabelColumn, Outcomes
 from fewpair.model.mixture.labels import spans
 from fewpair.training.export.model_file import with_report
 from fewpair.training.export.solution import HeldOut, Solution
-from fewpair.training.preprocess.problem import Problem
+from fewpair.training.preprocess.problem import Problem, WideY
 from fewpair.training.report.advice import doubling_gain, importance
 from fewpair.training.report.baselines import plain_ridge
 from fewpair.training.report.categories import category_report
 from fewpair.training.report.contents import CategoryReport, ColumnReport, Gain, Report, RowCounts
 from fewpair.training.report.result import Fit
+from fewpair.training.report.retrieval import retrieval_of
 from fewpair.training.report.shifts import shifts_in
 from fewpair.training.report.skill import skill_of
 from fewpair.training.report.verdict import verdict
@@ -26,7 +27,7 @@ _WIDE_NUMBERS, _WIDE_PAIRS, _WIDE_DRAWS = 4_000_000, 20, 40
 
 
 def assess(problem: Problem, solution: Solution) -> Fit:
-    held = solution.held_out and _of_users_y(solution.held_out, problem)
+    held = solution.held_out and _of_users_y(solution.held_out, problem.wide_y)
     report = report_on(problem, solution, held, flagged_share(problem, solution))
     return Fit(with_report(solution.model, report.model_dump(mode="json")), report, problem, held)
 
@@ -58,6 +59,7 @@ def report_on(
         in_a_row=problem.folds.time_ordered,
         outside=flagged,
         compact=solution.compact,
+        retrieval=retrieval_of(problem, solution.means),
         rows=rows,
         join=data.join,
         settings=solution.summaries,
@@ -91,7 +93,8 @@ def _scores(problem: Problem, solution: Solution, held: HeldOut) -> dict[str, An
         found["importance"] = importance(solution.model, problem)
         found["doubling_gain"] = doubling_gain(solution.model, problem)
     if solution.held_out_pairs_alone:
-        alone = _of_users_y(solution.held_out_pairs_alone, problem)
+        wide = problem.wide_y
+        alone = _of_users_y(solution.held_out_pairs_alone, wide and (wide.pairs_alone or wide))
         assert held.log_prob is not None and alone.log_prob is not None
         found["pairs_alone"] = without = served(alone)
         gains = held.log_prob - alone.log_prob
@@ -104,9 +107,9 @@ def _scores(problem: Problem, solution: Solution, held: HeldOut) -> dict[str, An
     return found
 
 
-def _of_users_y(held: HeldOut, problem: Problem) -> HeldOut:
+def _of_users_y(held: HeldOut, wide: WideY | None) -> HeldOut:
     """Where components of a wide y were fitted, as many of its predictions as memory allows."""
-    if (wide := problem.wide_y) is None or held.log_prob is None:
+    if wide is None or held.log_prob is None:
         return held
     y, rng = wide.y, np.random.default_rng(0)
     kept = np.sort(
@@ -116,8 +119,7 @@ def _of_users_y(held: HeldOut, problem: Problem) -> HeldOut:
     )
     pairs = held.pairs[kept]
     points = wide.low_rank.lifted(held.draws[kept, :_WIDE_DRAWS], 1.0, rng)
-    if wide.base is not None:
-        points[..., : y.width] += wide.base[pairs, None]
+    points[..., : y.width] += wide.base[pairs, None]
     rest = wide.low_rank.log_rest(wide.missed[pairs]) + y.log_jacobian(wide.observed[pairs])
     probabilities = None if held.probabilities is None else held.probabilities[kept]
     return HeldOut(pairs, y.decode(points), held.log_prob[kept] + rest, probabilities)

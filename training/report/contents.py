@@ -28,6 +28,14 @@ class Gain(ReportPart):
     energy: float = Field(description="The share by which the energy score fell.")
 
 
+class Retrieval(ReportPart):
+    """For a wide y: a held-out pair's mean is compared with many y, by centred cosine."""
+
+    top1: float = Field(description="The share of the pairs whose own y is the nearest.")
+    pairs_alone: float = Field(description="The same, for the mean of the pairs alone.")
+    candidates: int = Field(description="How many rows of y it is chosen among.")
+
+
 class ColumnReport(ReportPart):
     name: str
     rmse: float = Field(description="Out-of-fold error of the predicted mean.")
@@ -94,6 +102,7 @@ class Report(ReportPart):
     ridge: Scores | None = Field(None, description="Plain ridge regression on the pairs.")
     pairs_alone: Scores | None = None
     unpaired_gain: Gain | None = None
+    retrieval: Retrieval | None = None
     importance: list[Importance] = Field([], description="Of x's columns, the greatest first.")
     doubling_gain: float | None = Field(
         None, description="The share by which twice the pairs would probably lower the error."

@@ -72,7 +72,8 @@ def _ranges(problem: Problem, flagged: float | None) -> str:
     """Names the columns in which the most unpaired rows lie beyond the pairs."""
     data, numbers = problem.data, problem.x.numbers
     # The range of a wide block's component would tell a reader nothing.
-    columns = [at for at in numbers.at.tolist() if at not in data.x.scales]
+    outside_block = len(data.x.names) - len(data.x.scales)
+    columns = [at for at in numbers.at.tolist() if at < outside_block]
     paired, unpaired = np.split(data.x.cells[:, columns], [data.pairs])
     low, high = _ends(paired)
     beyond = (unpaired < low) | (unpaired > high)

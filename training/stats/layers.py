@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewpair.model.arrays import Floats
+from fewpair.model.arrays import Flags, Floats
 from fewpair.model.file.graph import Graph
 
 
@@ -22,6 +22,10 @@ class Layers:
         """The network whose output is this one's times `matrix`."""
         weights, biases = ([*each[:-1], each[-1] @ matrix] for each in (self.weights, self.biases))
         return Layers(weights, biases)
+
+    def seeing(self, seen: Flags) -> "Layers":
+        """The network that takes its other inputs as 0."""
+        return Layers([self.weights[0] * seen[:, None], *self.weights[1:]], self.biases)
 
     def emit(self, graph: Graph, x: str) -> str:
         for at, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):

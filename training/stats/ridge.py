@@ -13,13 +13,22 @@ _LEFT_OUT_SHARE = 0.3
 
 
 @dataclass(frozen=True)
-class Line:
+class Affine:
     weights: Floats  # [feature, y]
     intercepts: Floats  # [y]
-    left_out_errors: Floats  # [row, y]: each row's error under the fit to the others
+
+    @staticmethod
+    def through(x: Floats, y: Floats | float, weights: Floats) -> "Affine":
+        """The one that takes this x to this y."""
+        return Affine(weights, y - x @ weights)
 
     def predict(self, x: Floats) -> Floats:
         return x @ self.weights + self.intercepts
+
+
+@dataclass(frozen=True)
+class Line(Affine):
+    left_out_errors: Floats  # [row, y]: each row's error under the fit to the others
 
 
 def fit_ridge(x: Floats, y: Floats) -> Line:
@@ -43,6 +52,17 @@ def fit_ridge(x: Floats, y: Floats) -> Line:
     gains = singular / (singular**2 + _PENALTIES[:, None])
     weights = right.T @ ((gains.T @ belief) * projected)
     return Line(weights, y_mean - x_mean @ weights, (y - x @ weights) / (freedom @ belief))
+
+
+def shared_penalty(left: Floats, singular: Floats, y: Floats) -> float:
+    """One for all columns of a centred y, by generalised cross-validation, from the SVD of x."""
+    along = np.square(left.T @ y).sum(axis=1)
+    penalties = _PENALTIES * (np.mean(singular**2) + 1e-300)
+    unfitted = penalties[:, None] / (singular**2 + penalties[:, None])
+    squares = max(np.square(y).sum() - along.sum(), 0.0) + unfitted**2 @ along
+    freedom = len(y) - 1 - (1 - unfitted).sum(axis=1)
+    # With hardly any freedom left, both are only rounding.
+    return float(penalties[np.where(freedom >= 0.5, squares / freedom**2, np.inf).argmin()])
 
 
 def left_out_errors(x: Floats, y: Floats) -> Floats:

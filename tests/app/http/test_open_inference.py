@@ -104,6 +104,16 @@ def test_every_output_is_given_when_none_is_named(server, client, fields):
     assert found["unfamiliar"].tolist() == [False, True]
 
 
+def test_the_mean_is_given_when_it_is_named(client, plain):
+    tensor = triton.InferInput("x", X.shape, "FP64").set_data_from_numpy(X)
+    for names in (["mean"], ["samples", "mean", "unfamiliar"]):
+        outputs = list(map(triton.InferRequestedOutput, names))
+        found = client.infer("plain", [tensor], outputs=outputs, parameters={"n": 2, "seed": 1})
+        assert [each["name"] for each in found.get_response()["outputs"]] == names
+        np.testing.assert_array_equal(found.as_numpy("mean"), plain.conditional(X).mean())
+    np.testing.assert_array_equal(found.as_numpy("samples"), plain.conditional(X).sample(2, 1))
+
+
 def test_an_array_as_mlservers_codec_writes_it_gets_one_array(server, plain):
     inputs = [tensor_of("input-1", "FP64", [0.5, None, 1, 2], 2, content_type="np")]
     found = outputs_of(server, "plain", inputs, parameters={"content_type": "np", "seed": 1})

@@ -76,8 +76,8 @@ def test_a_body_gives_the_same_request_or_the_same_fault(body):
 
 def test_a_limit_on_a_list_holds():
     tensor = {"name": "x", "datatype": "FP64", "shape": [1, 999], "data": [0.5] * 999}
-    text = json.dumps({"inputs": [tensor], "outputs": [{"name": "samples"}] * 4}).encode()
-    with pytest.raises(ValidationError, match="at most 3"):
+    text = json.dumps({"inputs": [tensor], "outputs": [{"name": "samples"}] * 5}).encode()
+    with pytest.raises(ValidationError, match="at most 4"):
         parsing.validated(InferRequest, text)
 
 
