@@ -9,7 +9,6 @@ from importlib import import_module
 from types import ModuleType
 
 import numpy as np
-from scipy.special import softmax
 
 from fewpair.model.arrays import Floats
 from fewpair.training.preprocess.problem import Problem
@@ -17,7 +16,7 @@ from fewpair.training.regression.linear import imputed
 from fewpair.training.regression.regressor import Regressor
 from fewpair.training.stats.pca import leading_axes
 from fewpair.training.stats.ridge import Affine
-from fewpair.training.stats.sinkhorn import Array, sinkhorn
+from fewpair.training.stats.sinkhorn import Array, exponentials, sinkhorn
 
 # Each ε is in deviations of the scores.
 _PLAN_ROWS, _PLAN_EPSILON, _PLAN_STEPS = 1000, 0.2, 20
@@ -73,11 +72,12 @@ class PlanMean(Regressor):
         left, singular, right = np.linalg.svd(x - x_mean, full_matrices=False)
         gains = singular / (singular**2 + _PLAN_PENALTY * (singular**2).sum() / len(x) + 1e-300)
         rotation = right.T @ polar(gains[:, None] * left.T @ (y - y_mean) * self.units) * self.units
-        scores = (every_x - x_mean) @ rotation @ (every_y - y_mean).T
-        epsilon = _PLAN_EPSILON * scores.std() + 1e-300
-        potential = sinkhorn(scores / epsilon, _PLAN_STEPS).potential
+        turned, rows = (every_x - x_mean) @ rotation, every_y - y_mean
+        epsilon = _PLAN_EPSILON * _deviation(turned, rows)
+        scores = (turned / epsilon).astype(np.float32) @ rows.astype(np.float32).T
+        potential = sinkhorn(scores, _PLAN_STEPS).potential
         slopes = Affine.through(x_mean, 0.0, rotation / epsilon)
-        return _SoftNeighbours(slopes, every_y - y_mean, potential, y_mean)
+        return _SoftNeighbours(slopes, rows.astype(np.float32), potential, y_mean)
 
 
 @dataclass(frozen=True)
@@ -85,13 +85,16 @@ class _SoftNeighbours:
     """The closed form with one gate, and a narrow component at each row of y."""
 
     slopes: Affine
-    rows: Floats  # [row, y], centred
+    rows: Floats  # [row, y], centred, in float32
     potential: Floats  # [row]
     centre: Floats
 
     def predict(self, x: Floats) -> Floats:
-        scores = self.slopes.predict(x) @ self.rows.T + self.potential
-        return softmax(scores, axis=1) @ self.rows + self.centre
+        scores = self.slopes.predict(x).astype(np.float32) @ self.rows.T
+        scores += self.potential
+        scores -= scores.max(axis=1, keepdims=True)
+        weights = exponentials(scores)
+        return weights @ self.rows / weights.sum(axis=1, keepdims=True) + self.centre
 
 
 @dataclass(frozen=True)
@@ -160,8 +163,7 @@ class Alignment(Regressor):
             for side, size in zip((self.x, self.y), rotation.shape, strict=True)
         )
         turned = x @ self._moved(rotation, library)
-        deviation = ((turned.T @ turned) * (y.T @ y)).sum() ** 0.5 / (len(x) * len(y)) ** 0.5
-        plan = sinkhorn(turned / (epsilon * float(deviation) + 1e-30) @ y.T, _STEPS, library)
+        plan = sinkhorn(turned / (epsilon * _deviation(turned, y)) @ y.T, _STEPS, library)
         moments = x.T @ plan.barycentres(y) / len(x)
         return moments.cpu().numpy() if self.device else moments
 
@@ -174,6 +176,11 @@ class Alignment(Regressor):
         weights = polar(moments / np.sqrt(x * y), _SHRINKAGE) * np.sqrt(y / x)
         covariances = by_plan * np.linalg.norm(x) * np.linalg.norm(y)
         return weights * (weights * covariances).sum() / (np.square(x * weights).sum() + 1e-300)
+
+
+def _deviation(x: Array, y: Array) -> float:
+    """Of the products of all their rows, about 0, from far smaller matrices."""
+    return abs(float(((x.T @ x) * (y.T @ y)).sum()) / (len(x) * len(y))) ** 0.5 + 1e-30
 
 
 def _some(rows: int, rng: np.random.Generator) -> np.ndarray:

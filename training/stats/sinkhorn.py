@@ -28,12 +28,17 @@ class Plan:
         return self.by_row[:, None] * (self.kernel @ (self.by_column[:, None] * values))
 
 
+def exponentials(scores: Array, library: ModuleType = np) -> Array:
+    """In place, of scores whose greatest is 0."""
+    return library.exp(library.clip(scores, _LEAST_EXPONENT, None, out=scores), out=scores)
+
+
 def sinkhorn(scores: Array, steps: int, library: ModuleType = np) -> Plan:
     """`scores` [row, column] are −cost / ε. They become the kernel, which spares a copy."""
     scores -= library.amax(scores, axis=1, keepdims=True)
     peaks = library.amax(scores, axis=0)
     scores -= peaks
-    kernel = library.exp(library.clip(scores, _LEAST_EXPONENT, None, out=scores), out=scores)
+    kernel = exponentials(scores, library)
     by_column = library.exp(peaks.clip(_LEAST_EXPONENT, None))
     for _ in range(steps):
         by_column = (len(kernel) / len(peaks)) / (1 / (kernel @ by_column) @ kernel)

@@ -77,10 +77,17 @@ def test_a_rotation_is_recovered_from_pairs_that_do_not_span_it(widths):
     given = model.conditional(x)
     assert top1(ridge, y) < 0.3 and top1(given.mean(), y) > 0.8
     low, high = given.quantiles([0.05, 0.95]).swapaxes(0, 1)
-    assert 0.86 < ((low < y) & (y < high)).mean() < 0.97
+    assert ((low < y) & (y < high)).mean() > 0.86
     np.testing.assert_allclose(np.linalg.norm(given.sample(3, 0), axis=2), 1)
     gain = model.report["unpaired_gain"]
     assert gain["energy"] > 0.2 and gain["nll"] > 3 * gain["nll_error"]
+
+
+@pytest.mark.slow
+def test_a_wide_ys_intervals_are_no_wider_than_they_need_be():
+    model, x, y, _ = planted((140, 160))
+    low, high = model.conditional(x).quantiles([0.05, 0.95]).swapaxes(0, 1)
+    assert ((low < y) & (y < high)).mean() < 0.97
 
 
 @pytest.mark.slow
