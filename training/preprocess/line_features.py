@@ -24,7 +24,7 @@ def line_inputs(problem: Problem) -> Floats | None:
     return problem.features if wanted else None
 
 
-def with_line(problem: Problem, line: LineFit) -> Problem:
+def with_line(problem: Problem, line: LineFit, inputs: Floats) -> Problem:
     """`line` gives the user's y. The problem's own gives the y that is fitted, from features."""
     if wide := problem.wide_y:
         centre, matrix = wide.low_rank.centre, wide.low_rank.projection
@@ -33,16 +33,18 @@ def with_line(problem: Problem, line: LineFit) -> Problem:
             (line.out_of_fold - centre) @ matrix,
             (line.pairs_alone - centre) @ matrix,
         )
-    return _as_features(problem, line) if problem.line_on_block else replace(problem, line=line)
+    if problem.line_on_block:
+        return _as_features(problem, line, inputs)
+    return replace(problem, line=line)
 
 
-def _as_features(problem: Problem, line: LineFit) -> Problem:
+def _as_features(problem: Problem, line: LineFit, inputs: Floats) -> Problem:
     """The block's components can't give the line's predictions, so those join the components.
 
     A pair's are out of fold.
     """
-    reduced, pooled, inputs = problem.line_on_block, problem.pooled_x, line_inputs(problem)
-    assert reduced and inputs is not None
+    reduced, pooled = problem.line_on_block, problem.pooled_x
+    assert reduced
     whole, columns = line.whole, list(problem.x.columns)
     values = inputs @ whole.weights
     values[: problem.pairs] = line.out_of_fold - whole.intercepts

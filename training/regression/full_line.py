@@ -41,7 +41,7 @@ def narrowed(problem: Problem, stage: Stage = UNWATCHED) -> Problem:
     x = line_inputs(problem)
     line = None if x is None else _fit_line(x, problem, stage)
     reduced = with_y_reduced(problem, line) if problem.y.width > WIDE else problem
-    return with_line(reduced, line) if line else reduced
+    return with_line(reduced, line, x) if line and x is not None else reduced
 
 
 def _fit_line(x: Floats, problem: Problem, stage: Stage) -> LineFit:

@@ -92,7 +92,7 @@ def fit_mean(
 
     alone = [fit for name, fit in zip(regressors, fits, strict=True) if name not in TRANSPORT]
     if line := problem.line:
-        unpaired = np.broadcast_to(line.whole.predict(unpaired_x), fits[0].unpaired.shape)
+        unpaired = np.zeros(0)  # only matching reads it
         fits.append(CrossFit(line.whole, line.out_of_fold, unpaired))
         alone.append(CrossFit(line.whole, line.pairs_alone, unpaired))
     # The line has weighed the unpaired rows' level already.
