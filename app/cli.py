@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from fewpair.app import VERSION
-from fewpair.app.commands import evaluate, impute, predict, serve, suggest, train
+from fewpair.app.commands import estimate, evaluate, impute, predict, serve, suggest, train
 from fewpair.app.commands.files import TABLE_SUFFIXES
 from fewpair.model.errors import FewpairError
 
@@ -17,7 +17,14 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (train.train, evaluate.evaluate, predict.predict, impute.impute, suggest.suggest):
+for command in (
+    train.train,
+    evaluate.evaluate,
+    predict.predict,
+    impute.impute,
+    estimate.estimate,
+    suggest.suggest,
+):
     cli.command()(command)
 for service_command in (serve.serve, serve.worker, serve.key):
     cli.command()(service_command)
@@ -32,6 +39,11 @@ _LISTS = {
     "--bounds",
     "--quantiles",
     "--hidden",
+    "--mean",
+    "--total",
+    "--share",
+    "--quantile",
+    "--by",
 }
 
 

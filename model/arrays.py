@@ -46,13 +46,21 @@ def choose(logits: Floats, uniform: Floats) -> Integers:
     """One index per draw, with probability ∝ exp(logits[:, draw])."""
     if len(logits) == 1:
         return np.zeros(len(uniform), np.intp)
-    totals = _relative_exp(logits, logits.max(axis=0))
-    if len(uniform) < 256:
-        totals = totals.cumsum(axis=0)
-    else:
-        # cumsum goes down one column at a time, which takes ten times as long.
-        for before, row in itertools.pairwise(totals):
-            row += before
+    return reached(accumulate(_relative_exp(logits, logits.max(axis=0))), uniform)
+
+
+def accumulate(weights: Floats) -> Floats:
+    """Running totals down [choice, draw]. It may overwrite `weights`."""
+    if weights.shape[1] < 256:
+        return weights.cumsum(axis=0)
+    # cumsum goes down one column at a time, which takes ten times as long.
+    for before, row in itertools.pairwise(weights):
+        row += before
+    return weights
+
+
+def reached(totals: Floats, uniform: Floats) -> Integers:
+    """[draw]: the first choice whose running total reaches that share of the last."""
     below = totals[:-1] < (uniform * totals[-1]).astype(np.float32)
     return below.view(np.uint8).sum(axis=0, dtype=np.uint32).astype(np.intp)
 

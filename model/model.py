@@ -2,32 +2,37 @@
 
 import io
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from fewpair.model.answers.conditional import Conditional
+from fewpair.model.answers.conditional import Conditional, Seed, generator
 from fewpair.model.answers.suggestion import suggested
 from fewpair.model.answers.tabular import LEVELS, flags, predictions
 from fewpair.model.arrays import Flags, Floats, Integers, filled_rows
-from fewpair.model.cells import Spelling
 from fewpair.model.cells.text import quoted, respell
 from fewpair.model.columns import LabelColumn, Layout, Outcomes
 from fewpair.model.distribution.contract import Distribution
 from fewpair.model.distribution.missing_x import OverImputations
 from fewpair.model.distribution.timing import CELL, PRODUCT
 from fewpair.model.errors import InputError, ModelFileError, UnsupportedError
+from fewpair.model.estimates.question import Asked, Names, Question
 from fewpair.model.file.archive import Archive, replacing
 from fewpair.model.file.manifest import MixtureSpec, NeuralSpec
 from fewpair.model.file.network import Device
 from fewpair.model.inputs.encoding import Encoder, Given
 from fewpair.model.inputs.posterior import POSTERIOR, Posterior
+from fewpair.model.inputs.times import times_in
 from fewpair.model.inputs.x_reader import XReader
 from fewpair.model.inputs.y_reader import YReader
+from fewpair.model.joint.draws import Joint, JointDraws, required
+from fewpair.model.joint.errors import FitErrors
+from fewpair.model.joint.targets import Targets
 from fewpair.model.loading.reading import unpack
 from fewpair.model.mixture.distribution import MixtureDistribution
 from fewpair.model.neural.distribution import NeuralDistribution, no_density
@@ -68,6 +73,7 @@ class Model:
         self._over_imputations = OverImputations(
             self.distribution, self._encoder, len(self.y_columns)
         )
+        self.joint = self._joint()
         self.capabilities = list(self.distribution.rates)
         factors = self._encoder.factors
         self._row_seconds = CELL * (len(self.x_columns) + features) + PRODUCT * factors.size
@@ -104,6 +110,21 @@ class Model:
         each = 5e-4 * parts + 20 * width * products
         return patterns * each + self.seconds("log-prob", rows) + 4 * rows * products
 
+    def joint_seconds(self, variants: int, rows: int, n: int) -> float:
+        """What `joint` adds to a sample, for rows that mix so many `variants` in all."""
+        joint = required(self.joint, "joint")
+        targets, terms, _ = joint.errors.roots.shape
+        # Rows that are far apart in time each need a generator for every lifetime.
+        knots = len(joint.errors.spec.lifetimes) * rows * (3e-5 + 1e-7 * n * targets)
+        draw = 1e-7 + joint.mixture.usual_size * 1e-8 + targets * PRODUCT
+        return (
+            1e-3
+            + self.seconds("log-prob", variants)
+            + knots
+            + n * targets * (5e-6 + rows * draw)
+            + rows * targets * terms**2 * PRODUCT
+        )
+
     def conditional(
         self, x: Any, columns: Sequence[str] | None = None, *, known: Any = None
     ) -> Conditional:
@@ -127,6 +148,8 @@ class Model:
             self.y_categories,
             self.posterior,
             self.outcomes,
+            self.joint,
+            partial(times_in, x, columns or self.x_columns, self.manifest),
         )
         if known is None:
             return conditional
@@ -146,10 +169,11 @@ class Model:
         conditional = self.conditional(table, known=known)
         return framing.like(frame, predictions(conditional, quantiles) + flags(conditional))
 
-    def impute(self, table: Any, n: int = 1, seed: int | np.random.Generator | None = None) -> Any:
+    def impute(self, table: Any, n: int = 1, seed: Seed = None) -> Any:
         """The frame with its empty cells of y drawn, given each row's x and its other cells of y.
 
-        A column `<name>_imputed` marks them. With `n` above 1, each row comes that many times.
+        A column `<name>_imputed` marks them. With `n` above 1, each row comes that many times. The
+        draws are joint, so Rubin's rules give intervals that hold.
         """
         from fewpair.model.answers import framing
 
@@ -159,9 +183,52 @@ class Model:
         self.require_sides_apart()
         cells = self._y_in(frame.names, table, len(frame))
         conditional = self.conditional(table).around(cells)
-        spellings = [getattr(each, "spelling", Spelling()) for each in self.manifest.y_columns]
-        draws = conditional.sample(n, seed)
-        return framing.imputed(frame, conditional, np.isnan(cells), draws, spellings)
+        draws = self.imputer(n, generator(n, seed))(conditional)
+        return framing.imputed(frame, conditional, np.isnan(cells), draws)
+
+    def imputer(self, n: int, rng: np.random.Generator) -> Callable[[Conditional], Floats]:
+        """Gives `n` imputations [row, draw, y] of one table, as its chunks come."""
+        if self.joint is None:
+            return lambda conditional: conditional.sample(n, rng)
+        draws = JointDraws(self.joint, n, rng, corrected=True)
+        return lambda conditional: conditional.continued(draws)
+
+    def estimate(
+        self,
+        table: Any,
+        *,
+        mean: Names = None,
+        total: Names = None,
+        share: Names = None,
+        quantile: Names = None,
+        statistic: Callable[[Any], Any] | None = None,
+        by: Names = None,
+        every: str | None = None,
+        weight: str | None = None,
+        level: float = 0.95,
+        seed: Seed = 0,
+    ) -> Any:
+        """A frame with an estimate and its interval for each group and quantity.
+
+        `mean` and `total` name y columns, a `share` is as "income>50000" or "tenure=rent", and a
+        `quantile` as "income:0.75". `statistic` is any function of the completed frame. The table
+        counts as a sample of a population, but `every` ("1d") estimates each period's very rows.
+        """
+        from fewpair.model.answers import framing
+        from fewpair.model.estimates.frames import estimated
+
+        frame, table = framing.collected(table)
+        if frame is None:
+            raise InputError("estimate takes a pandas, polars or Arrow frame", field="table")
+        self.require_sides_apart()
+        asked = Asked(mean, total, share, quantile, by, every, weight, level)
+
+        def read(rows: Any) -> tuple[Conditional, Floats]:
+            cells = self._y_in(frame.names, rows, len(rows))
+            return self.conditional(rows).around(cells), cells
+
+        joint, question = required(self.joint, "model"), Question.of(asked, self.manifest)
+        return estimated(joint, question, statistic, frame, read, generator(1, seed))
 
     def suggest(self, table: Any, count: int) -> Integers:
         """Positions of the rows without y that are most worth pairing next, the best first.
@@ -213,6 +280,14 @@ class Model:
         """Write the model file. A reader sees the old file or the new one, never a part."""
         with replacing(Path(path)) as file:
             file.write(self.archive.pack())
+
+    def _joint(self) -> Joint | None:
+        manifest, mixture = self.manifest, self.distribution
+        if not manifest.joint or not isinstance(mixture, MixtureDistribution):
+            return None
+        sizes = len(Targets(mixture.width, self.outcomes)), manifest.posterior.basis
+        errors = FitErrors.read(self.archive, manifest.joint, *sizes)
+        return Joint(mixture, self.posterior, errors, manifest.clock)
 
     def _probe(self) -> None:
         """Run everything once, so that a broken file is refused now and not at a request."""

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from fewpair.training.data.options import Options
 from fewpair.training.data.rows import Data
+from fewpair.training.joint.joint import fit_joint
 from fewpair.training.preprocess.steps import encoded, preprocess
 from fewpair.training.regression.full_line import narrowed
 from fewpair.training.regression.mean import fit_mean
@@ -50,7 +51,7 @@ def _default(data: Data, options: Options, monitor: Monitor) -> Fit:
         ensemble = fit_ensemble(problem, mean, scale, next(bar))
         solution = distil(ensemble, problem, next(bar))
     next(bar)
-    return assess(problem, solution)
+    return assess(problem, fit_joint(problem, solution))
 
 
 def _published(data: Data, options: Options, monitor: Monitor) -> Fit:
@@ -59,7 +60,7 @@ def _published(data: Data, options: Options, monitor: Monitor) -> Fit:
     problem = encoded(data, options, np.random.default_rng(options.seed), plain=True)
     with one_torch_thread():
         solution = fit_published(problem, Stage(monitor, "published"))
-    return assess(problem, solution)
+    return assess(problem, fit_joint(problem, solution))
 
 
 def _neural(data: Data, options: Options, monitor: Monitor) -> Fit:

@@ -112,7 +112,7 @@ def _sample(
         return _written(served, drawn, samples=drawn.samples)
 
     rows = Asked(asked.x, asked.columns, asked.known)
-    return context.engine.sample(served, rows, asked.n, asked.seed, exchange, write)
+    return context.engine.sample(served, rows, asked.n, asked.seed, exchange, write, asked.joint)
 
 
 async def _log_prob(

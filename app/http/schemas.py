@@ -50,6 +50,11 @@ class SampleRequest(KnowingQuestion):
 
     n: int = Field(1, ge=1, le=10**9, description="Draws for each row.")
     seed: int | None = Field(None, ge=0, le=MAX_SEED)
+    joint: bool = Field(
+        False,
+        description="Whether the rows of one draw share the fit's error, and errors persist in "
+        "time. Each row's own distribution is the same either way.",
+    )
 
 
 class LogProbRequest(KnowingQuestion):

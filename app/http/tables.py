@@ -69,7 +69,7 @@ def _require_room(service: Service, served: Served, draws: int, field: str) -> N
 
 @router.post("/{name}/table", response_class=Response, responses={200: _CSV})
 async def answer_table(service: Service, name: ExampleName, request: TableRequest) -> Response:
-    """Predictions for every row of a dataset, or the dataset with its y filled in, as CSV.
+    """Predictions for a dataset's rows, the dataset filled in, or estimates from it, as CSV.
 
     Every cell is checked before the reply starts.
     """

@@ -26,8 +26,8 @@ class Asked(NamedTuple):
         return model.conditional(self.x, self.columns, known=self.known)
 
 
-def draw(conditional: Conditional, n: int, seed: int | None) -> Drawn:
-    return Drawn(conditional.sample(n, seed), conditional.unfamiliar, conditional.unseen)
+def draw(conditional: Conditional, n: int, seed: int | None, joint: bool = False) -> Drawn:
+    return Drawn(conditional.sample(n, seed, joint), conditional.unfamiliar, conditional.unseen)
 
 
 _Kind = tuple[int, tuple[str, ...] | None]

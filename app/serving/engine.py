@@ -68,14 +68,16 @@ class Engine:
         seed: int | None,
         client: Client,
         write: Callable[[Drawn], T],
+        joint: bool = False,
     ) -> T:
         model, (x, columns, known) = served.model, asked
         seconds, numbers = model.seconds("sample", len(x), n), len(x) * n * len(model.y_columns)
-        if known is not None:
+        if known is not None or joint:
             given = await self.conditional(served, asked, seconds, numbers, client)
+            seconds += model.joint_seconds(int(given.fillings.sum()), len(x), n) if joint else 0
             seconds += model.known_seconds(int(given.fillings.sum()), given.patterns)
             return await self.run(
-                served, seconds, numbers, client, lambda: write(draw(given, n, seed))
+                served, seconds, numbers, client, lambda: write(draw(given, n, seed, joint))
             )
         if seed is None and type(x) is list and numbers <= self._max_numbers:
             # Merged requests share the fixed part of the cost.

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 
 import numpy as np
 
-from fewpair.app.tabular.reading import x_chunks, y_chunks
+from fewpair.app.tabular.reading import time_chunks, x_chunks, y_chunks
 from fewpair.model.answers.conditional import Conditional
 from fewpair.model.answers.tabular import (
     Columns,
@@ -39,6 +40,7 @@ class Run:
     chunk_seconds: float = 2.0
     copied: int = 0  # how many cells of text each line of the answer repeats
     only_gaps: bool = False  # whether the answers for known cells go unused
+    timed: bool = False  # whether the rows' times are read
     unfamiliar: int = 0
     unseen: int = 0
     filled: int = 0
@@ -56,13 +58,14 @@ class Run:
         by_memory = _CHUNK_NUMBERS // (numbers + len(model.x_columns))
         return max(1, min(by_memory, int(self.chunk_seconds / seconds)))
 
-    def chunks(self) -> Iterator[tuple[int, Conditional, Floats]]:
+    def chunks(self, size: int | None = None) -> Iterator[tuple[int, Conditional, Floats]]:
         """The first row of each, its answer, and its known cells."""
-        size, model = self.size, self.model
+        size, model = size or self.size, self.model
         sides = x_chunks(model, self.table, size), y_chunks(model, self.table, self.known, size)
-        for index, (x, y) in enumerate(zip(*sides, strict=True)):
+        times = time_chunks(model, self.table, size) if self.timed else repeat(None)
+        for index, ((x, y), own) in enumerate(zip(zip(*sides, strict=True), times, strict=False)):
             self.progress(index * size / self.table.rows)
-            conditional = model.conditional(x)
+            conditional = model.conditional(x).at_times(own)
             if self.known:
                 conditional = conditional.around(y) if self.only_gaps else conditional.given(y)
             self.unfamiliar += int(conditional.unfamiliar.sum())
@@ -95,8 +98,10 @@ def imputing(model: Model, table: Table, samples: int, seed: int) -> Run:
     """A run for `imputed`, which knows every cell of y that the table has."""
     model.require_sides_apart()
     known = [name for name in model.y_columns if name in table]
+    timed = bool(model.joint and model.joint.errors.spec.lifetimes)
+    copied = len(table.names)
     return Run(
-        model, table, samples, known=known, seed=seed, copied=len(table.names), only_gaps=True
+        model, table, samples, known=known, seed=seed, copied=copied, only_gaps=True, timed=timed
     )
 
 
@@ -110,11 +115,12 @@ def imputed(run: Run) -> Iterator[Columns]:
     }
     headers = dict(zip(table.names, table.headers, strict=True))
     kept = table.chunks(table.names, verbatim=table.names, size=run.size)
+    draws = run.model.imputer(count, run.rng)
     for (start, conditional, known), copied in zip(run.chunks(), kept, strict=True):
         columns = {
             name: cells.repeat(count) for name, cells in zip(table.names, copied, strict=True)
         }
-        drawn = conditional.sample(count, run.rng).reshape(len(conditional) * count, -1)
+        drawn = draws(conditional).reshape(len(conditional) * count, -1)
         empty = np.isnan(known).repeat(count, axis=0)
         run.filled += int(np.isnan(known).sum())
         for (name, values), own in zip(labelled(conditional, drawn, spelled), empty.T, strict=True):

@@ -15,6 +15,7 @@ from fewpair.app.refusal import Refusal
 from fewpair.app.scheduling import give_way
 from fewpair.app.tabular.answers import Run, imputed, imputing, predicted, suggestions
 from fewpair.app.tabular.comparison import Entrant, compared
+from fewpair.app.tabular.estimates import estimates
 from fewpair.app.tabular.orders import Head, Order
 from fewpair.app.tabular.reading import open_for
 from fewpair.app.tabular.requests import EvaluateRequest, TableRequest
@@ -48,8 +49,13 @@ def _suggest(model: Model, table: Table, request: TableRequest) -> Rows:
     return request.count, iter([suggestions(model, table, request.count)])
 
 
+def _estimate(model: Model, table: Table, request: TableRequest) -> Rows:
+    columns = estimates(imputing(model, table, 1, request.seed), request.asked)
+    return len(columns[0][1]), iter([columns])
+
+
 # Each finds any fault in the table before it returns, since a reply can't be taken back.
-_ACTIONS = {"predict": _predict, "impute": _impute, "suggest": _suggest}
+_ACTIONS = {"predict": _predict, "impute": _impute, "suggest": _suggest, "estimate": _estimate}
 
 
 def _opened(order: Order, model: Model, dataset_id: str) -> Table:

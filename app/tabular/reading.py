@@ -1,6 +1,7 @@
 """A table as a model's rows."""
 
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,10 @@ def open_for(
     table = open_table(
         path, name=name, missing=markers, sheet=sheet, expected=spellings, scratch=scratch
     )
-    table = table.respelled(list(dict.fromkeys(column.name for column in columns)))
-    table = table.stamped(each.name for each in model.manifest.x_columns if not each.numeric)
+    clock = [model.manifest.clock.column] if model.manifest.clock.column else []
+    table = table.respelled(list(dict.fromkeys([*(column.name for column in columns), *clock])))
+    stamps = [*(each.name for each in model.manifest.x_columns if not each.numeric), *clock]
+    table = table.stamped(dict.fromkeys(stamps))
     for name in filter(spellings.__contains__, table.names):
         found, trained = table.finding(name).spelling.unit, spellings[name].unit
         if found and trained and found != trained:
@@ -100,6 +103,23 @@ def _cell_chunks(model: Model, table: Table, names: list[str], size: int) -> Ite
             except CellError as error:
                 raise table.fault(index * size + error.row, names[at], error.problem) from None
         yield np.stack(cells, axis=1)
+
+
+def time_chunks(model: Model, table: Table, size: int) -> Iterator[Floats | None]:
+    """[row]: the model's time column, or None if the table lacks it."""
+    clock = model.manifest.clock
+    if clock.column is None or clock.column not in table:
+        yield from repeat(None)
+        return
+    name = clock.column
+    day_first = (
+        clock.day_first if not clock.dated or (shown := table.day_first(name)) is None else shown
+    )
+    for index, [cells] in enumerate(table.chunks([name], text=[name] * clock.dated, size=size)):
+        try:
+            yield parse_times(cells, Missing(), day_first) if clock.dated else cells
+        except CellError as error:
+            raise table.fault(index * size + error.row, name, error.problem) from None
 
 
 def y_chunks(model: Model, table: Table, wanted: Sequence[str], size: int) -> Iterator[Floats]:

@@ -7,16 +7,19 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from fewpair.app.store.datasets import Id
 from fewpair.app.store.models import MAX_VERSION
 from fewpair.model.answers.suggestion import MAX_COUNT
+from fewpair.model.estimates.question import MAX_LEVEL, MAX_QUANTITIES, Asked
 from fewpair.training.data.options import Name
 
 MAX_SEED = 2**63 - 1
 Level = Annotated[float, Field(gt=0, lt=1)]
+Names = Annotated[list[Name], Field(max_length=MAX_QUANTITIES)]
 VersionNumber = Annotated[int, Field(ge=1, le=MAX_VERSION, strict=True)]
 # The options that not every action takes.
 _OPTIONS = {
     "predict": {"quantiles", "samples", "keep", "known"},
     "impute": {"samples"},
     "suggest": {"count"},
+    "estimate": set(Asked._fields),
 }
 
 
@@ -41,7 +44,7 @@ class TableRequest(DatasetRequest):
     model_config = ConfigDict(json_schema_extra={"examples": [{"dataset": "swiss_roll"}]})
 
     version: VersionNumber | None = None
-    action: Literal["predict", "impute", "suggest"] = "predict"
+    action: Literal["predict", "impute", "suggest", "estimate"] = "predict"
     quantiles: list[Level] | None = Field(
         None, max_length=1000, description="For predict. By default 0.05, 0.5 and 0.95."
     )
@@ -55,6 +58,21 @@ class TableRequest(DatasetRequest):
         None, max_length=5000, description="For predict: y columns whose filled cells to use."
     )
     count: int | None = Field(None, ge=1, le=MAX_COUNT, description="For suggest: how many rows.")
+    mean: Names | None = Field(None, description="For estimate: y columns.")
+    total: Names | None = Field(None, description="For estimate: y columns.")
+    share: Names | None = Field(None, description="For estimate: as income>50000 or tenure=rent.")
+    quantile: Names | None = Field(None, description="For estimate: as income:0.75.")
+    by: Names | None = Field(None, description="For estimate: columns that make groups.")
+    every: Name | None = Field(None, description="For estimate: a period, such as 1h or 1d.")
+    weight: Name | None = Field(None, description="For estimate: a column of survey weights.")
+    level: float | None = Field(
+        None, gt=0, le=MAX_LEVEL, description="For estimate: of the intervals. By default 0.95."
+    )
+
+    @property
+    def asked(self) -> Asked:
+        given = self.model_dump(include=set(Asked._fields), exclude_none=True)
+        return Asked(**given)
 
     @model_validator(mode="after")
     def _options_apply(self) -> Self:

@@ -1,6 +1,6 @@
 """What a model gives for some rows of x: an immutable distribution of y."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,10 +15,21 @@ from fewpair.model.errors import InputError, nearest
 from fewpair.model.inputs.encoding import Encoded
 from fewpair.model.inputs.posterior import Posterior
 from fewpair.model.inputs.y_reader import YReader
+from fewpair.model.joint.draws import Joint, JointDraws, required
 from fewpair.model.mixture.known import GivenKnown
 from fewpair.model.mixture.labels import spans
 
+Seed = int | np.random.Generator | None
 _unseeded = np.random.default_rng()
+
+
+def generator(n: int, seed: Seed) -> np.random.Generator:
+    """For `n` draws a row. Both are checked."""
+    if not isinstance(n, int | np.integer) or n < 1:
+        raise InputError("n must be a whole number, at least 1", field="n")
+    if isinstance(seed, int | np.integer) and seed < 0:
+        raise InputError("seed must not be negative", field="seed")
+    return _unseeded if seed is None else np.random.default_rng(seed)
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,8 @@ class Conditional:
     categories: dict[str, list[str]]
     posterior: Posterior
     outcomes: Outcomes
+    joint: Joint | None
+    times: Callable[[], Floats | None]  # only read when they are needed
 
     def __len__(self) -> int:
         return len(self.encoded.given)
@@ -55,14 +68,24 @@ class Conditional:
         """How many different sets of known numbers its rows have."""
         return self.distribution.patterns if isinstance(self.distribution, GivenKnown) else 0
 
-    def sample(self, n: int = 1, seed: int | np.random.Generator | None = None) -> Floats:
-        """Independent draws [row, draw, y]. The same rows, n and seed give the same draws."""
-        if not isinstance(n, int | np.integer) or n < 1:
-            raise InputError("n must be a whole number, at least 1", field="n")
-        if isinstance(seed, int | np.integer) and seed < 0:
-            raise InputError("seed must not be negative", field="seed")
-        rng = _unseeded if seed is None else np.random.default_rng(seed)
+    def sample(self, n: int = 1, seed: Seed = None, joint: bool = False) -> Floats:
+        """Draws [row, draw, y]. The same rows, n and seed give the same ones.
+
+        With `joint`, the rows of one draw share the fit's error, and errors persist in time. Each
+        row's own distribution is the same either way.
+        """
+        rng = generator(n, seed)
+        if joint:
+            return self.continued(JointDraws(required(self.joint, "joint"), n, rng))
         return self.distribution.sample(self.encoded.given, n, rng)
+
+    def continued(self, draws: JointDraws) -> Floats:
+        """[row, draw, y]: those draws of a table, at these next rows of it."""
+        return draws.sample(self.distribution, self.encoded.given, self.times)
+
+    def at_times(self, times: Floats | None) -> "Conditional":
+        """For rows whose times [row] were read apart from their x."""
+        return replace(self, times=lambda: times)
 
     def log_prob(self, y: Rows) -> Floats:
         """The log-density [row] of the filled cells of y [row, y], but for any that are known."""

@@ -39,32 +39,47 @@ def like(frame: Frame | None, columns: Columns) -> Any:
     return _with(own.with_columns(first).select("\0"), columns).drop("\0").to_native()
 
 
-def imputed(
-    frame: Frame, conditional: Conditional, empty: Flags, draws: Floats, spellings: list[Spelling]
-) -> Any:
-    """The frame with the `empty` [row, y] cells taken from `draws` [row, draw, y]."""
-    (rows, count, _), names = draws.shape, conditional.y_reader.names
-    table = frame.frame if count == 1 else frame.frame[np.arange(rows).repeat(count)]
-    empty, labels = empty.repeat(count, axis=0), table.columns
-    present = {name: at for at, name in enumerate(respell(frame.names, names))}
-    spelled = {
-        name: as_spelled(categories, frame.cells(present[name]))
-        for name, categories in conditional.categories.items()
-        if name in present
-    }
-    filled = labelled(conditional, draws.reshape(rows * count, len(names)), spelled)
-    added = [(name, values) for name, values in filled if name not in present]
-    changed = [
-        _filled(table.get_column(labels[present[name]]), own, values[own], spelling)
-        for (name, values), own, spelling in zip(filled, empty.T, spellings, strict=True)
-        if name in present and own.any()
-    ]
-    table = table.with_columns(*changed) if changed else table
-    added += (
-        numbered(0, rows, count) * (count > 1) + marks(names, empty) + flags(conditional, count)
+def imputed(frame: Frame, conditional: Conditional, empty: Flags, draws: Floats) -> Any:
+    """As `Filling` gives it, with columns that number and mark the draws."""
+    (rows, count, _), filling = draws.shape, Filling(frame, conditional, empty)
+    added = numbered(0, rows, count) * (count > 1)
+    added += marks(conditional.y_reader.names, empty.repeat(count, axis=0)) + flags(
+        conditional, count
     )
-    require_distinct([*frame.names, *(name for name, _ in added)])
-    return _with(table, added).to_native()
+    return filling(draws, added).to_native()
+
+
+class Filling:
+    """Puts draws into a frame's `empty` [row, y] cells. `conditional` is that of any rows."""
+
+    def __init__(self, frame: Frame, conditional: Conditional, empty: Flags) -> None:
+        self._frame, self._conditional, self._empty = frame, conditional, empty
+        names = respell(frame.names, conditional.y_reader.names)
+        self._present = {name: at for at, name in enumerate(names)}
+        self._spelled = {
+            name: as_spelled(categories, frame.cells(self._present[name]))
+            for name, categories in conditional.categories.items()
+            if name in self._present
+        }
+
+    def __call__(self, draws: Floats, more: Columns) -> nw.DataFrame[Any]:
+        """Each row once for each of `draws` [row, draw, y], and `more` columns after its own."""
+        (rows, count, width), frame, present = draws.shape, self._frame, self._present
+        table = frame.frame if count == 1 else frame.frame[np.arange(rows).repeat(count)]
+        empty, labels = self._empty.repeat(count, axis=0), table.columns
+        filled = labelled(self._conditional, draws.reshape(rows * count, width), self._spelled)
+        spellings = [
+            getattr(each, "spelling", Spelling()) for each in self._conditional.outcomes.columns
+        ]
+        changed = [
+            _filled(table.get_column(labels[present[name]]), own, values[own], spelling)
+            for (name, values), own, spelling in zip(filled, empty.T, spellings, strict=True)
+            if name in present and own.any()
+        ]
+        table = table.with_columns(*changed) if changed else table
+        added = [(name, values) for name, values in filled if name not in present] + more
+        require_distinct([*frame.names, *(name for name, _ in added)])
+        return _with(table, added) if added else table
 
 
 def _with(frame: nw.DataFrame[Any], columns: Columns) -> nw.DataFrame[Any]:

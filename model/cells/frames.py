@@ -30,6 +30,13 @@ class Frame:
     def cells(self, position: int) -> np.ndarray:
         return _cells(self.frame.get_column(self._labels[position]))
 
+    def seconds(self, position: int) -> np.ndarray | None:
+        """Since 1970, with NaN for empty, if the column's type is one of times."""
+        series = self.frame.get_column(self._labels[position])
+        if not isinstance(series.dtype, nw.Datetime):
+            return None
+        return series.dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6
+
     def in_local_zones(self) -> set[int]:
         """The columns of times in another zone than UTC, which their cells no longer show."""
         zones = (getattr(dtype, "time_zone", None) for dtype in self.frame.schema.dtypes())

@@ -40,7 +40,7 @@ class OverImputations:
         step = max(1, _CHUNK_NUMBERS // numbers)
         return (rows[start : start + step] for start in range(0, len(rows), step))
 
-    def _parts(self, given: Given) -> Iterator[tuple[Integers, Given, int]]:
+    def parts(self, given: Given) -> Iterator[tuple[Integers, Given, int]]:
         """Some rows, each one's imputations in turn, and how many each has."""
         incomplete = self.imputations(given) > 1
         if len(whole := np.flatnonzero(~incomplete)):
@@ -64,7 +64,7 @@ class OverImputations:
         if given.missing is None:
             return self.inner.log_prob(given, y)
         result = np.empty(len(given))
-        for rows, part, count in self._parts(given):
+        for rows, part, count in self.parts(given):
             each = self.inner.log_prob(part, y[rows].repeat(count, axis=0)).reshape(-1, count)
             result[rows] = log_sum_exp(each) - np.log(count)
         return result
@@ -73,7 +73,7 @@ class OverImputations:
         if given.missing is None:
             return self.inner.summary(given, levels)
         found = Summary.empty(len(given), len(levels), self._columns)
-        for rows, part, count in self._parts(given):
+        for rows, part, count in self.parts(given):
             found.put(rows, self.inner.summary(part, levels, count))
         return found
 
@@ -81,18 +81,18 @@ class OverImputations:
         if given.missing is None:
             return self.inner.mean(given)
         found = np.empty((len(given), self._columns))
-        for rows, part, count in self._parts(given):
+        for rows, part, count in self.parts(given):
             found[rows] = self.inner.mean(part, count)
         return found
 
     def cdf(self, given: Given, y: Floats) -> Floats:
         found = np.empty(y.shape)
-        for rows, part, count in self._parts(given):
+        for rows, part, count in self.parts(given):
             found[rows] = self.inner.cdf(part, y[rows], count)
         return found
 
     def probabilities(self, given: Given) -> Floats:
-        parts = [(rows, self.inner.probabilities(own, n)) for rows, own, n in self._parts(given)]
+        parts = [(rows, self.inner.probabilities(own, n)) for rows, own, n in self.parts(given)]
         rows, found = map(np.concatenate, zip(*parts, strict=True))
         return found[rows.argsort()]
 

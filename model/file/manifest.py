@@ -1,9 +1,17 @@
 """The JSON manifest of a model file."""
 
 import math
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from fewpair.model.arrays import MAX_MAGNITUDE
 from fewpair.model.columns import AnyColumn, NumberColumn, YColumn
@@ -96,6 +104,24 @@ class PosteriorSpec(Record):
         return self
 
 
+class Clock(Record):
+    """How the rows of a table lie in time."""
+
+    column: str | None = None  # without it, each row is one `step` after the one before
+    dated: bool = False  # whether it holds dates, and not numbers
+    day_first: bool | None = None
+    step: float = Field(1.0, ge=1e-30, le=1e30)  # the usual one between pairs
+
+
+class JointSpec(Record):
+    """What a table's rows share in one joint draw."""
+
+    # Every score of a draw, each an index among y's numbers and then each label but the last.
+    order: list[NonNegativeInt] = Field(max_length=10_000)
+    drift: float = Field(1.0, ge=1, le=1e3)  # the factor on the posterior variance of a new row
+    lifetimes: list[Annotated[float, Field(ge=1, le=1e9)]] = Field([], max_length=16)  # in steps
+
+
 class Manifest(Record):
     format: int = FORMAT
     x_columns: list[AnyColumn] = Field(min_length=1)
@@ -109,6 +135,8 @@ class Manifest(Record):
     unit_length: bool = False  # whether the numbers of each y are a vector of length 1
     reduction: ReductionSpec | None = None
     posterior: PosteriorSpec
+    joint: JointSpec | None = None
+    clock: Clock = Clock()
     distribution: MixtureSpec | NeuralSpec = Field(discriminator="method")
     # How it was trained and how well it scored. Neither is needed to use the model.
     options: dict[str, JsonValue] = Field({})

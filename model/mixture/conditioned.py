@@ -14,7 +14,7 @@ _CACHED_NUMBERS = 2**17
 
 
 @dataclass(frozen=True)
-class _Told:
+class ConditionedPart:
     """One part, and its rows' cells."""
 
     part: Part
@@ -30,6 +30,8 @@ class _Told:
         logits = part.log_weights(self.codes) - split.log_volumes
         if part.stretch:
             logits -= np.log(part.stretch.scales[:, self.known]).sum(axis=1)
+        if not len(self.values):
+            return np.add.outer(np.log(potential.spread_shares), logits)
         cells = np.broadcast_to(np.r_[self.values, np.ones((1, rows))], (gates, split.size, rows))
         errors = split.errors @ np.concatenate([part.slopes, cells], axis=1)
         errors = errors.reshape(*logits.shape[:2], len(self.values), rows)
@@ -52,18 +54,33 @@ class _Told:
         u += np.einsum("dyk,dk->dy", gains.take(own, axis=0), misses)
         return part.finish(u, gates, components, rows, rng)
 
-    def marginals(self, weights: Floats, columns: slice) -> list[Marginals]:
+    def _means(self, columns: slice | list[int]) -> Floats:
+        """[gate, component, column, row], unstretched."""
         potential, slopes = self.part.potential, self.part.slopes
-        split = potential.split(self.known)
         means, _ = potential.moments(slopes, columns)
-        means += split.gains[:, :, columns] @ (
-            self.values - potential.moments(slopes, self.known)[0]
-        )
-        variances, stretch = split.variances[..., columns], self.part.stretch
+        if len(self.values):
+            misses = self.values - potential.moments(slopes, self.known)[0]
+            means += potential.split(self.known).gains[:, :, columns] @ misses
+        return means
+
+    def marginals(self, weights: Floats, columns: slice) -> list[Marginals]:
+        potential, means, stretch = self.part.potential, self._means(columns), self.part.stretch
+        variances = potential.split(self.known).variances[..., columns]
         return [
             marginals_of(own, means, factor * variances, stretch and stretch[:, columns])
             for own, factor in zip(weights, potential.factors, strict=True)
         ]
+
+    def gaussians(self, columns: list[int]) -> tuple[Floats, Floats]:
+        """Unstretched means [Gaussian, column, row] and covariances, in `log_weights`' order."""
+        potential, means = self.part.potential, self._means(columns)
+        whole = potential.in_u[2][..., columns]
+        left = whole - potential.split(self.known).gains @ whole[:, :, self.known]
+        left = left[:, :, columns] + 1e-12 * whole[:, :, columns] * np.eye(len(columns))
+        left = np.broadcast_to(left, (*means.shape[:2], *left.shape[2:]))
+        means = np.broadcast_to(means, (len(potential.factors), *means.shape))
+        covariances = np.multiply.outer(potential.factors, left)
+        return means.reshape(-1, *means.shape[3:]), covariances.reshape(-1, *left.shape[2:])
 
 
 class Conditioned:
@@ -77,23 +94,25 @@ class Conditioned:
         self, mixture: Mixture, points: Floats, pooled: int = 1, log_priors: Floats | float = 0.0
     ) -> None:
         u, codes = np.split(points, [mixture.width], axis=1)
-        known, self._pooled, self._priors = ~np.isnan(u[0]), pooled, log_priors
-        self._columns = points.shape[1]
-        self._parts = [
-            _Told(part, known, (part.stretch.undo(u) if part.stretch else u).T[known], codes)
+        known, self.pooled, self.priors = ~np.isnan(u[0]), pooled, log_priors
+        self.columns = points.shape[1]
+        self.parts = [
+            ConditionedPart(
+                part, known, (part.stretch.undo(u) if part.stretch else u).T[known], codes
+            )
             for part in mixture.parts
         ]
-        self._ends = np.cumsum([0, *(each.log_weights[..., 0].size for each in self._parts)])
+        self._ends = np.cumsum([0, *(each.log_weights[..., 0].size for each in self.parts)])
 
     @cached_property
     def _logits(self) -> Floats:
         """[variant · Gaussian, row]"""
-        flat = [each.log_weights.reshape(-1, each.codes.shape[0]) for each in self._parts]
+        flat = [each.log_weights.reshape(-1, each.codes.shape[0]) for each in self.parts]
         logits = flat[0] if len(flat) == 1 else np.concatenate(flat)
-        if self._pooled == 1:
+        if self.pooled == 1:
             return logits
-        logits = (logits + self._priors).reshape(len(logits), -1, self._pooled)
-        return logits.transpose(2, 0, 1).reshape(self._pooled * len(logits), -1)
+        logits = (logits + self.priors).reshape(len(logits), -1, self.pooled)
+        return logits.transpose(2, 0, 1).reshape(self.pooled * len(logits), -1)
 
     @cached_property
     def log_evidence(self) -> Floats:
@@ -102,33 +121,33 @@ class Conditioned:
 
     def _weights(self) -> Sequence[Floats]:
         """Each part's. They sum to `pooled` over a row's variants."""
-        offsets = (self._priors if self._pooled > 1 else 0) + np.log(self._pooled)
-        offsets = offsets - self.log_evidence.repeat(self._pooled)
-        return [np.exp(np.maximum(each.log_weights + offsets, -300)) for each in self._parts]
+        offsets = (self.priors if self.pooled > 1 else 0) + np.log(self.pooled)
+        offsets = offsets - self.log_evidence.repeat(self.pooled)
+        return [np.exp(np.maximum(each.log_weights + offsets, -300)) for each in self.parts]
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
         """[row, draw, point]"""
-        draws = np.empty((self._logits.shape[1] * n, self._columns))
+        draws = np.empty((self._logits.shape[1] * n, self.columns))
         step = max(16, _CACHED_NUMBERS // len(self._logits))
         for start in range(0, len(draws), step):
             some = draws[start : start + step]
             rows = np.arange(start, start + len(some)) // n
             logits = self._logits[:, start : start + step] if n == 1 else self._logits[:, rows]
             variants, chosen = np.divmod(choose(logits, rng.random(len(rows))), self._ends[-1])
-            rows = rows * self._pooled + variants
-            for part, first, last in zip(self._parts, self._ends, self._ends[1:], strict=False):
+            rows = rows * self.pooled + variants
+            for part, first, last in zip(self.parts, self._ends, self._ends[1:], strict=False):
                 if len(own := np.flatnonzero((chosen >= first) & (chosen < last))):
                     some[own] = part.draw(chosen[own] - first, rows[own], rng)
-        return draws.reshape(-1, n, self._columns)
+        return draws.reshape(-1, n, self.columns)
 
     def marginals(self, columns: slice = slice(None)) -> Marginals:
         """For each variant, to be pooled."""
-        parts = zip(self._parts, self._weights(), strict=True)
+        parts = zip(self.parts, self._weights(), strict=True)
         return Marginals.joined([m for told, own in parts for m in told.marginals(own, columns)])
 
     def probabilities(self) -> Floats:
         """[label, variant], to be averaged."""
-        parts = zip(self._parts, self._weights(), strict=True)
+        parts = zip(self.parts, self._weights(), strict=True)
         return np.sum([t.part.probabilities(own.sum(axis=0), t.codes) for t, own in parts], axis=0)
 
 

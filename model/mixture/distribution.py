@@ -122,10 +122,11 @@ class MixtureDistribution:
             rows = slice(start, start + size)
             own = given.take(rows)
             mixture = self.at(own)
-            yield (
-                rows,
-                Lifted(mixture, self.low_rank, self._base(own)) if self.low_rank else mixture,
-            )
+            yield rows, self.lifted(mixture, own) if self.low_rank else mixture
+
+    def lifted(self, mixture: Mixture, given: Given) -> Lifted:
+        assert self.low_rank
+        return Lifted(mixture, self.low_rank, self._base(given))
 
     def _base(self, given: Given) -> Floats:
         """What a wide y's components are added to: [row, y or 1]."""

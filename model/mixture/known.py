@@ -24,7 +24,7 @@ _RELATION_DRAWS = 2000
 
 
 @dataclass(frozen=True)
-class _Chunk:
+class Chunk:
     """Some rows with one pattern of known numbers, each as `count` variants."""
 
     rows: Integers
@@ -48,36 +48,42 @@ class GivenKnown:
             raise UnsupportedError(message, field="known")
         if plain.inner.low_rank:
             raise too_wide("use known cells of y")
-        self._plain, self._inner, self._known = plain, plain.inner, known
+        self.plain, self._inner, self.known = plain, plain.inner, known
         self._y = y = plain.inner.y
         evidence = np.where(ignored[:, None], np.nan, known)
-        self._points = y.encode(evidence)
+        self.points = y.encode(evidence)
         self._low, self._high = y.numbers.intervals(y.numbers_of(evidence))
         self._censored = self._high - self._low > _CENSORED
 
     @property
     def patterns(self) -> int:
         """How many different sets of numbers are known. Each costs a factorisation."""
-        return len(patterns_of(np.isnan(self._points[:, : self._y.width]))[0])
+        return len(patterns_of(np.isnan(self.points[:, : self._y.width]))[0])
 
     def imputations(self, given: Given) -> Integers:
         """[row]: how many variants of it are mixed, for missing x or interval-censored cells."""
-        counts = self._plain.imputations(given)
+        counts = self.plain.imputations(given)
         return np.where((counts == 1) & self._censored.any(axis=1), _POINTS, counts)
 
-    def _chunks(self, given: Given, also: Floats | None = None) -> Iterator[_Chunk]:
-        """Rows are grouped by their known numbers, and by those filled in `also`."""
+    def chunks(
+        self, given: Given, also: Floats | None = None, most: int = _CHUNK_NUMBERS
+    ) -> Iterator[Chunk]:
+        """Rows are grouped by their known numbers, and by the cells that are filled in `also`.
+
+        A chunk has at `most` so many.
+        """
         counts, width = self.imputations(given), self._y.width
-        incomplete = self._plain.imputations(given) > 1
-        keys = [np.isnan(each[:, :width]) for each in (self._points, also) if each is not None]
+        incomplete = self.plain.imputations(given) > 1
+        keys = [np.isnan(each) for each in (self.points[:, :width], also) if each is not None]
         _, groups = patterns_of(np.c_[*keys, incomplete, counts > 1])
         for group in np.split(groups.argsort(kind="stable"), np.bincount(groups).cumsum()[:-1]):
             count = int(counts[group[0]])
             step = max(1, _CHUNK_NUMBERS // (count * self._inner.usual_size * min(width, 16)))
+            step = min(step, most)
             for start in range(0, len(group), step):
                 rows = group[start : start + step]
                 if incomplete[rows[0]]:
-                    mixture = self._inner.at(self._plain.imputed(given, rows))
+                    mixture = self._inner.at(self.plain.imputed(given, rows))
                     firsts = mixture.take(slice(None, None, count))
                 else:
                     firsts = self._inner.at(given.take(rows))
@@ -85,11 +91,11 @@ class GivenKnown:
                         firsts.take(np.arange(len(rows)).repeat(count)) if count > 1 else firsts
                     )
                 points, log_priors = self._variants(rows, count, firsts)
-                yield _Chunk(rows, mixture, points, count, log_priors)
+                yield Chunk(rows, mixture, points, count, log_priors)
 
     def _variants(self, rows: Integers, count: int, firsts: Mixture) -> tuple[Floats, Floats]:
         """Points in each censored cell's interval, and the log of the length each stands for."""
-        points = self._points[rows.repeat(count)]
+        points = self.points[rows.repeat(count)]
         if count == 1 or not self._censored[rows].any():
             return points, np.zeros(len(points))
         columns = self._censored[rows].sum(axis=0) > 0
@@ -111,16 +117,16 @@ class GivenKnown:
 
     def sample(self, given: Given, n: int, rng: np.random.Generator) -> Floats:
         draws = np.empty((len(given), n, len(self._y.columns)))
-        for chunk in self._chunks(given):
+        for chunk in self.chunks(given):
             points = chunk.conditioned().sample(n, rng)
-            draws[chunk.rows] = self._y.decode(points, self._known[chunk.rows, None])
+            draws[chunk.rows] = self._y.decode(points, self.known[chunk.rows, None])
         return draws
 
     def log_prob(self, given: Given, y: Floats) -> Floats:
         """Of the cells that are filled in `y` and not known."""
-        y = np.where(np.isnan(self._known), y, np.nan)
+        y = np.where(np.isnan(self.known), y, np.nan)
         asked, found = self._y.encode(y), np.empty(len(y))
-        for chunk in self._chunks(given, asked):
+        for chunk in self.chunks(given, asked[:, : self._y.width]):
             own = asked[chunk.rows.repeat(chunk.count)]
             both = chunk.conditioned(np.where(np.isnan(own), chunk.points, own))
             found[chunk.rows] = both.log_evidence - chunk.conditioned().log_evidence
@@ -128,23 +134,23 @@ class GivenKnown:
 
     def probabilities(self, given: Given) -> Floats:
         found = np.empty((len(given), sum(self._y.sizes)))
-        for chunk in self._chunks(given):
+        for chunk in self.chunks(given):
             found[chunk.rows] = self._inner.pooled_probabilities(chunk.conditioned(), chunk.count)
         return found
 
     def summary(self, given: Given, levels: Sequence[float]) -> Summary:
         found = Summary.empty(len(given), len(levels), len(self._y.columns))
-        for chunk in self._chunks(given):
+        for chunk in self.chunks(given):
             conditioned = chunk.conditioned()
             own = self._inner.summarised(conditioned, len(chunk.rows), levels, chunk.count)
             if related := self._y.related_at:
                 own.take_columns(summary_of(self._draws(conditioned, chunk.rows), levels), related)
             found.put(chunk.rows, own)
-        rest = np.isnan(self._known)
+        rest = np.isnan(self.known)
         return Summary(
-            np.where(rest, found.mean, self._known),
+            np.where(rest, found.mean, self.known),
             np.where(rest, found.std, 0.0),
-            np.where(rest[:, None], found.quantiles, self._known[:, None]),
+            np.where(rest[:, None], found.quantiles, self.known[:, None]),
         )
 
     def mean(self, given: Given) -> Floats:
@@ -152,18 +158,18 @@ class GivenKnown:
 
     def cdf(self, given: Given, y: Floats) -> Floats:
         found = np.empty(y.shape)
-        for chunk in self._chunks(given):
+        for chunk in self.chunks(given):
             conditioned, limits = chunk.conditioned(), y[chunk.rows]
             own = self._inner.cumulated(conditioned, limits, chunk.count)
             if related := self._y.related_at:
                 own[:, related] = cdf_of(self._draws(conditioned, chunk.rows), limits)[:, related]
             found[chunk.rows] = own
-        return np.where(np.isnan(self._known), found, self._known <= y)
+        return np.where(np.isnan(self.known), found, self.known <= y)
 
     def _draws(self, conditioned: Conditioned, rows: Integers) -> Floats:
         """For columns in a relation, which have no formula."""
         points = conditioned.sample(_RELATION_DRAWS, np.random.default_rng(0))
-        return self._y.decode(points, self._known[rows, None])
+        return self._y.decode(points, self.known[rows, None])
 
     def gaussians(self, given: Given) -> list[Gaussians]:
         message = "the mixture is not listed for known cells of y: use sample or predict"

@@ -30,13 +30,17 @@ class Labels:
         logs = ((own, log_softmax(self.log_odds[:, own], 1)) for own in spans(self.sizes))
         return [(own, np.exp(np.maximum(each, _LEAST_LOG))) for own, each in logs]
 
+    def table(self, column: int) -> Floats:
+        """p_nj(k) [component, label]"""
+        return self._tables[column][1]
+
+    @staticmethod
+    def factors(tilts: Floats) -> Floats:
+        """One column's exp α [..., label, row], over their greatest."""
+        return np.exp(np.maximum(tilts - tilts.max(axis=-2, keepdims=True), _LEAST_LOG))
+
     def _factors(self, tilts: Floats) -> list[tuple[Floats, Floats]]:
-        """Each column's table, and its exp α [..., label, row] over their greatest."""
-        factors = []
-        for own, table in self._tables:
-            relative = tilts[..., own, :] - tilts[..., own, :].max(axis=-2, keepdims=True)
-            factors.append((table, np.exp(np.maximum(relative, _LEAST_LOG))))
-        return factors
+        return [(table, self.factors(tilts[..., own, :])) for own, table in self._tables]
 
     def log_masses(self, tilts: Floats, codes: Floats | None = None) -> Floats:
         """Σ_j log Σ_k p_nj(k) exp α_j(k), less a constant.

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fewpair.model.arrays import Floats
+from fewpair.model.arrays import Floats, Integers
 from fewpair.model.errors import ModelFileError, UnsupportedError
 from fewpair.model.file.archive import Entries, array_bytes
 from fewpair.model.inputs.encoding import Given
@@ -135,8 +135,12 @@ class Lifted:
         return np.minimum(stretch.scales[:, 0], _WIDEST) if stretch else np.ones(len(self))
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
-        points = self.low_rank.lifted(self.inner.sample(n, rng), self._scales[:, None, None], rng)
-        points[..., : self.width] += self.base[:, None]
+        return self.lifted(self.inner.sample(n, rng), np.arange(len(self))[:, None], rng)
+
+    def lifted(self, points: Floats, rows: Integers, rng: np.random.Generator) -> Floats:
+        """Draws of `inner` [row, draw, point] at these `rows` [row, draw or 1] → those of u."""
+        points = self.low_rank.lifted(points, self._scales[rows, None], rng)
+        points[..., : self.width] += self.base[rows]
         return points
 
     def log_prob(self, points: Floats) -> Floats:

@@ -154,7 +154,7 @@ class Potential:
         return z.sum(axis=0).T @ self.unrotation
 
     def moments(
-        self, slopes: Floats, columns: slice | Flags = slice(None)
+        self, slopes: Floats, columns: slice | Flags | list[int] = slice(None)
     ) -> tuple[Floats, Floats]:
         """Each Gaussian's means [gate, component, column, row] and variances in columns of u."""
         directions = self.unrotation.T[columns]

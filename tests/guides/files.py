@@ -87,6 +87,17 @@ def image_encoder(task, name, pool):
     return lambda paths: [[VECTORS[0][int(Path(each).stem)].tolist()] for each in paths]
 
 
+def labels():
+    """30% are complaints, and the classifier says 40%."""
+    rng = np.random.default_rng(0)
+    is_complaint = rng.random(3000) < 0.3
+    score = 1 / (1 + np.exp(1.2 - 3 * is_complaint - 1.2 * rng.standard_normal(3000)))
+    table = pd.DataFrame({"product": rng.choice(["lamp", "desk"], 3000), "score": score.round(3)})
+    table["cheap"] = np.where(score > 0.5, "complaint", "other")
+    table["gold"] = pd.Series(np.where(is_complaint, "complaint", "other")[:150])
+    table.to_csv("reviews.csv", index=False)
+
+
 def surveys():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"id": range(240), "age": rng.integers(20, 70, 240)})
@@ -95,5 +106,6 @@ def surveys():
     table["spending"] = (table["income"] * rng.uniform(0.5, 0.9, 240)).round()
     table["tenure"] = np.where(table["age"] + rng.normal(0, 8, 240) > 40, "owner", "tenant")
     table.loc[(table.index >= 160) | (table.index % 10 == 0), "income"] = np.nan
+    table["weight"] = rng.uniform(50, 150, 240).round()
     table[:120].drop(columns=["spending", "tenure"]).to_csv("labour.csv", index=False)
     table[120:].to_csv("budget.csv", index=False)

@@ -39,6 +39,10 @@ def test_sensors(follow, capsys):
     assert found["time"].equals(truth["time"])
     # Without the hour, the error would be 4.4 times the noise.
     assert np.sqrt(((found["NO2_mean"] - truth["NO2"]) ** 2).mean()) < 1.1 * files.NOISE
+    days = pd.read_csv("daily.csv").query("quantity == 'mean NO2'")[14:]
+    means = truth["NO2"].to_numpy().reshape(-1, 24).mean(axis=1)
+    assert ((days["low"] < means) & (means < days["high"])).mean() > 0.75
+    assert (days["high"] - days["low"]).median() < 1.5 * 3.29 * files.NOISE / np.sqrt(24)
     assert "336 rows matched" in capsys.readouterr().out
 
 
@@ -71,7 +75,18 @@ def test_embeddings(follow, monkeypatch):
     assert ((variables["chances"][:, 0] > 0.5) == (files.VECTORS[0][:200, 0] > 0)).mean() > 0.7
 
 
+def test_labels(follow, capsys):
+    follow("labels")
+    [found] = pd.read_csv("overall.csv").to_dict("records")
+    assert found["low"] < 0.3 < found["high"] < 0.39
+    assert found["high"] - found["low"] < 0.8 * (found["pairs_high"] - found["pairs_low"])
+    assert "\nlamp,share gold=complaint," in capsys.readouterr().out
+
+
 def test_surveys(follow):
-    completed = follow("surveys")["completed"]
+    variables = follow("surveys")
+    completed, [slope] = variables["completed"], variables["slope"].to_dict("records")
+    assert slope["low"] < 0.7 < slope["high"]
+    assert pd.read_csv("figures.csv")["error"].gt(0).tolist() == [True] * 6
     assert len(completed) == 20 * 120 and completed.notna().all(axis=None)
     assert np.corrcoef(completed["income"], completed["spending"])[0, 1] > 0.75

@@ -13,7 +13,7 @@ from fewpair.model.cells.text import quoted
 from fewpair.model.errors import InputError
 from fewpair.training.data.gathering import Gathered
 from fewpair.training.data.join import Join
-from fewpair.training.data.keys import pair_groups, pair_times
+from fewpair.training.data.keys import locate, pair_groups, pair_times
 from fewpair.training.data.limits import (
     WIDE,
     bounds_of,
@@ -78,6 +78,7 @@ class Data:
     whole_y: bool = False  # whether a y with an empty cell counts as no y
     join: Join | None = None
     selection: Selection | None = None  # what it was read from
+    time_day_first: bool | None = None
 
     def take(self, pairs: Integers, unpaired_x: Integers, unpaired_y: Integers) -> Self:
         """These pairs, and these rows of each side as its unpaired ones."""
@@ -132,6 +133,9 @@ def read_data(selection: Selection, options: Options) -> Data:
     pair_rows = [(b, np.flatnonzero(f)) for b, f in zip(blocks, paired, strict=True) if f.any()]
     groups = pair_groups(pair_rows, options.group) if options.group else None
     times, time_name, time_is_date = pair_times(pair_rows, options.time)
+    timed = (
+        locate(pair_rows[0][0].tables, time_name, "time") if time_name and time_is_date else None
+    )
     tables = dict.fromkeys(table for block in blocks for table in block.tables)
     notes = [f"{table.name}: {note}" for table in tables for note in table.notes]
     notes += [str(selection.join), *selection.join.notes] if selection.join else []
@@ -156,6 +160,7 @@ def read_data(selection: Selection, options: Options) -> Data:
         whole_y=options.method == "neural",
         join=selection.join,
         selection=selection,
+        time_day_first=timed[0].day_first(timed[1]) if timed else None,
     )
 
 

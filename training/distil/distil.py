@@ -67,7 +67,8 @@ def distil(ensemble: Ensemble, problem: Problem, stage: Stage = UNWATCHED) -> So
     compact = compared(model, teacher.at(validation), rows.x[validation], problem)
     held_out = ensemble.held_out, ensemble.held_out_pairs_alone
     means = ensemble.mean.out_of_fold, ensemble.mean.pairs_alone
-    return Solution(model, ensemble.summaries, *held_out, compact, means)
+    drift = ensemble.scale.drift
+    return Solution(model, ensemble.summaries, *held_out, compact, means, posterior, drift)
 
 
 def _imitated(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.model import Model
 from fewpair.training.export.summaries import Compact, SettingReport
+from fewpair.training.scale.posterior import Posterior
 
 
 class ExportError(RuntimeError):
@@ -30,4 +31,6 @@ class Solution:
     compact: Compact | None = None  # if the model served is not the one that was held out
     # [pair, y], out of fold: the regressors' mean, and that of the pairs alone.
     means: tuple[Floats, Floats] | None = None
+    posterior: Posterior | None = None  # the model's, where that is a mixture
+    drift: float = 1.0
     warnings: list[str] = field(default_factory=list)

@@ -28,7 +28,7 @@ from fewpair.training.regression.mean import fit_mean
 from fewpair.training.runtime.adam import Adam
 from fewpair.training.runtime.device import choose_device
 from fewpair.training.runtime.stages import Stage
-from fewpair.training.scale.posterior import fit_posterior
+from fewpair.training.scale.posterior import Posterior, fit_posterior
 
 _BATCH = 128
 _FIRST_VARIANCE = 0.1
@@ -130,10 +130,14 @@ def fit_published(problem: Problem, stage: Stage) -> Solution:
     described = SettingReport(
         name=configuration.name, objective=configuration.objective, steps=configuration.steps
     )
-    return Solution(_export(trained.cpu().requires_grad_(False), problem, points), [described])
+    posterior = fit_posterior(
+        problem.sampled_x, problem.targets, problem.folds, problem.rng("posterior")
+    )
+    model = _export(trained.cpu().requires_grad_(False), problem, points, posterior)
+    return Solution(model, [described], posterior=posterior)
 
 
-def _export(trained: Published, problem: Problem, points: Floats) -> Model:
+def _export(trained: Published, problem: Problem, points: Floats, posterior: Posterior) -> Model:
     width, exact, graph = problem.y.width, copy.deepcopy(trained).double(), Graph()
     potential = exact.potential().served(0, np.zeros(width), np.eye(width))
     features = graph.input("features", ["row", problem.x.width])
@@ -150,9 +154,6 @@ def _export(trained: Published, problem: Problem, points: Floats) -> Model:
     network = graph.finish({"gates": gates, "slopes": slopes})
     tilted, untilted = [(potential, trained.gates)], marginal(points, potential, problem)
     spec, entries = mixture_entries(network, tilted, untilted, trained.epsilon)
-    posterior = fit_posterior(
-        problem.sampled_x, problem.targets, problem.folds, problem.rng("posterior")
-    )
     model = assemble(problem, spec, entries, posterior.spec(), posterior.network())
     verify(model, problem, log_prob)
     return model

@@ -23,6 +23,7 @@ class Folds:
     blocks: Integers
     samples: Integers  # [pair]: numbered from 0, and shared by replicates
     time_order: Integers | None  # the pairs from first to last, if they are a time series
+    clusters: Integers | None = None  # [pair]: `samples`, joined by the user's groups
 
     @cached_property
     def of_pair(self) -> Integers:
@@ -56,9 +57,15 @@ class Folds:
     def effective_share(self, errors: Floats) -> float:
         """The effective sample size over the number of pairs, judged from errors [pair, column].
 
-        Replicates count once, and neighbours in time for less the more alike their errors are.
+        Replicates, the pairs of a group and neighbours in time count for less, the more alike
+        their errors are.
         """
-        share = (self.samples.max() + 1) / len(self.samples)
+        share, clusters = 1.0, self.samples if self.clusters is None else self.clusters
+        if clusters.max() + 1 < len(clusters):
+            # Kish's design effect.
+            sums = np.zeros((clusters.max() + 1, errors.shape[1]))
+            np.add.at(sums, clusters, standard := standardised(errors))
+            share = min(1.0, (np.square(standard).sum() + 1e-9) / (np.square(sums).sum() + 1e-9))
         if self.time_order is not None:
             ordered = standardised(errors[self.time_order])
             lag_one = max((ordered[1:] * ordered[:-1]).mean(), 0.0)
@@ -79,18 +86,19 @@ def make_folds(
     if len(sizes) < 2:
         raise InputError("only one group has pairs, so none can be held out", field="group")
     samples = np.unique(samples, return_inverse=True)[1]
+    clusters = None if data.groups is None else _joined([samples, data.groups])
     clock = times if timed and times is not None else np.arange(data.pairs)
     time_order = np.argsort(clock, kind="stable")
     if len(sizes) > FOLDS and (timed or order_matters(data, groups)):
         moments = np.bincount(groups, clock) / sizes
-        return Folds(_periods(moments, sizes)[groups], samples, time_order)
+        return Folds(_periods(moments, sizes)[groups], samples, time_order, clusters)
     shuffled = rng.permutation(len(sizes))
     blocks = FOLDS if data.pairs > _HALVED_UP_TO else 2 * FOLDS
     totals, block_of = np.zeros(blocks, int), np.empty(len(sizes), int)
     for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
         block_of[group] = totals.argmin()
         totals[block_of[group]] += sizes[group]
-    return Folds(block_of[groups], samples, time_order if timed else None)
+    return Folds(block_of[groups], samples, time_order if timed else None, clusters)
 
 
 def _joined(labellings: list[np.ndarray]) -> Integers:

@@ -14,6 +14,7 @@ from fewpair.training.stats.ridge import Line, fit_ridge
 
 _CLEARLY_BETTER = 0.9  # in squared error
 _CLEAN = 0.01  # the share of y's variance that a clean trend leaves
+_REFITS = 2
 
 
 class Ridge(Regressor):
@@ -96,5 +97,15 @@ def imputed(x: Floats, y: Floats) -> Floats:
             line = fit_ridge(x[filled], y[filled, at, None])
             predicted[:, at] = line.predict(x)[:, 0]
             predicted[filled, at] = y[filled, at] - line.left_out_errors[:, 0]
-    errors = y - predicted
-    return predicted + Imputer.fit(errors, np.full(y.shape[1], 1e-10)).expected(errors)
+    # Lines through different rows break the relations among y's columns, so all are fitted again.
+    for _ in range(_REFITS):
+        whole = predicted + expected_errors(y - predicted)
+        predicted = whole - fit_ridge(x, whole).left_out_errors
+    return predicted + expected_errors(y - predicted)
+
+
+def expected_errors(errors: Floats) -> Floats:
+    """With each missing one at its mean, given the rest of its row."""
+    if not np.isnan(errors).any():
+        return errors
+    return Imputer.fit(errors, np.full(errors.shape[1], 1e-10)).expected(errors)

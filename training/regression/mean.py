@@ -12,7 +12,7 @@ from fewpair.training.preprocess.problem import Problem
 from fewpair.training.regression.blend import blend_weights, hedged_weights
 from fewpair.training.regression.choice import TRANSPORT, regressors_for
 from fewpair.training.regression.classifier import Classifier, classify
-from fewpair.training.regression.linear import Sum
+from fewpair.training.regression.linear import Sum, expected_errors
 from fewpair.training.regression.matching import moment_matching
 from fewpair.training.regression.process import FittedProcess
 from fewpair.training.regression.regressor import CrossFit, Predictor, cross_fit
@@ -116,21 +116,23 @@ def _blended(
 ) -> tuple[Floats, Floats, Floats]:
     """`Mean.out_of_fold`, `Mean.weights` and `Mean.offset`."""
     each_out_of_fold, blocks = np.array([fit.out_of_fold for fit in fits]), problem.folds.blocks
+    errors = np.stack(
+        [expected_errors(each - problem.expected) for each in each_out_of_fold], axis=2
+    )
     out_of_fold = np.empty_like(problem.expected)
     # The last is no block, and gives the weights from all the pairs.
     for block in range(blocks.max() + 2):
-        weights, offset = _blend(fits, problem, block, matched)
+        weights, offset = _blend(fits, errors, problem, block, matched)
         held = blocks == block
         out_of_fold[held] = (each_out_of_fold[:, held] @ weights).sum(axis=0) + offset
     return out_of_fold, weights, offset
 
 
 def _blend(
-    fits: list[CrossFit], problem: Problem, block: int, matched: bool
+    fits: list[CrossFit], errors: Floats, problem: Problem, block: int, matched: bool
 ) -> tuple[Floats, Floats]:
     """`Mean.weights` and `Mean.offset`, from the pairs outside one block."""
     folds, kept = problem.folds, problem.folds.blocks != block
-    errors = np.stack([np.nan_to_num(fit.out_of_fold - problem.expected) for fit in fits], axis=2)
     share = folds.effective_share(errors.mean(axis=2))
     # A time series drifts, so its unpaired rows are another population than the pairs.
     if folds.time_ordered:
@@ -140,8 +142,8 @@ def _blend(
         return weights, np.zeros(problem.y.width)
     blended = np.einsum("pyr,ryz->pz", errors[kept], weights)
     # By the mean absolute error, since one pair far from the rest can make up most of the squares.
-    counts = np.isfinite(problem.expected[kept]).sum(axis=0).clip(min=1)
-    noise = np.pi / 2 * (abs(blended).sum(axis=0) / counts) ** 2
+    filled = np.isfinite(problem.expected[kept])
+    noise = np.pi / 2 * ((abs(blended) * filled).sum(axis=0) / filled.sum(axis=0).clip(min=1)) ** 2
     predicted = (np.array([fit.unpaired[block] for fit in fits]) @ weights).sum(axis=0)
     missing = np.isnan(problem.y.numbers_of(problem.observed[problem.pairs :]))
     unpaired_y = np.where(missing, np.nan, problem.transformed[problem.pairs :])

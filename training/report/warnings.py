@@ -81,12 +81,17 @@ def _unseen_relations(problem: Problem) -> Iterator[str]:
     filled = (~np.isnan(problem.users_y.observed)).astype(np.float32)
     if filled.all() or len(names) > _MAX_RELATED:
         return
-    if len(apart := np.argwhere(np.triu(filled.T @ filled == 0))):
-        more = f", nor are {len(apart) - 1:,} more such couples" * (len(apart) > 1)
+    met = (filled.T @ filled).astype(int)
+    first, second = np.unravel_index(met.argmin(), met.shape)
+    couple = f"{names[first]} and {names[second]}"
+    if apart := int(np.triu(met == 0).sum()):
+        more = f", nor are {apart - 1:,} more such couples" * (apart > 1)
         yield (
-            f"{names[apart[0, 0]]} and {names[apart[0, 1]]} are never filled in one row{more}. "
+            f"{couple} are never filled in one row{more}. "
             "Their relation rests on the assumption that x and the other columns account for it."
         )
+    elif met.min() < min(met[first, first], met[second, second]) / 2:
+        yield f"{couple} meet in only {met.min():,} rows, so their relation is that uncertain."
     for at in np.flatnonzero(~filled[: problem.pairs].any(axis=0))[:_MAX_NAMED]:
         yield f"No pair has {names[at]}: x tells of it only through the other columns of y."
 

@@ -65,6 +65,9 @@ class Posterior:
     out_of_fold: Floats  # [pair]: its variance, given the other folds
     noise: Floats  # [target]: the noise's share of the column's variance
     effective_pairs: float
+    # In the coordinates of ψ = φ R: the prior's precision, and ψ near each pair.
+    prior: Floats
+    blurred: Floats
 
     def variance(self, features: Floats) -> Floats:
         """[row], in units of the noise's."""
@@ -144,7 +147,8 @@ def fit_posterior(
         belief = _Belief(root, 1 / (1 / slope + share * np.square(rest[kept]).sum(axis=0)))
         held = folds.of_pair == fold
         out_of_fold[held] = belief.variance(terms[held], rest[held])
-    return Posterior(basis, belief, out_of_fold, noise, share * pairs)
+    in_psi = root.T / prior @ root, blurred @ root
+    return Posterior(basis, belief, out_of_fold, noise, share * pairs, *in_psi)
 
 
 def _basis(x: Floats, relevance: Floats | None, rng: np.random.Generator) -> Basis:

@@ -8,11 +8,12 @@ have missing values (NaN). With diagonal ones, it may have labels.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 
 import numpy as np
 
 from fewpair.model.arrays import Floats, choose, patterns_of, softmax
+from fewpair.training.stats.covariance import fit_gaussian
 
 # Soft k-means, so that components which start at the same row share it.
 _K_MEANS_ROUNDS, _K_MEANS_SHARPNESS = 5, 50
@@ -148,15 +149,6 @@ class _Full(_Steps):
         """A column with one value or none shows no variance, and is given 1."""
         return np.diag(np.where(self._observed > 1, variances, 1))
 
-    def broad(self, components: int) -> Mixture:
-        """Components at the first rows, each as wide as the table."""
-        counts, first = np.maximum(self._observed, 1), self.rows[:components]
-        centre = np.nansum(self.rows, axis=0) / counts
-        means = np.where(np.isnan(first) | (components == 1), centre, first)
-        covariance = self._diagonal(np.nansum((self.rows - centre) ** 2, axis=0) / counts)
-        covariance += np.eye(self.width) * self.prior.floors
-        return Mixture(np.zeros(len(means)), means, np.tile(covariance, (len(means), 1, 1)))
-
 
 def fit_diagonal(rows: Floats, components: int, prior: Prior, rounds: int, labels: int) -> Mixture:
     """`rows` are in random order: numbers of about unit variance, then `labels` indicators."""
@@ -166,11 +158,8 @@ def fit_diagonal(rows: Floats, components: int, prior: Prior, rounds: int, label
 
 
 def fit_full(rows: Floats, components: int, prior: Prior, rounds: int) -> Mixture:
-    """`rows` are in random order."""
+    """`rows` are whole, and in random order."""
     steps = _Full(rows, prior)
-    # k-means needs whole rows.
-    if np.isnan(rows).any():
-        return _iterated(steps, steps.broad(components), rounds)
     plain = _Diagonal(rows, 0, prior)
     initial = steps.maximised(_nearest(plain, _k_means(plain, components)))
     return _iterated(steps, initial, rounds if components > 1 else 0)
@@ -207,15 +196,19 @@ class Imputer(Mixture):
     @staticmethod
     def fit(rows: Floats, floors: Floats, rng: np.random.Generator | None = None) -> "Imputer":
         """`floors` [column] are added to the variances. Without `rng` it is one Gaussian."""
-        width = rows.shape[1]
-        count = int(np.clip(_MAX_OPERATIONS / width**3, _MIN_ROWS, _MAX_ROWS))
-        rows, components = rows[:: -(-len(rows) // count)], 1
-        if rng and (most := min(len(rows) // (_ROWS_PER_COLUMN * width), _MAX_COMPONENTS)) > 1:
-            rows, components = rng.permutation(rows), most
-        # The more correlations there are to a row, the more they are shrunk.
-        prior = Prior(max(0.5, width**2 / len(rows)), floors)
-        fitted = fit_full(rows, components, prior, _IMPUTER_ROUNDS)
-        return Imputer(fitted.log_weights, fitted.means, fitted.covariances)
+        width, filled = rows.shape[1], ~np.isnan(rows)
+        mean, covariance = fit_gaussian(rows, floors)
+        # Several Gaussians need many rows of every two columns.
+        count = min(len(rows), int(np.clip(_MAX_OPERATIONS / width**3, _MIN_ROWS, _MAX_ROWS)))
+        met = (filled.T.astype(float) @ filled).min() * count / len(rows)
+        components = int(min(met // (_ROWS_PER_COLUMN * width), _MAX_COMPONENTS))
+        if rng is None or components < 2:
+            return Imputer(np.zeros(1), mean[None], covariance[None])
+        rows = rng.permutation(rows)[:count]
+        means = np.where(np.isnan(rows[:components]), mean, rows[:components])
+        start = Mixture(np.zeros(components), means, np.tile(covariance, (components, 1, 1)))
+        steps = _Full(rows, Prior(max(0.5, width**2 / count), floors, independence=0.0))
+        return Imputer(*astuple(_iterated(steps, start, _IMPUTER_ROUNDS)))
 
     def _chunks(self, rows: Floats) -> Iterator[np.ndarray]:
         incomplete = np.flatnonzero(np.isnan(rows).any(axis=1))

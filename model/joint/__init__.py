@@ -1,0 +1,1 @@
+"""Draws of a whole table, whose rows share what the pairs leave unknown."""

@@ -1,0 +1,149 @@
+"""`estimate`. Where the table has every cell, pandas and the textbook give the answers."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import fewpair
+from fewpair.app.commands.estimate import estimate
+from fewpair.model.estimates import estimate as estimating
+
+
+@pytest.fixture(scope="module")
+def whole():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"time": pd.date_range("2024-01-30", periods=400, freq="h")})
+    table["age"], table["w"] = rng.integers(20, 70, 400), rng.uniform(0.5, 3, 400)
+    table["region"] = rng.choice(["south", "north"], 400)
+    table["pay"] = 2 * table["age"] + rng.normal(0, 10, 400)
+    table["home"] = np.where(table["age"] + rng.normal(0, 8, 400) > 40, "own", "rent")
+    return table
+
+
+@pytest.fixture(scope="module")
+def partial(whole):
+    return whole.assign(pay=whole["pay"][::5], home=whole["home"][::5])
+
+
+@pytest.fixture(scope="module")
+def model(partial):
+    return fewpair.fit(partial, x="age", y=["pay", "home"], preset="quick", steps=20)
+
+
+def test_a_whole_table_gives_its_own_figures_and_their_textbook_errors(model, whole):
+    asked = {
+        "mean": "pay",
+        "total": "pay",
+        "share": ["pay>90", "home=rent"],
+        "quantile": "pay:0.75",
+    }
+    found, pay = model.estimate(whole, **asked), whole["pay"]
+    assert found["quantity"].tolist()[::2] == ["mean pay", "share pay>90", "quantile pay:0.75"]
+    shares = [pay > 90, whole["home"] == "rent"]
+    quantile = np.quantile(pay, 0.75, method="inverted_cdf")
+    expected = [pay.mean(), pay.sum(), *(each.mean() for each in shares), quantile]
+    np.testing.assert_allclose(found["estimate"], expected)
+    np.testing.assert_allclose(found["pairs_estimate"], expected)
+    errors = [pay.sem(), 400 * pay.sem(), *(each.sem() for each in shares)]
+    np.testing.assert_allclose(found["error"][:4], errors, rtol=0.1)
+    np.testing.assert_allclose(
+        (found["high"] - found["low"])[:4], 3.92 * np.array(errors), rtol=0.1
+    )
+
+
+@pytest.mark.parametrize("small", [False, True])
+def test_groups_and_weights_hold_across_chunks_and_passes(model, whole, monkeypatch, small):
+    if small:
+        monkeypatch.setattr(estimating, "_CHUNK_NUMBERS", 150 * 140)
+        monkeypatch.setattr(estimating, "_TABLE_NUMBERS", 70 * 800)
+    monkeypatch.setattr(estimating, "_MOST_DRAWS", 200)
+    table = whole.sort_values("region", ascending=False)
+    found = model.estimate(
+        table, mean="pay", total="pay", quantile="pay:0.3", by=["region", "home"], weight="w"
+    )
+    groups = list(whole.groupby(["region", "home"]))
+    assert list(zip(found["region"], found["home"], strict=True))[::3] == [key for key, _ in groups]
+    assert found["rows"].tolist()[::3] == [len(rows) for _, rows in groups]
+    expected = [
+        [
+            np.average(pay, weights=w),
+            pay @ w,
+            np.quantile(pay, 0.3, weights=w, method="inverted_cdf"),
+        ]
+        for pay, w in (rows[["pay", "w"]].to_numpy().T for _, rows in groups)
+    ]
+    np.testing.assert_allclose(found["estimate"], np.ravel(expected))
+
+
+@pytest.mark.parametrize(("every", "period"), [("1d", "D"), ("1w", "W-SUN"), ("1mo", "M")])
+def test_a_period_is_estimated_for_its_very_rows(model, whole, every, period):
+    found = model.estimate(whole, mean="pay", every=every)
+    expected = whole.groupby(whole["time"].dt.to_period(period))["pay"].mean()
+    assert found["time"].tolist() == expected.index.start_time.tolist()
+    for name in ("estimate", "low", "high"):
+        np.testing.assert_allclose(found[name], expected)
+
+
+def test_the_pairs_alone_stand_beside_a_narrower_interval(model, partial, whole):
+    [found] = model.estimate(pl.from_pandas(partial), mean="pay").to_dicts()
+    assert (found["rows"], found["pairs"]) == (400, 80)
+    assert found["pairs_estimate"] == pytest.approx(partial["pay"].mean())
+    alone = found["pairs_high"] - found["pairs_low"]
+    assert alone == pytest.approx(3.92 * partial["pay"].sem(), rel=0.1)
+    assert found["low"] < whole["pay"].mean() < found["high"] < found["low"] + 0.7 * alone
+    [bare] = model.estimate(whole[["age"]], mean="pay").to_dict("records")
+    assert bare["pairs"] == 0 and np.isnan(bare["pairs_estimate"]) and bare["low"] < bare["high"]
+
+
+def test_a_statistic_gives_what_the_named_quantity_does(model, partial):
+    found = model.estimate(
+        partial, mean="pay", statistic=lambda rows: {"mine": rows["pay"].mean()}, by="region"
+    )
+    named, mine = (found[found["quantity"] == each] for each in ("mean pay", "mine"))
+    np.testing.assert_allclose(
+        mine[["estimate", "pairs_estimate"]], named[["estimate", "pairs_estimate"]]
+    )
+    np.testing.assert_allclose(mine["error"], named["error"], rtol=0.2)
+
+
+def test_the_command_gives_pythons_answer(model, partial, tmp_path):
+    paths = [tmp_path / name for name in ("m.fewpair", "table.csv", "out.csv")]
+    model.save(paths[0])
+    partial.assign(time=partial["time"].dt.strftime("%d/%m/%Y %H:%M")).to_csv(paths[1], index=False)
+    asked = {
+        "mean": ["pay"],
+        "share": ["home=rent"],
+        "by": ["region"],
+        "every": "1w",
+        "weight": "w",
+    }
+    estimate(*paths[:2], out=paths[2], **asked)
+    ours, expected = pd.read_csv(paths[2], parse_dates=["time"]), model.estimate(partial, **asked)
+    exact = ["region", "time", "quantity", "rows", "pairs", "pairs_estimate"]
+    pd.testing.assert_frame_equal(ours[exact], expected[exact], check_dtype=False)
+    assert (abs(ours["estimate"] - expected["estimate"]) < expected["error"] / 4).all()
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        ({}, "say what to estimate"),
+        ({"mean": "pai"}, "did you mean 'pay'"),
+        ({"mean": "home"}, "ask for a share, such as 'home=rent'"),
+        ({"share": "pay"}, "a share is a comparison"),
+        ({"share": "pay>lots"}, "'lots' is no number"),
+        ({"share": "home>rent"}, "by = or !="),
+        ({"share": "home=rnt"}, "did you mean 'rent'"),
+        ({"quantile": "pay:75"}, "such as income:0.75"),
+        ({"mean": "pay", "by": "regio"}, "did you mean 'region'"),
+        ({"mean": "pay", "by": "pay"}, "groups: ask for fewer"),
+        ({"mean": "pay", "every": "1m"}, "15min"),
+        ({"mean": "pay", "weight": "pay"}, "row 1, column 'pay': every row needs a weight"),
+        ({"mean": "pay", "level": 95}, "as 0.95 is"),
+        ({"statistic": lambda rows: "text"}, "must give numbers"),
+    ],
+)
+def test_a_wrong_question_names_its_fault(model, partial, asked, message):
+    with pytest.raises(fewpair.InputError, match=message):
+        model.estimate(partial, **asked)

@@ -1,0 +1,144 @@
+"""The estimating equations: draws at the pairs' x should have the moments of the pairs' residuals.
+
+Those moments are their products with ψ(x), their shape, and their correlations. The equations are
+solved by drawing, so they hold for the served model, whatever its form and its faults. They are in
+white coordinates, where a target is what those before it leave.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from fewpair.model.arrays import Floats
+from fewpair.model.joint.errors import Correction, Counts
+from fewpair.model.joint.shapes import TERMS, Warps, polynomials
+from fewpair.training.joint.drawer import Drawer, second_moments
+from fewpair.training.scale.posterior import Posterior
+from fewpair.training.stats.covariance import covariance_about_zero
+
+_ROUNDS, _DAMPING = 4, 0.8
+_PRIOR_ROWS = 15.0  # what the model's own shape and size count as
+_SPECTRUM = 1 / 4, 4.0  # of the corrected correlations
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The pairs. A residual is NaN where its cell is empty."""
+
+    basis: Floats  # ψ [pair, term]
+    residuals: Floats  # [pair, target], about the served model's mean
+    out_of_fold: Floats  # the same, at the size that they have where the fit has not seen the pair
+    weights: Floats  # [pair], with a mean of 1
+    share: float  # of the pairs that are effective
+
+
+class Equations:
+    def __init__(self, drawer: Drawer, evidence: Evidence, posterior: Posterior) -> None:
+        self._drawer, self._evidence, self._posterior = drawer, evidence, posterior
+        self._filled = filled = ~np.isnan(evidence.residuals)
+        self._weights = filled * evidence.weights[:, None]
+        self._plain = drawer.residuals(drawer.normals) @ drawer.whitener.T  # [pair, draw, target]
+        # How far a target moves with its score. A label or a count moves less, and tells less.
+        self._responses = np.mean(self._plain * drawer.normals.transpose(1, 2, 0), axis=1).clip(
+            min=0
+        )
+        self._usual = np.minimum(self._responses.mean(axis=0), 1)
+        overlaps, sums = filled.T.astype(float) @ filled, self._weights.sum(axis=0)
+        np.fill_diagonal(overlaps, sums**2 / (np.square(self._weights).sum(axis=0) + 1e-300))
+        self.counts = Counts(evidence.share * overlaps, self._usual**2)
+
+    def _precisions(self, basis: Floats, weights: Floats) -> Floats:
+        """[target, term, term], for weights [pair, target]."""
+        weights = self._evidence.share * self._usual * weights
+        return self._posterior.prior + np.array([(basis.T * each) @ basis for each in weights.T])
+
+    def roots(self) -> Floats:
+        """`FitErrors.roots`, by the sandwich formula. They are stored, so the pairs are blurred."""
+        basis, weights, variances = self._posterior.blurred, self._weights, self._plain.var(axis=1)
+        # The model says which pairs are noisier, and their residuals how noisy they are in all.
+        squares = self._drawer.white(self._evidence.out_of_fold) ** 2
+        ours, theirs = (
+            (weights**2 * each).sum(axis=0) + _PRIOR_ROWS for each in (variances, squares)
+        )
+        noise = self._precisions(basis, self._usual * weights**2 * variances * theirs / ours)
+        # The draws of the shape move the mean too, and must not count twice.
+        shapes = polynomials(ndtr(self._drawer.normals))
+        moves = np.einsum("tpdk,pdt->tk", shapes, self._plain) / shapes[0, ..., 0].size
+        moves = np.square(moves).sum(axis=1) / self.counts.for_shapes
+        sums = self._evidence.share * (self._usual * weights).T @ basis
+        reach = np.vecdot(sums, np.linalg.solve(noise, sums[..., None])[..., 0])
+        noise -= (
+            np.minimum(moves, 0.5 / (reach + 1e-300))[:, None, None]
+            * sums[:, :, None]
+            * sums[:, None]
+        )
+        return np.linalg.solve(
+            self._precisions(basis, weights * self._responses), np.linalg.cholesky(noise)
+        )
+
+    def solved(self, sizes: Floats) -> Correction:
+        """`sizes` [target, pair] are the √(1 + v) that the scores are divided by."""
+        basis, normals, targets = self._evidence.basis, self._drawer.normals, len(sizes)
+        steps = _DAMPING * np.linalg.inv(self._precisions(basis, self._weights * self._responses))
+        references = np.sort(self._plain.reshape(-1, targets), axis=0).T
+        found = Correction(
+            np.zeros((targets, basis.shape[1])), np.zeros((targets, TERMS)), np.eye(targets)
+        )
+        for at in range(2 * _ROUNDS):
+            noise = Warps(found.shapes[:, None])(normals.reshape(targets, -1, 1)).reshape(
+                normals.shape
+            )
+            scores = np.tensordot(np.linalg.cholesky(found.correlations), noise, 1)
+            drawn = self._drawer.residuals(scores + (found.centres @ basis.T / sizes)[..., None])
+            centres = found.centres + np.vecdot(steps, self._pulls(found, drawn)[:, None])
+            found = replace(found, centres=centres, shapes=self._shapes(found, drawn, references))
+            if at == _ROUNDS and targets > 1:
+                found = replace(found, correlations=self._correlations(drawn))
+        return found
+
+    def _pulls(self, last: Correction, drawn: Floats) -> Floats:
+        """[target, term]: how far the equations in ψ are from holding."""
+        evidence = self._evidence
+        misses = self._drawer.white(evidence.out_of_fold - drawn.mean(axis=1)) * self._usual
+        pulls = evidence.share * (misses.T * evidence.weights) @ evidence.basis
+        return pulls - last.centres @ self._posterior.prior
+
+    def _shapes(self, last: Correction, drawn: Floats, references: Floats) -> Floats:
+        """The residuals have their fitted size here, so that y itself keeps the pairs' spread."""
+        evidence, whitener, found = self._evidence, self._drawer.whitener, last.shapes.copy()
+        observed, drawn = (
+            np.nan_to_num(evidence.residuals)[:, None] @ whitener.T,
+            drawn @ whitener.T,
+        )
+        # A target's white value needs all those before it.
+        for at, rows in enumerate(np.logical_and.accumulate(self._filled, axis=1).T):
+            ours, theirs = (
+                _moments(each[rows, :, at], references[at]) for each in (drawn, observed)
+            )
+            weights = evidence.share * evidence.weights[rows]
+            pull = self._usual[at] ** 4 * weights @ (theirs - ours) - _PRIOR_ROWS * found[at]
+            found[at] += _DAMPING * pull / (weights.sum() + _PRIOR_ROWS)
+        return found
+
+    def _correlations(self, drawn: Floats) -> Floats:
+        ours, targets, residuals = second_moments(drawn), len(self._usual), self._evidence.residuals
+        # Each column is given the draws' variance, which the shapes see to.
+        sizes = np.nansum(residuals**2, axis=0) / self._filled.sum(axis=0).clip(min=1)
+        rescaled = residuals * np.sqrt(ours.diagonal() / (sizes + 1e-300))
+        theirs = covariance_about_zero(rescaled, ours, (targets + 1) / self._evidence.share)
+        gains = (
+            np.outer(self._usual, self._usual)
+            * (self.counts.overlaps + targets)
+            / self.counts.for_correlations
+        )
+        change = gains * (self._drawer.whitener @ (theirs - ours) @ self._drawer.whitener.T)
+        np.fill_diagonal(change, 0)
+        values, axes = np.linalg.eigh(np.eye(targets) + change)
+        return axes * values.clip(*_SPECTRUM) @ axes.T
+
+
+def _moments(values: Floats, reference: Floats) -> Floats:
+    """[pair, draw] → [pair, term]: each polynomial's mean, at mid-ranks in the `reference`."""
+    ranks = reference.searchsorted(values) + reference.searchsorted(values, "right")
+    return polynomials(ranks / (2 * len(reference))).mean(axis=1)
