@@ -227,7 +227,7 @@ class Model:
             cells = self._y_in(frame.names, rows, len(rows))
             return self.conditional(rows).around(cells), cells
 
-        joint, question = required(self.joint, "model"), Question.of(asked, self.manifest)
+        question, joint = Question.of(asked, self.manifest), required(self.joint, "model")
         return estimated(joint, question, statistic, frame, read, generator(1, seed))
 
     def suggest(self, table: Any, count: int) -> Integers:

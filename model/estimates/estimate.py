@@ -1,6 +1,5 @@
 """From joint draws of a table to estimates and their intervals."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -13,9 +12,10 @@ from fewpair.model.arrays import Floats
 from fewpair.model.cells.text import quoted
 from fewpair.model.errors import InputError
 from fewpair.model.estimates.groups import Coded, Groups, coded
+from fewpair.model.estimates.intervals import figures
 from fewpair.model.estimates.question import Question, period_starts
 from fewpair.model.estimates.statistic import Statistic
-from fewpair.model.estimates.tallies import Average, Completed, Counts, Draws, quantiles
+from fewpair.model.estimates.tallies import Average, Completed, Draws, GroupSizes, quantiles
 from fewpair.model.joint.draws import Joint, JointDraws
 from fewpair.model.mixture.low_rank import too_wide
 
@@ -28,7 +28,7 @@ BAD_WEIGHT = "every row needs a weight, of 0 or more"
 
 
 @dataclass(frozen=True)
-class Chunk:
+class TableRows:
     """Some rows of the table."""
 
     conditional: Conditional
@@ -50,12 +50,14 @@ class Estimation:
         joint: Joint,
         question: Question,
         rows: int,
-        chunks: Callable[[int], Iterator[Chunk]],
+        chunks: Callable[[int], Iterator[TableRows]],
         rng: np.random.Generator,
         statistic: Statistic | None = None,
     ) -> None:
         if joint.mixture.low_rank:
             raise too_wide("estimate")
+        if not rows:
+            raise InputError("the table has no rows", field="table")
         if not (question.quantities or statistic):
             raise InputError("say what to estimate: a mean, a total, a share or a quantile")
         self._joint, self._question, self._rows, self._chunks = joint, question, rows, chunks
@@ -74,32 +76,33 @@ class Estimation:
         """A line for each group and quantity."""
         passes = [self._pass() for _ in range(self.passes)]
         names, groups = list(dict.fromkeys(chain(*passes))), len(self._groups)
-        figures = []
+        shares, lines = (
+            {each.name for each in self._question.quantities if each.kind == "share"},
+            [],
+        )
         for name in names:
-            draws = np.full((len(Draws._fields), groups, self.passes, self._draws), np.nan)
+            whole = np.full((len(Draws._fields), groups, self.passes, self._draws), np.nan)
             for at, found in enumerate(passes):
-                for whole, own in zip(draws, found.pop(name, ()), strict=False):
-                    whole[: len(own), at] = own
-            figures.append(_figures(Draws(*draws.reshape(len(draws), groups, -1)), self._question))
+                for field, own in zip(whole, found.pop(name, ()), strict=False):
+                    field[: len(own), at] = own
+            draws = Draws._make(whole.reshape(len(whole), groups, -1))
+            lines.append(figures(draws, self._question, name in shares, self._rng))
         order, keys = self._groups.sorted()
-        key_names = [
-            *self._question.by,
-            *[self._joint.clock.column or ""] * bool(self._question.every),
-        ]
+        key_names = list(self._question.by)
+        if self._question.every:
+            key_names.append(self._joint.clock.column or "")
         columns: Columns = [
             (name, np.array([key[at] for key in keys], object).repeat(len(names)))
             for at, name in enumerate(key_names)
         ]
         columns.append(("quantity", np.array(names * groups, object)))
-        columns += [
-            (n, np.transpose([each[n] for each in figures])[order].ravel()) for n in figures[0]
-        ]
+        columns += [(n, np.transpose([each[n] for each in lines])[order].ravel()) for n in lines[0]]
         require_distinct(name for name, _ in columns)
         return columns
 
     def _completed(self) -> Iterator[Completed]:
         # A period's own rows are predicted, and shrinkage helps that.
-        draws = JointDraws(self._joint, self._draws, self._rng, corrected=not self._question.every)
+        draws = JointDraws(self._joint, self._draws, self._rng, corrected=self._question.is_sample)
         for chunk in self._chunks(max(1, _CHUNK_NUMBERS // (self._draws * len(self._y)))):
             filled, rows = ~np.isnan(chunk.known), len(chunk.known)
             values = np.where(
@@ -110,7 +113,7 @@ class Estimation:
                 values, filled, groups, np.ones(rows) if chunk.weights is None else chunk.weights
             )
 
-    def _keys(self, chunk: Chunk, values: Floats) -> Iterator[Coded]:
+    def _keys(self, chunk: TableRows, values: Floats) -> Iterator[Coded]:
         places = {column.name: at for at, column in enumerate(self._y)}
         for name in self._question.by:
             if name in chunk.cells:
@@ -128,17 +131,17 @@ class Estimation:
                 )
             yield coded(period_starts(times, every))
 
-    def _resampling(self, *shape: int) -> Floats:
-        """Periods are estimated for their very rows, which are then no sample."""
-        if self._question.every:
-            return np.ones((shape[0], 1)[: len(shape)])
-        return self._rng.standard_exponential(shape, np.float32)
+    def _resampling(self, rows: int, draws: int) -> Floats:
+        """[row, draw or 1]"""
+        if self._question.is_sample:
+            return self._rng.standard_exponential((rows, draws), np.float32)
+        return np.ones((rows, 1))
 
     def _pass(self) -> dict[str, Draws]:
         """Once through the table."""
         quantities = self._question.quantities
         averages = {each.name: Average(each) for each in quantities if each.kind != "quantile"}
-        counts = Counts({each.column for each in quantities})
+        counts = GroupSizes({each.column for each in quantities})
         held, resampled_rows = [], np.zeros(1)
         for rows in self._completed():
             resampling = self._resampling(len(rows.values), self._draws)
@@ -146,13 +149,14 @@ class Estimation:
             for average in averages.values():
                 average.add(rows, resampling)
             counts.add(rows)
-            held += [rows] * self._held
+            if self._held:
+                held.append(rows)
         groups, found = len(self._groups), {}
         table = Completed.joined(held) if held else None
         for each in quantities:
             if table and each.kind == "quantile":
                 by_draw = (
-                    quantiles(each, table, groups, self._resampling(self._rows), at)
+                    quantiles(each, table, groups, self._resampling(self._rows, 1)[:, 0], at)
                     for at in range(self._draws)
                 )
                 views = np.stack(list(by_draw), axis=2)
@@ -160,37 +164,11 @@ class Estimation:
                 views = averages[each.name].result(groups, self._rows / resampled_rows)
             found[each.name] = Draws._make([*views, *counts.of(groups, each.column)])
         if self._statistic and table:
-            rng = None if self._question.every else self._rng
+            rng = self._rng if self._question.is_sample else None
             for name, views in self._statistic.views(table, groups, rng).items():
+                if name in found:
+                    raise InputError(
+                        f"statistic names a figure {quoted(name)}: rename it", field="statistic"
+                    )
                 found[name] = Draws._make([*views, *counts.of(groups, None)])
         return found
-
-
-def _figures(draws: Draws, question: Question) -> dict[str, Floats]:
-    """The answer's columns, [group] each."""
-    tails = (1 + np.array([-1, 1]) * question.level) / 2
-    rows, pairs = (np.nan_to_num(each).mean(axis=1) for each in (draws.rows, draws.pairs))
-    # One row shows nothing of how a population varies.
-    spread = np.where((rows < 2)[:, None] & (not question.every), np.nan, draws.resampled)
-    alone = np.where((pairs < 2)[:, None] | bool(question.every), np.nan, draws.pairs_resampled)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)  # of a group with no figure, which gets NaN
-        low, high = np.nanquantile(spread, tails, axis=1, method="weibull")
-        pairs_low, pairs_high = np.nanquantile(alone, tails, axis=1, method="weibull")
-        return {
-            "estimate": _mean(draws.plain),
-            "error": np.nanstd(spread - low[:, None], axis=1, ddof=1),
-            "low": low,
-            "high": high,
-            "rows": np.rint(rows).astype(int),
-            "pairs": np.rint(pairs).astype(int),
-            "pairs_estimate": _mean(draws.pairs_plain),
-            "pairs_low": pairs_low,
-            "pairs_high": pairs_high,
-        }
-
-
-def _mean(draws: Floats) -> Floats:
-    """To the last digit, where all draws agree."""
-    least = np.nanmin(draws, axis=1, keepdims=True)
-    return least[:, 0] + np.nanmean(draws - least, axis=1)

@@ -14,7 +14,8 @@ from fewpair.model.cells.frames import Frame
 from fewpair.model.cells.text import quoted, respell
 from fewpair.model.columns.number import Numeric
 from fewpair.model.errors import InputError, nearest
-from fewpair.model.estimates.estimate import BAD_WEIGHT, Chunk, Estimation, bad_weights
+from fewpair.model.estimates.estimate import BAD_WEIGHT, Estimation, TableRows, bad_weights
+from fewpair.model.estimates.groups import coded, place
 from fewpair.model.estimates.question import Question
 from fewpair.model.estimates.statistic import Statistic
 from fewpair.model.joint.draws import Joint
@@ -30,27 +31,44 @@ def estimated(
 ) -> Any:
     """`read` gives some rows' distribution, and their cells of y."""
     whole, y = frame.frame, {column.name for column in joint.mixture.y.columns}
-    if not len(whole):
-        raise InputError("table has no rows", field="table")
-    grouping = {name: _place(frame, name, "by") for name in question.by if name not in y}
+    grouping = {
+        name: _ranked(frame, _place(frame, name, "by")) for name in question.by if name not in y
+    }
     weights = _weights(frame, question.weight) if question.weight else None
 
-    def chunks(size: int) -> Iterator[Chunk]:
+    def chunks(size: int) -> Iterator[TableRows]:
         for start in range(0, len(whole), size):
             rows = slice(start, start + size)
-            own = Frame(whole[rows])
             try:
-                conditional, known = read(own.frame.to_native())
+                conditional, known = read(whole[rows].to_native())
             except InputError:
                 read(whole.to_native())  # for a message that counts the whole table's rows
                 raise
-            cells = {name: own.cells(at) for name, at in grouping.items()}
-            yield Chunk(conditional, known, cells, None if weights is None else weights[rows])
+            cells = {name: ranks[rows] for name, (ranks, _) in grouping.items()}
+            yield TableRows(conditional, known, cells, None if weights is None else weights[rows])
 
     statistic = function and _statistic(function, frame, *read(whole.to_native()))
     columns = Estimation(joint, question, len(whole), chunks, rng, statistic).columns()
     cells = {name: each.tolist() if each.dtype == object else each for name, each in columns}
-    return nw.from_dict(cells, backend=whole.implementation).to_native()
+    answer = nw.from_dict(cells, backend=whole.implementation)
+    # A group's key is the table's own cell, so that the answer can be joined to it.
+    keys = (
+        nw.maybe_reset_index(distinct[cells[name]]).alias(name)
+        for name, (_, distinct) in grouping.items()
+    )
+    return answer.with_columns(*keys).to_native()
+
+
+def _ranked(frame: Frame, position: int) -> tuple[Integers, nw.Series[Any]]:
+    """Each row's place among the column's distinct cells, and those in their order."""
+    series = frame.frame[:, position]
+    codes, keys = coded(frame.cells(position))
+    listed = {}
+    if series.dtype in (nw.Categorical, nw.Enum) and not series.implementation.is_pyarrow():
+        listed = {each: at for at, each in enumerate(series.unique().drop_nulls().sort().to_list())}
+    order = sorted(range(len(keys)), key=lambda at: (listed.get(keys[at], np.inf), place(keys[at])))
+    firsts = np.unique(codes, return_index=True)[1]
+    return np.argsort(order)[codes[:, 0]], series[firsts[order]]
 
 
 def _place(frame: Frame, name: str, field: str) -> int:
@@ -79,6 +97,9 @@ def _statistic(
 
     def completed(values: Floats) -> Callable[[Integers], Any]:
         table = filling(values[:, None], [])
-        return lambda rows: nw.maybe_reset_index(table[rows]).to_native()
+        if table.implementation.is_pandas():
+            # Booleans with gaps were objects, on which ~ is not negation.
+            table = nw.from_native(table.to_native().infer_objects())
+        return lambda rows: table[rows].to_native()
 
     return Statistic(function, completed)

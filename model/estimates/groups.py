@@ -51,11 +51,12 @@ class Groups:
         return np.array(numbers)[codes]
 
     def sorted(self) -> tuple[list[int], list[tuple[Any, ...]]]:
-        """Their numbers and their keys: numbers by size, then text, then empty cells."""
-        keys = sorted(self._numbers, key=lambda key: list(map(_place, key)))
+        """Their numbers, and their keys."""
+        keys = sorted(self._numbers, key=lambda key: list(map(place, key)))
         return list(map(self._numbers.__getitem__, keys)), keys
 
 
-def _place(key: Any) -> tuple[bool, float, str]:
+def place(key: Any) -> tuple[bool, float, str]:
+    """For sorting: numbers by size, then text, then empty cells."""
     number = any_number(str(key))
     return key is None, np.inf if number is None else number, str(key)

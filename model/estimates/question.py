@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
 from fewpair.model.arrays import Floats
 from fewpair.model.cells import Missing
@@ -44,10 +45,19 @@ class Asked(NamedTuple):
     level: float = 0.95
 
 
+_CHECK = TypeAdapter(Asked)
+_FORMS = {
+    "quantile": "text such as 'income:0.75', or a list of them",
+    "every": "text such as '1d'",
+    "weight": "the name of a column",
+    "level": "a number",
+}
+
+
 @dataclass(frozen=True)
 class Quantity:
     name: str
-    kind: Literal["mean", "total", "quantile"]
+    kind: Literal["mean", "total", "share", "quantile"]
     column: int  # of y
     of: Callable[[Floats], Any] = lambda values: values  # what is averaged
     level: float = 0.5  # of a quantile
@@ -61,9 +71,22 @@ class Question:
     weight: str | None
     level: float
 
+    @property
+    def is_sample(self) -> bool:
+        """Whether the rows stand for a population. A period's figures are of its own rows."""
+        return self.every is None
+
     @staticmethod
     def of(asked: Asked, manifest: Manifest) -> "Question":
-        mean, total, share, quantile, by, every, weight, level = asked
+        try:
+            mean, total, share, quantile, by, every, weight, level = _CHECK.validate_python(
+                asked._asdict()
+            )
+        except ValidationError as error:
+            field = str(error.errors()[0]["loc"][0])
+            raise InputError(
+                f"{field} must be {_FORMS.get(field, 'text, or a list of texts')}", field=field
+            ) from None
         quantities = [
             *(Quantity(f"mean {e}", "mean", _number(manifest, e, "mean")) for e in _listed(mean)),
             *(
@@ -80,7 +103,7 @@ class Question:
                 f"level must be above 0 and at most {MAX_LEVEL}, as 0.95 is", field="level"
             )
         if every is not None and not manifest.clock.dated:
-            message = "every needs a model that was trained with a column of dates: name it as time"
+            message = "every needs the rows' dates: train with the option time (--time COLUMN)"
             raise InputError(message, field="every")
         if every is not None:
             period_starts(np.zeros(0), every)
@@ -95,10 +118,10 @@ class Question:
 
 def period_starts(seconds: Floats, every: str) -> np.ndarray:
     """The start of each time's period, or NaT. A week starts on Monday."""
-    if not (found := _PERIOD.fullmatch(str(every).strip().lower())):
+    if not (found := _PERIOD.fullmatch(every.strip().lower())):
         forms = "15min, 1h, 1d, 1w, 1mo or 1y"
         raise InputError(
-            f"every must be a period such as {forms}, not {quoted(str(every))}", field="every"
+            f"every must be a period such as {forms}, not {quoted(every)}", field="every"
         )
     count, unit, origin = int(found[1] or 1), f"M8[{_UNITS[found[2]]}]", 0
     if found[2] == "w":
@@ -109,8 +132,8 @@ def period_starts(seconds: Floats, every: str) -> np.ndarray:
 
 
 def _listed(names: Names) -> list[str]:
-    many = [] if names is None else [names] if isinstance(names, str | int) else names
-    return list(dict.fromkeys(map(str, many)))
+    many = [] if names is None else [names] if isinstance(names, str) else names
+    return list(dict.fromkeys(many))
 
 
 def _column(manifest: Manifest, name: str, field: str) -> int:
@@ -146,6 +169,11 @@ def _share(manifest: Manifest, text: str) -> Quantity:
             raise InputError(
                 f"in the share {quoted(text)}, {quoted(written)} is no number", field="share"
             )
+    elif len(column.categories) < 2:
+        message = (
+            f"{quoted(column.name)} had one label in training, which can't show how rare others are"
+        )
+        raise InputError(message, field="share")
     elif compare not in (operator.eq, operator.ne):
         raise InputError(
             f"{quoted(column.name)} holds labels: compare it by = or !=", field="share"
@@ -155,7 +183,7 @@ def _share(manifest: Manifest, text: str) -> Quantity:
         raise InputError(
             f"{quoted(column.name)} has no label {quoted(written)}; {hint}", field="share"
         )
-    return Quantity(f"share {text}", "mean", at, lambda values: compare(values, value))
+    return Quantity(f"share {text}", "share", at, lambda values: compare(values, value))
 
 
 def _quantile(manifest: Manifest, text: str) -> Quantity:

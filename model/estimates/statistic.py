@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,8 @@ import numpy as np
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.errors import InputError
 from fewpair.model.estimates.tallies import Completed
+
+_PLAIN, _RESAMPLED, _PAIRS, _PAIRS_RESAMPLED = _VIEWS = range(4)  # as in `Draws`
 
 
 @dataclass(frozen=True)
@@ -24,27 +25,39 @@ class Statistic:
     ) -> dict[str, Floats]:
         """[view, group, draw] for each of its figures. Without `rng`, nothing is resampled."""
         (rows, draws, _), paired = table.values.shape, table.paired
-        found: dict[str, Floats] = defaultdict(lambda: np.full((4, groups, draws), np.nan))
+        found: dict[str, Floats] = defaultdict(
+            lambda: np.full((len(_VIEWS), groups, draws), np.nan)
+        )
+        every = np.arange(rows)
         for draw in range(draws):
-            frame, own, every = (
-                self.completed(table.values[:, draw]),
-                table.groups_in(draw),
-                np.arange(rows),
-            )
+            frame = self.completed(table.values[:, draw])
             # The pairs are the same in every draw.
-            views = {0: every} if draw else {0: every, 2: every[paired]}
+            views = {_PLAIN: every} if draw else {_PLAIN: every, _PAIRS: every[paired]}
             if rng:
                 again = np.sort(rng.integers(rows, size=rows))
-                views |= {1: again, 3: again[paired[again]]}
+                views |= {_RESAMPLED: again, _PAIRS_RESAMPLED: again[paired[again]]}
             for view, kept in views.items():
-                for group, members in _by_group(kept, own):
-                    # The pairs may be too few for the function, and are only for comparison.
-                    with suppress(Exception) if view > 1 else nullcontext():
-                        for name, value in _named(self.function(frame(members))).items():
-                            found[name][view, group, draw] = value
-        for each in () if rng else found.values():
-            each[1] = each[0]
+                for group, members in _by_group(kept, table.groups_in(draw)):
+                    for name, value in self._figures(frame(members), view).items():
+                        found[name][view, group, draw] = value
+        if not rng:
+            for each in found.values():
+                each[_RESAMPLED] = each[_PLAIN]
         return found
+
+    def _figures(self, frame: Any, view: int) -> dict[str, float]:
+        try:
+            return _named(self.function(frame))
+        except Exception as error:
+            if view == _PLAIN:
+                raise
+            if view == _RESAMPLED:
+                message = (
+                    "statistic failed on rows drawn with replacement, which may lack a rare value"
+                )
+                raise InputError(f"{message}: {error!r}", field="statistic") from error
+            # The pairs may be too few for it, and are only for comparison.
+            return {}
 
 
 def _by_group(rows: Integers, groups: Integers) -> Iterator[tuple[int, Integers]]:
@@ -54,15 +67,17 @@ def _by_group(rows: Integers, groups: Integers) -> Iterator[tuple[int, Integers]
 
 
 def _named(result: Any) -> dict[str, float]:
+    is_named = hasattr(result, "items")
+    names = [str(name) for name, _ in result.items()] if is_named else []
     try:
-        if hasattr(result, "items") and len(result):
-            return {str(name): float(value) for name, value in result.items()}
-        values = np.asarray(result, float)
+        values = np.asarray([each for _, each in result.items()] if is_named else result, float)
     except (TypeError, ValueError):
-        values = None
-    if values is None or result is None or not values.size:
-        message = f"statistic must give numbers, or a dict of them, not {type(result).__name__}"
+        values = np.zeros(0)
+    if result is None or not values.size or (is_named and values.shape != (len(set(names)),)):
+        message = f"statistic must give numbers, or one for each name, not {type(result).__name__}"
         raise InputError(message, field="statistic")
+    if is_named:
+        return dict(zip(names, values.tolist(), strict=True))
     if not values.ndim:
         return {"statistic": float(values)}
     return {f"statistic {at}": value for at, value in enumerate(values.ravel().tolist())}

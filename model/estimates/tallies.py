@@ -4,6 +4,7 @@ Resampling gives each row an exponential weight (the Bayesian bootstrap), which 
 at it. So the resampled draws vary with both the missing cells and the choice of rows.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,7 +23,9 @@ class Draws(NamedTuple):
     pairs_plain: Floats
     pairs_resampled: Floats
     rows: Floats
+    effective_rows: Floats  # Kish's, which is less where the weights differ
     pairs: Floats
+    effective_pairs: Floats
 
 
 @dataclass(frozen=True)
@@ -74,20 +77,27 @@ class Sums:
         return np.pad(self._sums[:groups], [(0, max(0, groups - len(self._sums))), (0, 0)])
 
 
-class Counts:
-    """Each group's rows, and those with a cell of y filled: in each of `columns`, or in all."""
+class GroupSizes:
+    """Of all rows, and of those with a cell of y filled: in each of `columns`, or in every one."""
 
     def __init__(self, columns: set[int]) -> None:
-        self._rows, self._filled = Sums(), {at: Sums() for at in [*columns, None]}
+        # The sums of the weights to the powers 0, 1 and 2.
+        self._rows = [Sums() for _ in range(3)]
+        self._filled = {at: [Sums() for _ in range(3)] for at in [*columns, None]}
 
     def add(self, rows: Completed) -> None:
-        self._rows.add(rows.groups, np.ones((len(rows.groups), 1)))
-        for at, sums in self._filled.items():
-            filled = rows.paired if at is None else rows.filled[:, at]
-            sums.add(rows.groups, filled[:, None].astype(float))
+        for power, sums in enumerate(self._rows):
+            terms = rows.weights[:, None] ** power
+            sums.add(rows.groups, terms)
+            for at, own in self._filled.items():
+                filled = rows.paired if at is None else rows.filled[:, at]
+                own[power].add(rows.groups[filled], terms[filled])
 
-    def of(self, groups: int, column: int | None) -> tuple[Floats, Floats]:
-        return self._rows.of(groups), self._filled[column].of(groups)
+    def of(self, groups: int, column: int | None) -> Iterator[Floats]:
+        """The last four fields of `Draws`."""
+        for sums in (self._rows, self._filled[column]):
+            count, weights, squares = (each.of(groups) for each in sums)
+            yield from (count, weights**2 / (squares + 1e-300))
 
 
 class Average:
@@ -116,7 +126,7 @@ class Average:
             for sums in (self._values, self._weights)
         )
         means = values / np.where(weights > 0, weights, np.nan)
-        if self._quantity.kind == "mean":
+        if self._quantity.kind != "total":
             return means
         sizes = np.array([weights[0], weights[1] * rescaling] * 2)
         return np.where(sizes > 0, means * sizes, 0.0)

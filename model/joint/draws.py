@@ -40,8 +40,8 @@ class Joint:
 def required(joint: Joint | None, field: str) -> Joint:
     if joint is None:
         raise UnsupportedError(
-            "this model is neural, or from an earlier release, and doesn't know how its rows' "
-            "errors go together: train it again with the mixture method",
+            "this model can't draw rows jointly, being neural, from an earlier release or of a y "
+            "with one label: train it again with the mixture method",
             field=field,
         )
     return joint

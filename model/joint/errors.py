@@ -111,10 +111,8 @@ class SharedErrors:
             / np.sqrt(errors.counts.for_shapes)[:, None, None]
         )
         self._warps = Warps(shapes + corrected * errors.correction.shapes[:, None])
-        upper = np.triu(rng.standard_normal((count, targets, targets)), 1) / np.sqrt(
-            errors.counts.for_correlations
-        )
-        self._correlations = (upper + upper.mT).astype(np.float32)
+        upper = np.triu(rng.standard_normal((count, targets, targets), np.float32), 1)
+        self._relations = upper + upper.mT  # standard normal, for each two targets
 
     def scores(
         self,
@@ -134,9 +132,11 @@ class SharedErrors:
         known = np.linalg.solve(root[:first, :first], residuals.T)
         terms = basis.astype(np.float32) @ self._roots
         sizes = np.sqrt(1 + np.vecdot(terms, terms))[..., None]  # [target, row, 1]
-        scores = (terms @ self._normals + self._noise(steps, rng)) / sizes
+        scores = (
+            terms @ self._normals + self._correlated(self._noise(steps, rng), places[first:])
+        ) / sizes
         if len(order) > 1:
-            scores = self._correlated(_mixed(rotation[first:], scores), places[first:])
+            scores = _mixed(rotation[first:], scores)
         if first:
             scores = self._beside(scores, known, places, root)
         if not self._corrected:
@@ -157,39 +157,37 @@ class SharedErrors:
             noise += np.sqrt(shares[:, at]) * process(steps, lifetime, [*self._seed, at + 1], shape)
         return self._warps(noise)
 
-    def _correlated(self, scores: Floats, targets: Integers) -> Floats:
-        """With each draw's own error in the correlations among them."""
-        if len(targets) == 1:
-            return scores
-        mixing = np.tril(self._correlations[:, targets][:, :, targets])
-        mixing += np.eye(len(targets), dtype=np.float32)
+    def _correlated(self, noise: Floats, unknown: Integers) -> Floats:
+        """With each draw's own error in the correlations among the `unknown` targets."""
+        if len(unknown) == 1:
+            return noise
+        drawn = np.isin(np.arange(len(noise)), unknown)
+        sizes = np.tril(np.outer(drawn, drawn) / np.sqrt(self._errors.counts.for_correlations))
+        mixing = (self._relations * sizes + np.eye(len(noise))).astype(np.float32)
         mixing /= np.linalg.norm(mixing, axis=2, keepdims=True)
-        return (mixing @ scores.transpose(2, 0, 1).copy()).transpose(1, 2, 0)
+        return (mixing @ noise.transpose(2, 0, 1).copy()).transpose(1, 2, 0)
 
     def _beside(self, scores: Floats, known: Floats, places: Integers, root: Floats) -> Floats:
         """With each draw's own error in their slopes on the `known` [target, row] ones.
 
-        Pairs that have the unknown target without the known one still fix its whole variance. As
-        far as they do, a steeper slope leaves less noise.
+        Pairs that have the unknown target without the known one still fix its whole variance,
+        slope² + noise². As far as they do, a slope that is steeper by e scales the noise by
+        1 − slope · e. The sum is brought back to a variance of 1 over all draws.
         """
         counts, first = self._errors.counts, len(known)
         given, unknown = np.split(places, [first])
-        slopes, both = (
-            root[first:, :first] / root.diagonal()[first:, None],
-            counts.overlaps[unknown][:, given],
-        )
+        slopes = root[first:, :first] / root.diagonal()[first:, None]  # in units of the noise
+        both = counts.overlaps[unknown][:, given]
         alone = np.maximum(counts.overlaps.diagonal()[unknown, None] - both, 0)
         alone /= (1 + np.vecdot(slopes, slopes))[:, None] ** 2
         # No further than the rows with both could tell, whose log size has half a slope's variance.
         narrowing = (slopes * alone / (alone + both + 1)).clip(-(0.5**0.5), 0.5**0.5)
-        changes = self._correlations[:, unknown][:, :, given]  # [draw, unknown, known]
-        variances = 1 / counts.for_correlations[unknown][:, given]
-        sizes = 1 - np.vecdot(changes, narrowing).T[:, None]
-        total = 1 + np.vecdot(variances, narrowing**2)[:, None] + variances @ known**2
+        variances = 1 / (both * counts.information[unknown, None] + len(places))
+        changes = self._relations[:, unknown][:, :, given] * np.sqrt(variances)
+        sizes = (1 - np.vecdot(changes, narrowing).T[:, None]).astype(np.float32)
         moves = known.T.astype(np.float32) @ changes.transpose(1, 2, 0).astype(np.float32)
-        return (scores * sizes.astype(np.float32) + moves) / np.sqrt(total, dtype=np.float32)[
-            ..., None
-        ]
+        total = 1 + np.vecdot(variances, narrowing**2)[:, None] + variances @ known**2
+        return (scores * sizes + moves) / np.sqrt(total[..., None], dtype=np.float32)
 
 
 def _mixed(matrix: Floats, scores: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewpair.model.arrays import Floats, patterns_of
+from fewpair.model.arrays import Flags, Floats, patterns_of
 from fewpair.model.inputs.encoding import Encoded, Given
 from fewpair.model.joint.errors import rotation_for
 from fewpair.model.joint.following import following
@@ -17,7 +17,7 @@ _CHUNK_NUMBERS = 2**20
 
 
 class Drawer:
-    """Targets are in `order`: the most often filled first, as each is given those before."""
+    """Targets are in `order`: each is given those before."""
 
     def __init__(self, problem: Problem, model: Model) -> None:
         assert isinstance(model.distribution, MixtureDistribution)
@@ -25,8 +25,8 @@ class Drawer:
         zeros, self._targets = np.zeros(pairs), Targets(problem.y.width, problem.y)
         encoded = Encoded(Given(problem.features[:pairs], zeros, zeros), zeros > 0, zeros > 0)
         self._given = model.posterior.judged(encoded).given
-        empty = np.isnan(self._targets.of(problem.y.encode(problem.observed[:pairs])))
-        self.order: list[int] = empty.sum(axis=0).argsort(kind="stable").tolist()
+        values = self._targets.of(problem.y.encode(problem.observed[:pairs]))
+        self.order = _best_known_first(values, self._targets.columns < problem.y.width)
         self.observed = self.targets_in(problem.observed[:pairs])
         self._empty = np.ones(problem.y.width + len(problem.y.sizes), bool)
         _, drawn, self._unknown = self._targets.split(self._empty, self.order)
@@ -69,6 +69,17 @@ class Drawer:
             points, _ = following(plain, self._unknown, scores[:, rows], rng)
             found.append(self.targets_in(self._problem.y.decode(points)))
         return np.concatenate(found)
+
+
+def _best_known_first(values: Floats, is_number: Flags) -> list[int]:
+    """A target passes its doubt on to the later ones, so those that tell least come last.
+
+    Among those that are as often filled, labels are first, as they are in a draw.
+    """
+    filled = [each[each == each] for each in values.T]
+    distinct = np.array([len(np.unique(each)) for each in filled])
+    counts = np.array(list(map(len, filled))) * (distinct > 1)
+    return np.lexsort([-distinct, is_number, -counts]).tolist()
 
 
 def second_moments(residuals: Floats) -> Floats:

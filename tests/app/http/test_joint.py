@@ -38,4 +38,4 @@ def test_an_estimate_is_the_commands_file(server, model, tmp_path):
 
 def test_a_model_that_cannot_draw_jointly_says_so(server):
     reply = server.http.post("/v1/models/plain/sample", json={"x": [[0, 0]], "joint": True})
-    assert reply.status_code == 422 and "train it again" in reply.text
+    assert reply.status_code == 409 and "train it again" in reply.text

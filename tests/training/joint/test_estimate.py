@@ -1,9 +1,12 @@
 """`estimate`. Where the table has every cell, pandas and the textbook give the answers."""
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+from scipy import stats
 
 import fewpair
 from fewpair.app.commands.estimate import estimate
@@ -107,6 +110,42 @@ def test_a_statistic_gives_what_the_named_quantity_does(model, partial):
     np.testing.assert_allclose(mine["error"], named["error"], rtol=0.2)
 
 
+def test_small_groups_and_rare_shares_get_intervals_that_hold(model, whole):
+    found = model.estimate(whole.assign(part=np.arange(400) // 4), mean="pay", by="part")
+    assert 0.88 < ((found["low"] < 89) & (found["high"] > 89)).mean() < 1
+    [never] = model.estimate(whole[:50], share="pay>500").to_dict("records")
+    assert never["estimate"] == never["low"] == 0
+    assert never["high"] == pytest.approx(stats.beta.ppf(0.975, 0.5, 50.5), rel=0.2)
+    assert np.isnan(
+        model.estimate(whole.assign(w=whole.index == 0), mean="pay", weight="w")["low"][0]
+    )
+
+
+@pytest.mark.parametrize("library", [lambda table: table, pl.from_pandas, pa.Table.from_pandas])
+def test_a_groups_key_is_the_tables_own_cell(model, whole, library):
+    table = whole[:48].assign(
+        band=pd.Categorical(["(5, 9]", "(10, 20]", None] * 16, ["(5, 9]", "(10, 20]"])
+    )
+    table["day"] = table["time"].dt.floor("D").dt.tz_localize("Europe/Paris")
+    given = nw.from_native(library(table))
+    found = nw.from_native(model.estimate(given.to_native(), mean="pay", by=["day", "band"]))
+    assert found.select("day", "band").schema == given.select("day", "band").schema
+    assert found["day"].to_list()[::3] == table["day"].unique().tolist()
+    assert found["band"].is_null().to_list() == [False, False, True] * 2
+    # Only pandas keeps the categories' order.
+    assert found["band"][0] == ("(5, 9]" if given.implementation.is_pandas() else "(10, 20]")
+
+
+def test_a_constant_column_does_not_widen_the_others():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.standard_normal(500)})
+    table[["flat", "y"]] = pd.DataFrame({"flat": 5.0, "y": rng.standard_normal(60)})
+    model = fewpair.fit(table, x="x", y=["flat", "y"], preset="quick", steps=20)
+    assert model.estimate(table, mean="y")["error"][0] == pytest.approx(table["y"].sem(), rel=0.25)
+    with pytest.raises(fewpair.InputError, match="no rows"):
+        model.estimate(table[:0], mean="y")
+
+
 def test_the_command_gives_pythons_answer(model, partial, tmp_path):
     paths = [tmp_path / name for name in ("m.fewpair", "table.csv", "out.csv")]
     model.save(paths[0])
@@ -141,6 +180,10 @@ def test_the_command_gives_pythons_answer(model, partial, tmp_path):
         ({"mean": "pay", "every": "1m"}, "15min"),
         ({"mean": "pay", "weight": "pay"}, "row 1, column 'pay': every row needs a weight"),
         ({"mean": "pay", "level": 95}, "as 0.95 is"),
+        ({"quantile": 0.5}, "such as 'income:0.75'"),
+        ({"mean": "pay", "weight": pd.Series([1.0])}, "the name of a column"),
+        ({"statistic": lambda rows: pd.Series([1, 2], ["a", "a"])}, "one for each name"),
+        ({"statistic": lambda rows: rows.loc[7, "age"]}, "drawn with replacement"),
         ({"statistic": lambda rows: "text"}, "must give numbers"),
     ],
 )
