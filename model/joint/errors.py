@@ -27,11 +27,7 @@ class Counts:
 
     overlaps: Floats  # [target, target]: the effective number of pairs that have both
     information: Floats  # [target]: what a cell tells of its score. It is 1 for a Gaussian number
-
-    @property
-    def for_shapes(self) -> Floats:
-        """[target]. A label has no shape but its odds, so that is as good as known."""
-        return (self.overlaps.diagonal() + 1) / (self.information**2 + 1e-6)
+    for_shapes: Floats  # [target, polynomial]: each term is known as if from so many residuals
 
     @property
     def for_correlations(self) -> Floats:
@@ -69,7 +65,9 @@ class FitErrors:
             return entries.array(f"joint/{name}.npy", (targets, *shape))
 
         covariance, correlations = array("covariance", targets), array("correlations", targets)
-        counts = Counts(array("overlaps", targets), array("information"))
+        counts = Counts(
+            array("overlaps", targets), array("information"), array("for_shapes", TERMS)
+        )
         roots, centres, shapes = (
             array("roots", terms, terms),
             array("centres", terms),
@@ -108,7 +106,7 @@ class SharedErrors:
         self._normals = rng.standard_normal((targets, terms, count), np.float32)
         shapes = (
             rng.standard_normal((targets, count, TERMS))
-            / np.sqrt(errors.counts.for_shapes)[:, None, None]
+            / np.sqrt(errors.counts.for_shapes + 1)[:, None]
         )
         self._warps = Warps(shapes + corrected * errors.correction.shapes[:, None])
         upper = np.triu(rng.standard_normal((count, targets, targets), np.float32), 1)

@@ -19,6 +19,7 @@ from fewpair.training.stats.covariance import covariance_about_zero
 
 _ROUNDS, _DAMPING = 4, 0.8
 _PRIOR_ROWS = 15.0  # what the model's own shape and size count as
+_MOST_BLURRED = 0.5
 _SPECTRUM = 1 / 4, 4.0  # of the corrected correlations
 
 
@@ -46,7 +47,17 @@ class Equations:
         self._usual = np.minimum(self._responses.mean(axis=0), 1)
         overlaps, sums = filled.T.astype(float) @ filled, self._weights.sum(axis=0)
         np.fill_diagonal(overlaps, sums**2 / (np.square(self._weights).sum(axis=0) + 1e-300))
-        self.counts = Counts(evidence.share * overlaps, self._usual**2)
+        self._references = np.sort(self._plain.reshape(-1, len(sums)), axis=0).T
+        self._continuity = np.array(list(map(_continuity, drawer.observed.T)))
+        # A mixture blurs a change of its scores' shape, which must then be larger to show. Two
+        # values have no shape but their odds, so that is as good as known.
+        self._polynomials = polynomials(ndtr(drawer.normals))  # [target, pair, draw, term]
+        seen = np.array(list(map(_at_ranks, self._plain.transpose(2, 0, 1), self._references)))
+        sharpness = (seen * self._polynomials).mean(axis=(1, 2)).clip(_MOST_BLURRED, 1) ** 2
+        for_shapes = (
+            sharpness * (evidence.share * overlaps.diagonal() / (self._continuity + 1e-6))[:, None]
+        )
+        self.counts = Counts(evidence.share * overlaps, self._usual**2, for_shapes)
 
     def _precisions(self, basis: Floats, weights: Floats) -> Floats:
         """[target, term, term], for weights [pair, target]."""
@@ -54,34 +65,41 @@ class Equations:
         return self._posterior.prior + np.array([(basis.T * each) @ basis for each in weights.T])
 
     def roots(self) -> Floats:
-        """`FitErrors.roots`, by the sandwich formula. They are stored, so the pairs are blurred."""
+        """`FitErrors.roots`. A score is divided by √(1 + v), and v comes from them in turn."""
+        first = self._sandwich(np.zeros_like(self._weights))
+        return self._sandwich(_variances(self._posterior.blurred, first))
+
+    def _sandwich(self, v: Floats) -> Floats:
+        """A root of H⁻¹ N H⁻¹, where H is how the equations move with δ, and N is their noise.
+
+        It is stored, so it is taken at the blurred pairs.
+        """
         basis, weights, variances = self._posterior.blurred, self._weights, self._plain.var(axis=1)
         # The model says which pairs are noisier, and their residuals how noisy they are in all.
         squares = self._drawer.white(self._evidence.out_of_fold) ** 2
         ours, theirs = (
             (weights**2 * each).sum(axis=0) + _PRIOR_ROWS for each in (variances, squares)
         )
-        noise = self._precisions(basis, self._usual * weights**2 * variances * theirs / ours)
-        # The draws of the shape move the mean too, and must not count twice.
-        shapes = polynomials(ndtr(self._drawer.normals))
-        moves = np.einsum("tpdk,pdt->tk", shapes, self._plain) / shapes[0, ..., 0].size
-        moves = np.square(moves).sum(axis=1) / self.counts.for_shapes
-        sums = self._evidence.share * (self._usual * weights).T @ basis
-        reach = np.vecdot(sums, np.linalg.solve(noise, sums[..., None])[..., 0])
-        noise -= (
-            np.minimum(moves, 0.5 / (reach + 1e-300))[:, None, None]
-            * sums[:, :, None]
-            * sums[:, None]
-        )
-        return np.linalg.solve(
-            self._precisions(basis, weights * self._responses), np.linalg.cholesky(noise)
-        )
+        # Part of that is the fit's own error, and no noise.
+        variances = (variances - self._responses**2 * v / (1 + v)).clip(min=0) * theirs / ours
+        noise = self._precisions(basis, self._usual * weights**2 * variances)
+        slopes = self._precisions(basis, weights * self._responses / np.sqrt(1 + v))
+        return np.linalg.solve(slopes, np.linalg.cholesky(self._less_shapes(noise)))
 
-    def solved(self, sizes: Floats) -> Correction:
-        """`sizes` [target, pair] are the √(1 + v) that the scores are divided by."""
-        basis, normals, targets = self._evidence.basis, self._drawer.normals, len(sizes)
+    def _less_shapes(self, noise: Floats) -> Floats:
+        """A draw's shape moves the level of a skewed target too, which must not count twice."""
+        shapes = self._polynomials
+        moves = np.einsum("tpdk,pdt->tk", shapes, self._plain) / shapes[0, ..., 0].size
+        moves = (moves**2 / (self.counts.for_shapes + 1)).sum(axis=1)
+        level = self._evidence.share * (self._usual * self._weights).T @ self._posterior.blurred
+        # At most half of the level's noise goes.
+        whole = 1 / (np.vecdot(level, np.linalg.solve(noise, level[..., None])[..., 0]) + 1e-300)
+        return noise - np.einsum("t,ti,tj->tij", np.minimum(moves, whole / 2), level, level)
+
+    def solved(self, roots: Floats, drift: float) -> Correction:
+        basis, normals, targets = self._evidence.basis, self._drawer.normals, len(roots)
+        sizes = np.sqrt(1 + drift * _variances(basis, roots)).T
         steps = _DAMPING * np.linalg.inv(self._precisions(basis, self._weights * self._responses))
-        references = np.sort(self._plain.reshape(-1, targets), axis=0).T
         found = Correction(
             np.zeros((targets, basis.shape[1])), np.zeros((targets, TERMS)), np.eye(targets)
         )
@@ -92,7 +110,7 @@ class Equations:
             scores = np.tensordot(np.linalg.cholesky(found.correlations), noise, 1)
             drawn = self._drawer.residuals(scores + (found.centres @ basis.T / sizes)[..., None])
             centres = found.centres + np.vecdot(steps, self._pulls(found, drawn)[:, None])
-            found = replace(found, centres=centres, shapes=self._shapes(found, drawn, references))
+            found = replace(found, centres=centres, shapes=self._shapes(found, drawn))
             if at == _ROUNDS and targets > 1:
                 found = replace(found, correlations=self._correlations(drawn))
         return found
@@ -104,7 +122,7 @@ class Equations:
         pulls = evidence.share * (misses.T * evidence.weights) @ evidence.basis
         return pulls - last.centres @ self._posterior.prior
 
-    def _shapes(self, last: Correction, drawn: Floats, references: Floats) -> Floats:
+    def _shapes(self, last: Correction, drawn: Floats) -> Floats:
         """The residuals have their fitted size here, so that y itself keeps the pairs' spread."""
         evidence, whitener, found = self._evidence, self._drawer.whitener, last.shapes.copy()
         observed, drawn = (
@@ -114,10 +132,11 @@ class Equations:
         # A target's white value needs all those before it.
         for at, rows in enumerate(np.logical_and.accumulate(self._filled, axis=1).T):
             ours, theirs = (
-                _moments(each[rows, :, at], references[at]) for each in (drawn, observed)
+                _at_ranks(each[rows, :, at], self._references[at]).mean(axis=1)
+                for each in (drawn, observed)
             )
             weights = evidence.share * evidence.weights[rows]
-            pull = self._usual[at] ** 4 * weights @ (theirs - ours) - _PRIOR_ROWS * found[at]
+            pull = self._continuity[at] * weights @ (theirs - ours) - _PRIOR_ROWS * found[at]
             found[at] += _DAMPING * pull / (weights.sum() + _PRIOR_ROWS)
         return found
 
@@ -138,7 +157,18 @@ class Equations:
         return axes * values.clip(*_SPECTRUM) @ axes.T
 
 
-def _moments(values: Floats, reference: Floats) -> Floats:
-    """[pair, draw] → [pair, term]: each polynomial's mean, at mid-ranks in the `reference`."""
+def _variances(basis: Floats, roots: Floats) -> Floats:
+    """v [pair, target]"""
+    return np.transpose([np.square(basis @ each).sum(axis=1) for each in roots])
+
+
+def _continuity(values: Floats) -> float:
+    """1 less twice the chance that two of them are the same."""
+    counts = np.unique(values[values == values], return_counts=True)[1]
+    return max(0.0, 1 - 2 * np.square(counts / max(1, counts.sum())).sum())
+
+
+def _at_ranks(values: Floats, reference: Floats) -> Floats:
+    """[..., term]: the polynomials, at the values' mid-ranks in the sorted `reference`."""
     ranks = reference.searchsorted(values) + reference.searchsorted(values, "right")
-    return polynomials(ranks / (2 * len(reference))).mean(axis=1)
+    return polynomials(ranks / (2 * len(reference)))

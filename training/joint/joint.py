@@ -51,8 +51,7 @@ def fit_joint(problem: Problem, solution: Solution) -> Solution:
     )
     equations = Equations(drawer, evidence, posterior)
     roots = equations.roots()
-    variances = np.array([np.square(evidence.basis @ each).sum(axis=1) for each in roots])
-    correction = equations.solved(np.sqrt(1 + drift * variances))
+    correction = equations.solved(roots, drift)
 
     spec = JointSpec(order=drawer.order, drift=drift, lifetimes=lifetimes)
     errors = FitErrors(spec, drawer.covariance, roots, equations.counts, persistence, correction)

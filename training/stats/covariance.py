@@ -12,7 +12,7 @@ from fewpair.model.arrays import Floats, patterns_of
 _OPERATIONS, _FEWEST_PATTERNS, _STEPS = 2e7, 100, (2, 20)
 
 
-def fit_gaussian(rows: Floats, floors: Floats) -> tuple[Floats, Floats]:
+def fit_gaussian(rows: Floats, floors: Floats | float) -> tuple[Floats, Floats]:
     """The mean and covariance. `floors` [column] are added to the variances."""
     counts = np.isfinite(rows).sum(axis=0)
     centre = np.nansum(rows, axis=0) / counts.clip(min=1)
@@ -28,7 +28,9 @@ def fit_gaussian(rows: Floats, floors: Floats) -> tuple[Floats, Floats]:
     left = 1 / np.linalg.inv(moments).diagonal()
     moments = covariance_about_zero(padded, np.diag(left), prior_rows, moments)
     shift = moments[0, 1:] / moments[0, 0]
-    return centre + shift, moments[1:, 1:] - np.outer(shift, moments[0, 1:]) + np.diag(floors)
+    return centre + shift, moments[1:, 1:] - np.outer(shift, moments[0, 1:]) + np.eye(
+        len(shift)
+    ) * floors
 
 
 def covariance_about_zero(

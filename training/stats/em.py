@@ -158,8 +158,16 @@ def fit_diagonal(rows: Floats, components: int, prior: Prior, rounds: int, label
 
 
 def fit_full(rows: Floats, components: int, prior: Prior, rounds: int) -> Mixture:
-    """`rows` are whole, and in random order."""
-    steps = _Full(rows, prior)
+    """`rows` are in random order."""
+    steps, first = _Full(rows, prior), rows[:components]
+    # k-means needs whole rows, so the components start at the first, each as wide as the table.
+    if np.isnan(rows).any():
+        mean, covariance = fit_gaussian(rows, prior.floors)
+        means, covariances = (
+            np.where(np.isnan(first), mean, first),
+            np.tile(covariance, (len(first), 1, 1)),
+        )
+        return _iterated(steps, Mixture(np.zeros(len(first)), means, covariances), rounds)
     plain = _Diagonal(rows, 0, prior)
     initial = steps.maximised(_nearest(plain, _k_means(plain, components)))
     return _iterated(steps, initial, rounds if components > 1 else 0)
@@ -197,18 +205,17 @@ class Imputer(Mixture):
     def fit(rows: Floats, floors: Floats, rng: np.random.Generator | None = None) -> "Imputer":
         """`floors` [column] are added to the variances. Without `rng` it is one Gaussian."""
         width, filled = rows.shape[1], ~np.isnan(rows)
-        mean, covariance = fit_gaussian(rows, floors)
         # Several Gaussians need many rows of every two columns.
         count = min(len(rows), int(np.clip(_MAX_OPERATIONS / width**3, _MIN_ROWS, _MAX_ROWS)))
         met = (filled.T.astype(float) @ filled).min() * count / len(rows)
         components = int(min(met // (_ROWS_PER_COLUMN * width), _MAX_COMPONENTS))
         if rng is None or components < 2:
+            mean, covariance = fit_gaussian(rows, floors)
             return Imputer(np.zeros(1), mean[None], covariance[None])
-        rows = rng.permutation(rows)[:count]
-        means = np.where(np.isnan(rows[:components]), mean, rows[:components])
-        start = Mixture(np.zeros(components), means, np.tile(covariance, (components, 1, 1)))
-        steps = _Full(rows, Prior(max(0.5, width**2 / count), floors, independence=0.0))
-        return Imputer(*astuple(_iterated(steps, start, _IMPUTER_ROUNDS)))
+        prior = Prior(max(0.5, width**2 / count), floors, independence=0.0)
+        return Imputer(
+            *astuple(fit_full(rng.permutation(rows)[:count], components, prior, _IMPUTER_ROUNDS))
+        )
 
     def _chunks(self, rows: Floats) -> Iterator[np.ndarray]:
         incomplete = np.flatnonzero(np.isnan(rows).any(axis=1))
