@@ -31,8 +31,6 @@ from fewpair.model.inputs.times import times_in
 from fewpair.model.inputs.x_reader import XReader
 from fewpair.model.inputs.y_reader import YReader
 from fewpair.model.joint.draws import Joint, JointDraws, required
-from fewpair.model.joint.errors import FitErrors
-from fewpair.model.joint.targets import Targets
 from fewpair.model.loading.reading import unpack
 from fewpair.model.mixture.distribution import MixtureDistribution
 from fewpair.model.neural.distribution import NeuralDistribution, no_density
@@ -73,7 +71,7 @@ class Model:
         self._over_imputations = OverImputations(
             self.distribution, self._encoder, len(self.y_columns)
         )
-        self.joint = self._joint()
+        self.joint = Joint.read(archive, self.distribution, self.posterior)
         self.capabilities = list(self.distribution.rates)
         factors = self._encoder.factors
         self._row_seconds = CELL * (len(self.x_columns) + features) + PRODUCT * factors.size
@@ -109,21 +107,6 @@ class Model:
         products = self.distribution.usual_size * width**2 * PRODUCT
         each = 5e-4 * parts + 20 * width * products
         return patterns * each + self.seconds("log-prob", rows) + 4 * rows * products
-
-    def joint_seconds(self, variants: int, rows: int, n: int) -> float:
-        """What `joint` adds to a sample, for rows that mix so many `variants` in all."""
-        joint = required(self.joint, "joint")
-        targets, terms, _ = joint.errors.roots.shape
-        # Rows that are far apart in time each need a generator for every lifetime.
-        knots = len(joint.errors.spec.lifetimes) * rows * (3e-5 + 1e-7 * n * targets)
-        draw = 1e-7 + joint.mixture.usual_size * 1e-8 + targets * PRODUCT
-        return (
-            1e-3
-            + self.seconds("log-prob", variants)
-            + knots
-            + n * targets * (5e-6 + rows * draw)
-            + rows * targets * terms**2 * PRODUCT
-        )
 
     def conditional(
         self, x: Any, columns: Sequence[str] | None = None, *, known: Any = None
@@ -212,7 +195,7 @@ class Model:
 
         `mean` and `total` name y columns, a `share` is as "income>50000" or "tenure=rent", and a
         `quantile` as "income:0.75". `statistic` is any function of the completed frame. The table
-        counts as a sample of a population, but `every` ("1d") estimates each period's very rows.
+        counts as a sample of a population, but `every` ("1d") estimates each period's own rows.
         """
         from fewpair.model.answers import framing
         from fewpair.model.estimates.frames import estimated
@@ -280,14 +263,6 @@ class Model:
         """Write the model file. A reader sees the old file or the new one, never a part."""
         with replacing(Path(path)) as file:
             file.write(self.archive.pack())
-
-    def _joint(self) -> Joint | None:
-        manifest, mixture = self.manifest, self.distribution
-        if not manifest.joint or not isinstance(mixture, MixtureDistribution):
-            return None
-        sizes = len(Targets(mixture.width, self.outcomes)), manifest.posterior.basis
-        errors = FitErrors.read(self.archive, manifest.joint, *sizes)
-        return Joint(mixture, self.posterior, errors, manifest.clock)
 
     def _probe(self) -> None:
         """Run everything once, so that a broken file is refused now and not at a request."""

@@ -9,6 +9,7 @@ from fewpair.app.serving.registry import Served
 from fewpair.app.settings import Settings
 from fewpair.model.answers.conditional import Conditional
 from fewpair.model.errors import TooLargeError
+from fewpair.model.joint.draws import required
 
 T = TypeVar("T")
 # To write one number of an answer, and to hold it as arrays and as text.
@@ -74,7 +75,9 @@ class Engine:
         seconds, numbers = model.seconds("sample", len(x), n), len(x) * n * len(model.y_columns)
         if known is not None or joint:
             given = await self.conditional(served, asked, seconds, numbers, client)
-            seconds += model.joint_seconds(int(given.fillings.sum()), len(x), n) if joint else 0
+            if joint:
+                seconds += required(model.joint, "joint").seconds(len(x), n)
+                seconds += model.seconds("log-prob", int(given.fillings.sum()))
             seconds += model.known_seconds(int(given.fillings.sum()), given.patterns)
             return await self.run(
                 served, seconds, numbers, client, lambda: write(draw(given, n, seed, joint))

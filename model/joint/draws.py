@@ -7,8 +7,11 @@ from functools import lru_cache
 import numpy as np
 
 from fewpair.model.arrays import Floats, Integers
+from fewpair.model.distribution.contract import Distribution
 from fewpair.model.distribution.missing_x import OverImputations
+from fewpair.model.distribution.timing import PRODUCT
 from fewpair.model.errors import UnsupportedError
+from fewpair.model.file.archive import Archive
 from fewpair.model.file.manifest import Clock
 from fewpair.model.inputs.encoding import Given
 from fewpair.model.inputs.posterior import Posterior
@@ -31,6 +34,27 @@ class Joint:
     posterior: Posterior
     errors: FitErrors
     clock: Clock
+
+    @staticmethod
+    def read(archive: Archive, mixture: Distribution, posterior: Posterior) -> "Joint | None":
+        manifest = archive.manifest
+        if not manifest.joint or not isinstance(mixture, MixtureDistribution):
+            return None
+        sizes = len(Targets(mixture.width, mixture.y)), manifest.posterior.basis
+        return Joint(
+            mixture, posterior, FitErrors.read(archive, manifest.joint, *sizes), manifest.clock
+        )
+
+    def seconds(self, rows: int, n: int) -> float:
+        """Roughly what drawing jointly adds to the time of the rows' densities."""
+        targets, terms, _ = self.errors.roots.shape
+        # Rows that are far apart in time each need a generator for every lifetime.
+        row = (
+            len(self.errors.spec.lifetimes) * (3e-5 + 1e-7 * n * targets)
+            + targets * terms**2 * PRODUCT
+        )
+        cell = 1e-7 + self.mixture.usual_size * 1e-8 + targets * PRODUCT
+        return 1e-3 + rows * row + n * targets * (5e-6 + rows * cell)
 
     @property
     def targets(self) -> Targets:
@@ -104,16 +128,8 @@ class JointDraws:
             for start in range(0, len(rows), step):
                 own = variants.take(slice(start * count, (start + step) * count))
                 empty = np.full((len(own), mixture.width + len(mixture.y.sizes)), np.nan)
-                yield (
-                    Chunk(
-                        rows[start : start + step],
-                        mixture.at(own),
-                        empty,
-                        count,
-                        np.zeros(len(own)),
-                    ),
-                    own,
-                )
+                answered, equal = rows[start : start + step], np.zeros(len(own))
+                yield Chunk(answered, mixture.at(own), empty, count, equal), own
 
     def _points(
         self, chunk: Chunk, given: Given, steps: Floats, shared: SharedErrors

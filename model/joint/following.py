@@ -128,13 +128,16 @@ class _Gaussians:
             u[at] = means.take(picked * len(cases) + shared) + deviations.take(picked) * within
             if at + 1 == len(scores):
                 return u
+            logits = np.log((weights + _TINY) / deviations[:, None])
             if not at:
-                weights, means = weights.take(shared, axis=1), means.take(shared, axis=1)
+                logits, means = logits.take(shared, axis=1), means.take(shared, axis=1)
                 cases, shared = rows, draws
-            noises.append((u[at] - means) / deviations[:, None])
-            weights = softmax(
-                np.log((weights + _TINY) / deviations[:, None]) - noises[-1] ** 2 / 2, 0
-            )
+            # In place, since these arrays are most of the work.
+            means -= u[at]
+            means /= -deviations[:, None]
+            noises.append(means)
+            logits -= 0.5 * means * means
+            weights = softmax(logits, 0)
         noise = np.vstack([*(each[picked, draws] for each in noises), scores[steps:]])
         u[steps:] = self._means[steps:, picked, rows]
         u[steps:] += np.einsum("dij,jd->id", self._roots[:, steps:].take(picked, axis=0), noise)

@@ -19,7 +19,8 @@ from fewpair.training.stats.covariance import covariance_about_zero
 
 _ROUNDS, _DAMPING = 4, 0.8
 _PRIOR_ROWS = 15.0  # what the model's own shape and size count as
-_MOST_BLURRED = 0.5
+_MOST_BLURRED = 0.5  # the least share of a change of shape that is taken to show
+_ENOUGH = 5000  # pairs, to measure what the model does with a shape
 _SPECTRUM = 1 / 4, 4.0  # of the corrected correlations
 
 
@@ -49,15 +50,19 @@ class Equations:
         np.fill_diagonal(overlaps, sums**2 / (np.square(self._weights).sum(axis=0) + 1e-300))
         self._references = np.sort(self._plain.reshape(-1, len(sums)), axis=0).T
         self._continuity = np.array(list(map(_continuity, drawer.observed.T)))
-        # A mixture blurs a change of its scores' shape, which must then be larger to show. Two
-        # values have no shape but their odds, so that is as good as known.
-        self._polynomials = polynomials(ndtr(drawer.normals))  # [target, pair, draw, term]
-        seen = np.array(list(map(_at_ranks, self._plain.transpose(2, 0, 1), self._references)))
-        sharpness = (seen * self._polynomials).mean(axis=(1, 2)).clip(_MOST_BLURRED, 1) ** 2
-        for_shapes = (
-            sharpness * (evidence.share * overlaps.diagonal() / (self._continuity + 1e-6))[:, None]
-        )
-        self.counts = Counts(evidence.share * overlaps, self._usual**2, for_shapes)
+        self._polynomials = polynomials(ndtr(drawer.normals[:, :_ENOUGH]))  # by target and pair
+        overlaps *= evidence.share
+        self.counts = Counts(overlaps, self._usual**2, self._for_shapes(overlaps.diagonal()))
+
+    def _for_shapes(self, rows: Floats) -> Floats:
+        """A mixture blurs a change of its scores' shape, which must then be larger to show.
+
+        Two values have no shape but their odds, so theirs is as good as known.
+        """
+        values = self._plain[:_ENOUGH].transpose(2, 0, 1)
+        seen = np.array(list(map(_at_ranks, values, self._references)))
+        shown = (seen * self._polynomials).mean(axis=(1, 2)).clip(_MOST_BLURRED, 1)
+        return shown**2 * (rows / (self._continuity + 1e-6))[:, None]
 
     def _precisions(self, basis: Floats, weights: Floats) -> Floats:
         """[target, term, term], for weights [pair, target]."""
@@ -89,7 +94,7 @@ class Equations:
     def _less_shapes(self, noise: Floats) -> Floats:
         """A draw's shape moves the level of a skewed target too, which must not count twice."""
         shapes = self._polynomials
-        moves = np.einsum("tpdk,pdt->tk", shapes, self._plain) / shapes[0, ..., 0].size
+        moves = np.einsum("tpdk,pdt->tk", shapes, self._plain[:_ENOUGH]) / shapes[0, ..., 0].size
         moves = (moves**2 / (self.counts.for_shapes + 1)).sum(axis=1)
         level = self._evidence.share * (self._usual * self._weights).T @ self._posterior.blurred
         # At most half of the level's noise goes.
