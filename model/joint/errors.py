@@ -25,14 +25,19 @@ from fewpair.model.joint.shapes import TERMS, Warps
 class Counts:
     """How well the pairs fix the noise's shapes and correlations."""
 
+    columns: Floats  # [target]: the same for the labels of one column
     overlaps: Floats  # [target, target]: the effective number of pairs that have both
     information: Floats  # [target]: what a cell tells of its score. It is 1 for a Gaussian number
     for_shapes: Floats  # [target, polynomial]: each term is known as if from so many residuals
 
     @property
     def for_correlations(self) -> Floats:
-        """[target, target], with a row for each target as the prior."""
-        return self.overlaps * np.outer(self.information, self.information) + len(self.overlaps)
+        """[target, target], with a row for each target as the prior.
+
+        The labels of one column exclude each other, so their odds leave no relation to be known.
+        """
+        rows = self.overlaps * np.outer(self.information, self.information) + len(self.overlaps)
+        return np.where(self.columns[:, None] == self.columns, np.inf, rows)
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,10 @@ class FitErrors:
 
         covariance, correlations = array("covariance", targets), array("correlations", targets)
         counts = Counts(
-            array("overlaps", targets), array("information"), array("for_shapes", TERMS)
+            array("columns"),
+            array("overlaps", targets),
+            array("information"),
+            array("for_shapes", TERMS),
         )
         roots, centres, shapes = (
             array("roots", terms, terms),

@@ -27,6 +27,7 @@ class Drawer:
         self._given = model.posterior.judged(encoded).given
         values = self._targets.of(problem.y.encode(problem.observed[:pairs]))
         self.order = _best_known_first(values, self._targets.columns < problem.y.width)
+        self.columns = self._targets.columns[self.order].astype(float)
         self.observed = self.targets_in(problem.observed[:pairs])
         self._empty = np.ones(problem.y.width + len(problem.y.sizes), bool)
         _, drawn, self._unknown = self._targets.split(self._empty, self.order)

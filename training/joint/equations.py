@@ -52,7 +52,8 @@ class Equations:
         self._continuity = np.array(list(map(_continuity, drawer.observed.T)))
         self._polynomials = polynomials(ndtr(drawer.normals[:, :_ENOUGH]))  # by target and pair
         overlaps *= evidence.share
-        self.counts = Counts(overlaps, self._usual**2, self._for_shapes(overlaps.diagonal()))
+        for_shapes = self._for_shapes(overlaps.diagonal())
+        self.counts = Counts(drawer.columns, overlaps, self._usual**2, for_shapes)
 
     def _for_shapes(self, rows: Floats) -> Floats:
         """A mixture blurs a change of its scores' shape, which must then be larger to show.
