@@ -40,12 +40,8 @@ class Equations:
         self._drawer, self._evidence, self._posterior = drawer, evidence, posterior
         self._filled = filled = ~np.isnan(evidence.residuals)
         self._weights = filled * evidence.weights[:, None]
-        self._plain = drawer.residuals(drawer.normals) @ drawer.whitener.T  # [pair, draw, target]
-        # How far a target moves with its score. A label or a count moves less, and tells less.
-        self._responses = np.mean(self._plain * drawer.normals.transpose(1, 2, 0), axis=1).clip(
-            min=0
-        )
-        self._usual = np.minimum(self._responses.mean(axis=0), 1)
+        self._plain = self._white_draws(drawer.normals)
+        self._usual = np.minimum(self._responses(self._plain).mean(axis=0), 1)
         overlaps, sums = filled.T.astype(float) @ filled, self._weights.sum(axis=0)
         np.fill_diagonal(overlaps, sums**2 / (np.square(self._weights).sum(axis=0) + 1e-300))
         self._references = np.sort(self._plain.reshape(-1, len(sums)), axis=0).T
@@ -54,6 +50,14 @@ class Equations:
         overlaps *= evidence.share
         for_shapes = self._for_shapes(overlaps.diagonal())
         self.counts = Counts(drawer.columns, overlaps, self._usual**2, for_shapes)
+
+    def _white_draws(self, scores: Floats) -> Floats:
+        """Scores [target, pair, draw] → [pair, draw, target]"""
+        return self._drawer.residuals(scores) @ self._drawer.whitener.T
+
+    def _responses(self, draws: Floats) -> Floats:
+        """[pair, target]: how far it moves with its score. A label or a count moves less."""
+        return np.mean(draws * self._drawer.normals.transpose(1, 2, 0), axis=1).clip(min=0)
 
     def _for_shapes(self, rows: Floats) -> Floats:
         """A mixture blurs a change of its scores' shape, which must then be larger to show.
@@ -70,26 +74,27 @@ class Equations:
         weights = self._evidence.share * self._usual * weights
         return self._posterior.prior + np.array([(basis.T * each) @ basis for each in weights.T])
 
-    def roots(self) -> Floats:
+    def _roots(self, draws: Floats) -> Floats:
         """`FitErrors.roots`. A score is divided by √(1 + v), and v comes from them in turn."""
-        first = self._sandwich(np.zeros_like(self._weights))
-        return self._sandwich(_variances(self._posterior.blurred, first))
+        first = self._sandwich(draws, np.zeros_like(self._weights))
+        return self._sandwich(draws, _variances(self._posterior.blurred, first))
 
-    def _sandwich(self, v: Floats) -> Floats:
+    def _sandwich(self, draws: Floats, v: Floats) -> Floats:
         """A root of H⁻¹ N H⁻¹, where H is how the equations move with δ, and N is their noise.
 
         It is stored, so it is taken at the blurred pairs.
         """
-        basis, weights, variances = self._posterior.blurred, self._weights, self._plain.var(axis=1)
+        basis, weights = self._posterior.blurred, self._weights
+        responses, variances = self._responses(draws), draws.var(axis=1)
         # The model says which pairs are noisier, and their residuals how noisy they are in all.
         squares = self._drawer.white(self._evidence.out_of_fold) ** 2
         ours, theirs = (
             (weights**2 * each).sum(axis=0) + _PRIOR_ROWS for each in (variances, squares)
         )
         # Part of that is the fit's own error, and no noise.
-        variances = (variances - self._responses**2 * v / (1 + v)).clip(min=0) * theirs / ours
+        variances = (variances - responses**2 * v / (1 + v)).clip(min=0) * theirs / ours
         noise = self._precisions(basis, self._usual * weights**2 * variances)
-        slopes = self._precisions(basis, weights * self._responses / np.sqrt(1 + v))
+        slopes = self._precisions(basis, weights * responses / np.sqrt(1 + v))
         return np.linalg.solve(slopes, np.linalg.cholesky(self._less_shapes(noise)))
 
     def _less_shapes(self, noise: Floats) -> Floats:
@@ -102,24 +107,40 @@ class Equations:
         whole = 1 / (np.vecdot(level, np.linalg.solve(noise, level[..., None])[..., 0]) + 1e-300)
         return noise - np.einsum("t,ti,tj->tij", np.minimum(moves, whole / 2), level, level)
 
-    def solved(self, roots: Floats, drift: float) -> Correction:
-        basis, normals, targets = self._evidence.basis, self._drawer.normals, len(roots)
+    def solved(self, drift: float) -> tuple[Floats, Correction]:
+        """The roots, and the correction."""
+        targets, terms = len(self._usual), self._evidence.basis.shape[1]
+        none = Correction(np.zeros((targets, terms)), np.zeros((targets, TERMS)), np.eye(targets))
+        roots = self._roots(self._plain)
+        first, shifts = self._improved(none, roots, drift, self._plain)
+        if targets > 1:
+            drawn = self._drawn(first, shifts)
+            first = replace(first, correlations=self._correlations(drawn))
+        # Corrected odds are nearer to 0 and 1, where a score must move further to change them.
+        centred = self._white_draws(self._drawer.normals + shifts)
+        roots = self._roots(centred)
+        return roots, self._improved(first, roots, drift, centred)[0]
+
+    def _improved(
+        self, found: Correction, roots: Floats, drift: float, draws: Floats
+    ) -> tuple[Correction, Floats]:
+        """After Newton's steps, with the slopes of these `draws`. Also gives the scores' shifts."""
+        basis = self._evidence.basis
         sizes = np.sqrt(1 + drift * _variances(basis, roots)).T
-        steps = _DAMPING * np.linalg.inv(self._precisions(basis, self._weights * self._responses))
-        found = Correction(
-            np.zeros((targets, basis.shape[1])), np.zeros((targets, TERMS)), np.eye(targets)
-        )
-        for at in range(2 * _ROUNDS):
-            noise = Warps(found.shapes[:, None])(normals.reshape(targets, -1, 1)).reshape(
-                normals.shape
-            )
-            scores = np.tensordot(np.linalg.cholesky(found.correlations), noise, 1)
-            drawn = self._drawer.residuals(scores + (found.centres @ basis.T / sizes)[..., None])
+        slopes = self._precisions(basis, self._weights * self._responses(draws))
+        steps, shifts = _DAMPING * np.linalg.inv(slopes), found.centres @ basis.T / sizes
+        for _ in range(_ROUNDS):
+            drawn = self._drawn(found, shifts[..., None])
             centres = found.centres + np.vecdot(steps, self._pulls(found, drawn)[:, None])
             found = replace(found, centres=centres, shapes=self._shapes(found, drawn))
-            if at == _ROUNDS and targets > 1:
-                found = replace(found, correlations=self._correlations(drawn))
-        return found
+            shifts = centres @ basis.T / sizes
+        return found, shifts[..., None]
+
+    def _drawn(self, correction: Correction, shifts: Floats) -> Floats:
+        normals = self._drawer.normals
+        noise = Warps(correction.shapes[:, None])(normals.reshape(len(normals), -1, 1))
+        root = np.linalg.cholesky(correction.correlations)
+        return self._drawer.residuals(np.tensordot(root, noise.reshape(normals.shape), 1) + shifts)
 
     def _pulls(self, last: Correction, drawn: Floats) -> Floats:
         """[target, term]: how far the equations in ψ are from holding."""

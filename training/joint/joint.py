@@ -50,8 +50,7 @@ def fit_joint(problem: Problem, solution: Solution) -> Solution:
         problem.folds.effective_share(np.nan_to_num(residuals)),
     )
     equations = Equations(drawer, evidence, posterior)
-    roots = equations.roots()
-    correction = equations.solved(roots, drift)
+    roots, correction = equations.solved(drift)
 
     spec = JointSpec(order=drawer.order, drift=drift, lifetimes=lifetimes)
     errors = FitErrors(spec, drawer.covariance, roots, equations.counts, persistence, correction)

@@ -190,3 +190,19 @@ def test_the_command_gives_pythons_answer(model, partial, tmp_path):
 def test_a_wrong_question_names_its_fault(model, partial, asked, message):
     with pytest.raises(fewpair.InputError, match=message):
         model.estimate(partial, **asked)
+
+
+@pytest.mark.slow
+def test_a_rare_label_that_x_nearly_gives_has_the_error_of_its_strata():
+    """The fit shrinks the odds towards each other, and the error is that of the unshrunk ones."""
+    rng, ratios = np.random.default_rng(0), []
+    for _ in range(3):
+        table = pd.DataFrame(rng.standard_normal((4000, 3)), columns=list("abc"))
+        table["cheap"] = rng.random(4000) < 0.1
+        gold = pd.Series(rng.random(150) < np.where(table["cheap"][:150], 0.8, 0.04))
+        table["gold"] = gold.map({True: "yes", False: "no"})
+        model = fewpair.fit(table, x=[*"abc", "cheap"], y="gold")
+        strata, shares = gold.groupby(table["cheap"]), table["cheap"].value_counts(normalize=True)
+        exact = np.sqrt((shares**2 * strata.var() / strata.size()).sum() + gold.var() / 4000)
+        ratios.append(model.estimate(table, share="gold=yes")["error"][0] / exact)
+    assert 0.92 < np.mean(ratios) < 1.15
