@@ -20,7 +20,7 @@ from fewpair.model.mixture.labels import spans
 
 # After so many numbers little doubt is left about the Gaussian, and the rest only add its noise.
 _STEPS = 4
-_CACHED_NUMBERS = 2**16
+_CACHED_NUMBERS = 2**18
 _TINY = 1e-30
 
 
@@ -66,11 +66,10 @@ class _Gaussians:
         self._shape = logits.shape[:3]  # spread, gate, component
         self.weights = softmax(logits.reshape(-1, logits.shape[-1]), 0)
         if unknown.numbers:
-            means, covariances = conditioned.gaussians(unknown.numbers)
+            means, self._roots = conditioned.gaussians(unknown.numbers)
             # About the row's own mean, so that float32 keeps the digits of a y with little noise.
             self._centre = np.einsum("kr,kcr->cr", self.weights, means)
             self._means = (means - self._centre).astype(np.float32).swapaxes(0, 1)
-            self._roots = np.linalg.cholesky(covariances).astype(np.float32)
 
     def draw(self, rows: Integers, scores: Floats, rng: np.random.Generator) -> Floats:
         """[point, draw], for each draw's row and its scores [score, draw]."""

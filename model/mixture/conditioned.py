@@ -72,15 +72,12 @@ class ConditionedPart:
         ]
 
     def gaussians(self, columns: list[int]) -> tuple[Floats, Floats]:
-        """Unstretched means [Gaussian, column, row] and covariances, in `log_weights`' order."""
+        """Unstretched means [Gaussian, column, row] and roots, in `log_weights`' order."""
         potential, means = self.part.potential, self._means(columns)
-        whole = potential.in_u[2][..., columns]
-        left = whole - potential.split(self.known).gains @ whole[:, :, self.known]
-        left = left[:, :, columns] + 1e-12 * whole[:, :, columns] * np.eye(len(columns))
-        left = np.broadcast_to(left, (*means.shape[:2], *left.shape[2:]))
-        means = np.broadcast_to(means, (len(potential.factors), *means.shape))
-        covariances = np.multiply.outer(potential.factors, left)
-        return means.reshape(-1, *means.shape[3:]), covariances.reshape(-1, *left.shape[2:])
+        roots = potential.roots(self.known, columns)
+        roots = np.broadcast_to(roots, (len(roots), *means.shape[:2], *roots.shape[3:]))
+        means = np.broadcast_to(means, (len(roots), *means.shape))
+        return means.reshape(-1, *means.shape[3:]), roots.reshape(-1, *roots.shape[3:])
 
 
 class Conditioned:

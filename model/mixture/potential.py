@@ -147,6 +147,24 @@ class Potential:
             self._splits[known.tobytes()] = found
         return found
 
+    @cached_property
+    def _last_roots(self) -> dict[tuple[bytes, tuple[int, ...]], Floats]:
+        return {}
+
+    def roots(self, known: Flags, columns: list[int]) -> Floats:
+        """Cholesky's factors of these columns, given the known: [spread, gate, component, ...].
+
+        The last are kept, since a table's chunks repeat them.
+        """
+        if (found := self._last_roots.get(key := (known.tobytes(), tuple(columns)))) is None:
+            whole = self.in_u[2][..., columns]
+            left = (whole - self.split(known).gains @ whole[:, :, known])[:, :, columns]
+            roots = np.linalg.cholesky(left + 1e-12 * whole[:, :, columns] * np.eye(len(columns)))
+            found = np.multiply.outer(np.sqrt(self.factors), roots).astype(np.float32)
+            self._last_roots.clear()
+            self._last_roots[key] = found
+        return found
+
     def mean(self, weights: Floats, slopes: Floats) -> Floats:
         """Σ weight · mean of u [row, y], with no array of every Gaussian's mean in every row."""
         z = self._offsets.reshape(len(self.centre), -1, weights.shape[1]).swapaxes(0, 1) @ weights
