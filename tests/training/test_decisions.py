@@ -83,6 +83,7 @@ def test_progress_shows_only_in_a_terminal(monkeypatch, terminal, wanted):
     assert ("%" in screen.getvalue()) == (terminal and wanted)
 
 
+@pytest.mark.slow
 def test_a_column_matters_where_only_the_modes_follow_it():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 3, 200)

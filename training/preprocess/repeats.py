@@ -136,8 +136,12 @@ def _by_x(points: Floats, unpaired: Floats) -> Integers | None:
     if _MIN_SAMPLES < len(distinct) <= _MAX_LINKED:
         tree = linkage(distinct, "single")
         links = tree[: 1 - _MIN_SAMPLES, 2]
-        jumps = np.flatnonzero(tree[1 : len(links) + 1, 2] > _CLEAR_RATIO * links)
-        # A few rows lie close together by chance.
+        # A few samples lie close together by chance, so look past a tenth of the longer links.
+        places = np.arange(len(links))
+        jumps = np.flatnonzero(
+            tree[places + (len(distinct) - 1 - places) // _MIN_SAMPLES, 2] > _CLEAR_RATIO * links
+        )
+        # So do a few rows.
         if len(jumps) and jumps[-1] >= len(distinct) / 4:
             radius = _CLEAR_RATIO * links[jumps[-1]]
             samples = fcluster(tree, links[jumps[-1]], "distance")[samples]

@@ -125,6 +125,7 @@ def test_same_seed_gives_the_same_file_and_another_seed_does_not(quick):
 
 
 @pytest.mark.parametrize("preset", ["quick", "published"])
+@pytest.mark.slow
 def test_unpaired_x_changes_an_inverse_ot_fit(preset):
     """Only the order of the unpaired x differs, so scaling and the start stay as they are."""
     table = swiss_roll.table(60, 300)
@@ -139,6 +140,7 @@ def test_unpaired_x_changes_an_inverse_ot_fit(preset):
 
 
 @pytest.mark.parametrize("epsilon", [1.0, 0.3])
+@pytest.mark.slow
 def test_published_preset_is_one_model_on_all_pairs(epsilon):
     before = fitted(TABLE, preset="published", steps=1, epsilon=epsilon)
     after = fitted(TABLE, preset="published", steps=200, epsilon=epsilon, learning_rate=2e-2)

@@ -112,6 +112,7 @@ def test_a_linear_gaussian_problem_recovers_its_answer():
     assert "Each y column" in render(result)
 
 
+@pytest.mark.slow
 def test_it_finds_both_modes_of_the_swiss_roll():
     rng = np.random.default_rng(0)
     x, y = swiss_roll.draw_pairs(128, rng)

@@ -191,6 +191,7 @@ def test_the_hours_of_a_day_sum_to_24():
     np.testing.assert_allclose(draws.sum(axis=2), 24)
 
 
+@pytest.mark.slow
 def test_a_cell_that_its_row_fixes_is_imputed_exactly():
     rng = np.random.default_rng(4)
     table = pd.DataFrame({"age": rng.uniform(20, 65, 300).round(), "c": rng.normal(12, 7, 300)})

@@ -84,6 +84,15 @@ def test_replicates_are_held_out_together(replicates, columns, jitter, same_y):
     assert np.bincount(folds).min() >= len(sample) / 8
 
 
+def test_samples_that_lie_close_by_chance_do_not_hide_the_replicates():
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(40, 3)).repeat(10, axis=0) + rng.normal(0, 0.01, (400, 3))
+        data = data_of({f"x{at}": cells for at, cells in enumerate(x.T)} | {"y": x[:, 0]})
+        samples = samples_of(data).reshape(40, 10)
+        assert (samples == samples[:, :1]).all() and len(set(samples[:, 0])) >= 35, seed
+
+
 @pytest.mark.parametrize("columns", [1, 2, 10])
 def test_separate_rows_are_not_replicates(columns):
     for seed in range(10):

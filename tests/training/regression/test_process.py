@@ -48,6 +48,7 @@ def test_the_process_follows_a_noiseless_formula_as_closely_as_scikit_learns(see
     assert abs(ours - y)[700:].mean() <= 1.2 * abs(mean - y[700:]).mean()
 
 
+@pytest.mark.slow
 def test_a_whole_fit_of_a_noiseless_formula_scores_as_well_as_scikit_learns_process():
     x, y, mean, deviation = noiseless(0)
     model = fitted(columns(x[:700], y[:700], 100), preset="default", steps=None).model

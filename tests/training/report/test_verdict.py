@@ -83,6 +83,7 @@ def test_one_pairs_absurd_draws_count_in_the_gain_and_leave_it_open():
     assert skill.gain < 0 and skill.outcome == "unconfirmed"
 
 
+@pytest.mark.slow
 def test_one_column_that_x_tells_of_is_not_lost_among_many():
     rng = np.random.default_rng(0)
     x, y = rng.standard_normal((80, 2)), rng.standard_normal((80, 40))
