@@ -136,8 +136,11 @@ def fit_posterior(
     # A line alone may explain all of y.
     slope = signal / (x.var(axis=0).sum() + 1e-12)
     line = np.r_[signal, np.full(linear.shape[1], slope)]
-    rows = rng.permutation(pairs)[:_MAX_TUNING_ROWS]
-    basis, amplitude = _curvature(basis, linear[rows], standardised(y)[rows], line, share)
+    # One row of each sample, since replicates that agree would pass for a very rough relation.
+    rows = rng.permutation(pairs)
+    rows = rows[np.sort(np.unique(folds.samples[rows], return_index=True)[1])]
+    rows, worth = rows[:_MAX_TUNING_ROWS], min(1.0, share * (pairs / len(rows)))
+    basis, amplitude = _curvature(basis, linear[rows], standardised(y)[rows], line, worth)
     prior = np.r_[line, np.full(len(basis.rbfs), amplitude)]
 
     terms, blurred = basis(linear), basis(linear + blur(linear, pairs, rng))
