@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Containers often set this, and each of the tests' many processes would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: serve test test-slow test-system lint openapi
 
