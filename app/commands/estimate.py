@@ -50,6 +50,6 @@ def estimate(
         write_csv(out, [columns])
         print(f"Wrote {out} with {len(columns[0][1]):,} estimates")
     else:
-        print(*b"".join(csv_pieces([columns])).decode().split("\r\n"), sep="\n", end="")
+        print(b"".join(csv_pieces([columns])).decode().replace("\r\n", "\n"), end="")
     for line in doubtful_rows(run):
         print(line, file=sys.stdout if out else sys.stderr)

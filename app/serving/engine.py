@@ -75,10 +75,11 @@ class Engine:
         seconds, numbers = model.seconds("sample", len(x), n), len(x) * n * len(model.y_columns)
         if known is not None or joint:
             given = await self.conditional(served, asked, seconds, numbers, client)
+            variants = int(given.fillings.sum())
             if joint:
                 seconds += required(model.joint, "joint").seconds(len(x), n)
-                seconds += model.seconds("log-prob", int(given.fillings.sum()))
-            seconds += model.known_seconds(int(given.fillings.sum()), given.patterns)
+                seconds += model.seconds("log-prob", variants)
+            seconds += model.known_seconds(variants, given.patterns)
             return await self.run(
                 served, seconds, numbers, client, lambda: write(draw(given, n, seed, joint))
             )
