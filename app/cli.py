@@ -35,6 +35,8 @@ _LISTS = {
     "--keep",
     "--known",
     "--on",
+    "--where",
+    "--zone",
     "--categories",
     "--bounds",
     "--quantiles",
@@ -69,7 +71,8 @@ def spread_lists(arguments: list[str]) -> list[str]:
     spread: list[str] = []
     option = None
     for argument in arguments:
-        if argument.startswith("-"):
+        # -05:00 is a value.
+        if argument.startswith("-") and not (option and argument[1:2].isdigit()):
             option = argument if argument in _LISTS else None
         elif option and spread[-1] != option:
             path = Path(argument)

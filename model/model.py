@@ -11,10 +11,12 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from fewpair.model.answers.annotated import annotate
 from fewpair.model.answers.conditional import Conditional, Seed, generator
 from fewpair.model.answers.suggestion import suggested
 from fewpair.model.answers.tabular import LEVELS, flags, predictions
 from fewpair.model.arrays import Flags, Floats, Integers, filled_rows
+from fewpair.model.cells.periods import step_of
 from fewpair.model.cells.text import quoted, respell
 from fewpair.model.columns import LabelColumn, Layout, Outcomes
 from fewpair.model.distribution.contract import Distribution
@@ -27,9 +29,9 @@ from fewpair.model.file.manifest import MixtureSpec, NeuralSpec
 from fewpair.model.file.network import Device
 from fewpair.model.inputs.encoding import Encoder, Given
 from fewpair.model.inputs.posterior import POSTERIOR, Posterior
-from fewpair.model.inputs.times import times_in
+from fewpair.model.inputs.times import require_means, times_in
 from fewpair.model.inputs.x_reader import XReader
-from fewpair.model.inputs.y_reader import YReader
+from fewpair.model.inputs.y_reader import Known, YReader
 from fewpair.model.joint.draws import Joint, JointDraws, required
 from fewpair.model.loading.reading import unpack
 from fewpair.model.mixture.distribution import MixtureDistribution
@@ -49,6 +51,7 @@ class Model:
         self._y_reader = YReader(manifest.y_columns, "y", manifest.missing)
         self._known_reader = YReader(manifest.y_columns, "known", manifest.missing)
         self.x_columns, self.y_columns = self._x_reader.names, self._y_reader.names
+        self.absent_x = self._x_reader.absent
         self.y_categories = {
             each.name: each.categories
             for each in manifest.y_columns
@@ -118,6 +121,9 @@ class Model:
         `known` has a row of y for each row. The answer is then of the rest, given its filled cells.
         """
         cells, block = self._x_reader(x, columns)
+        times = partial(times_in, x, columns or self.x_columns, self.manifest)
+        if self.manifest.clock.periods and (found := times()) is not None:
+            require_means(self.manifest.clock, step_of(found), "x")
         encoded = self.posterior.judged(self._encoder(cells))
         spec, reduction = self.manifest.distribution, self._x_reader.reduction
         if reduction and isinstance(spec, MixtureSpec) and (spec.from_x or spec.trend == "block"):
@@ -132,25 +138,33 @@ class Model:
             self.posterior,
             self.outcomes,
             self.joint,
-            partial(times_in, x, columns or self.x_columns, self.manifest),
+            times,
         )
         if known is None:
             return conditional
-        cells = self._known_reader(known, len(conditional), partial=True)
-        self._known_reader.require_seen(cells)
-        return conditional.given(cells)
+        y = self._known_reader.known(known, len(conditional), partial=True)
+        self._known_reader.require_seen(y.values)
+        return conditional.given(y)
 
     def predict(self, table: Any, quantiles: Sequence[float] = LEVELS, *, known: Any = None) -> Any:
         """A frame of the table's kind, with the columns that `fewpair predict` writes.
 
-        Rows that are no frame get a dict of arrays.
+        AnnData gets a copy with them in `obsm` and `obs`, and other rows a dict of arrays.
         """
         # Only here, so that a server, which is sent lists, never imports narwhals.
         from fewpair.model.answers import framing
+        from fewpair.model.cells.matrices import as_anndata, is_anndata
+        from fewpair.model.inputs.averaged import averaged
 
-        frame, table = framing.collected(table)
-        conditional = self.conditional(table, known=known)
-        return framing.like(frame, predictions(conditional, quantiles) + flags(conditional))
+        (frame, table), keep = framing.collected(table), list[str]()
+        if frame is not None and known is None:
+            frame, keep = averaged(frame, self.manifest)
+        conditional = self.conditional(table if frame is None else frame, known=known)
+        columns = predictions(conditional, quantiles) + flags(conditional)
+        if is_anndata(table):
+            copy = as_anndata(table).to_memory(copy=True)
+            return annotate(copy, self.manifest.y_columns, columns)
+        return framing.like(frame, columns, keep)
 
     def impute(self, table: Any, n: int = 1, seed: Seed = None) -> Any:
         """The frame with its empty cells of y drawn, given each row's x and its other cells of y.
@@ -164,10 +178,10 @@ class Model:
         if frame is None:
             raise InputError("impute takes a pandas, polars or Arrow frame", field="table")
         self.require_sides_apart()
-        cells = self._y_in(frame.names, table, len(frame))
-        conditional = self.conditional(table).around(cells)
+        known = self._y_in(frame.names, table, len(frame))
+        conditional = self.conditional(table).around(known)
         draws = self.imputer(n, generator(n, seed))(conditional)
-        return framing.imputed(frame, conditional, np.isnan(cells), draws)
+        return framing.Filling(frame, conditional, known, n).imputed(draws).to_native()
 
     def imputer(self, n: int, rng: np.random.Generator) -> Callable[[Conditional], Floats]:
         """Gives `n` imputations [row, draw, y] of one table, as its chunks come."""
@@ -199,16 +213,18 @@ class Model:
         """
         from fewpair.model.answers import framing
         from fewpair.model.estimates.frames import estimated
+        from fewpair.model.inputs.averaged import averaged
 
         frame, table = framing.collected(table)
         if frame is None:
             raise InputError("estimate takes a pandas, polars or Arrow frame", field="table")
         self.require_sides_apart()
         asked = Asked(mean, total, share, quantile, by, every, weight, level)
+        frame = averaged(frame, self.manifest)[0]
 
-        def read(rows: Any) -> tuple[Conditional, Floats]:
-            cells = self._y_in(frame.names, rows, len(rows))
-            return self.conditional(rows).around(cells), cells
+        def read(rows: Any) -> tuple[Conditional, Known]:
+            known = self._y_in(frame.names, rows, len(rows))
+            return self.conditional(rows).around(known), known
 
         question, joint = Question.of(asked, self.manifest), required(self.joint, "model")
         return estimated(joint, question, statistic, frame, read, generator(1, seed))
@@ -223,7 +239,7 @@ class Model:
         frame = as_any_frame(table, "table")
         table = table if frame is None else frame
         given = self.conditional(table).encoded.given
-        cells = self._y_in([] if frame is None else frame.names, table, len(given))
+        cells, _ = self._y_in([] if frame is None else frame.names, table, len(given))
         return self.suggest_among([(given, filled_rows(cells))], count)
 
     def suggest_among(self, chunks: Iterable[tuple[Given, Flags]], count: int) -> Integers:
@@ -239,13 +255,13 @@ class Model:
                 column=name,
             )
 
-    def _y_in(self, names: Sequence[str], table: Any, rows: int) -> Floats:
-        """[row, y], empty in the columns that are not among the table's `names`."""
+    def _y_in(self, names: Sequence[str], table: Any, rows: int) -> Known:
+        """Empty in the columns that are not among the table's `names`."""
         present = set(respell(names, self.y_columns)) & set(self.y_columns)
         # The columns of arrays have the same names on both sides.
         if present <= set(self.x_columns):
-            return np.full((rows, len(self.y_columns)), np.nan)
-        return self._known_reader(table, rows, partial=True)
+            return Known(np.full((rows, len(self.y_columns)), np.nan))
+        return self._known_reader.known(table, rows, partial=True)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle or a copy holds the model file, which later releases still open."""

@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 from fewpair.app.commands.display import doubtful_rows
 from fewpair.app.commands.files import Missing, Sheet, open_noting, require_writable_csv
-from fewpair.app.tabular.answers import imputing
 from fewpair.app.tabular.estimates import estimates
+from fewpair.app.tabular.filling import imputing
 from fewpair.model.estimates.question import Asked
 from fewpair.model.model import load
 from fewpair.training.runtime.progress import progress_bar
@@ -42,7 +42,7 @@ def estimate(
     model = load(model_file)
     if out:
         require_writable_csv(out, [model_file, table])
-    run = imputing(model, open_noting(model, table, missing, sheet), 1, seed)
+    run = imputing(model, open_noting(model, table, missing, sheet, "estimate"), 1, seed)
     asked = Asked(mean, total, share, quantile, by, every, weight, level)
     with progress_bar("estimating") as show:
         columns = estimates(run, asked, lambda fraction: show("estimating", fraction))

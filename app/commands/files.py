@@ -28,6 +28,10 @@ TABLE_SUFFIXES = (
     ".npy",
     ".npz",
     ".h5ad",
+    ".dta",
+    ".sav",
+    ".sas7bdat",
+    ".xpt",
 )
 Missing = Annotated[
     list[str] | None, typer.Option(metavar="VALUE", help="A cell value that means empty.")
@@ -67,9 +71,13 @@ def require_replaceable_by_model(out: Path) -> None:
 
 
 def open_noting(
-    model: Model, path: Path, missing: Sequence[str] | None, sheet: str | None
+    model: Model,
+    path: Path,
+    missing: Sequence[str] | None,
+    sheet: str | None,
+    action: str = "predict",
 ) -> Table:
-    table = open_for(model, path, missing or [], sheet)
+    table = open_for(model, path, missing or [], sheet, action=action)
     for note in table.notes:
         print(f"Note: {table.name}: {note}", file=sys.stderr)
     return table

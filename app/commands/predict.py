@@ -1,5 +1,7 @@
 """`fewpair predict`."""
 
+import shutil
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +11,8 @@ from typer import Argument, Option
 from fewpair.app.commands.display import doubtful_rows
 from fewpair.app.commands.files import Missing, Sheet, open_noting, require_writable
 from fewpair.app.tabular.answers import Run, predicted
+from fewpair.model.answers.annotated import annotate
+from fewpair.model.cells.matrices import OBS_NAMES
 from fewpair.model.errors import InputError
 from fewpair.model.file.archive import replacing
 from fewpair.model.file.network import Device
@@ -21,7 +25,7 @@ from fewpair.training.tables import write_csv, write_images
 def predict(
     model_file: Annotated[Path, Argument(metavar="MODEL")],
     table: Annotated[Path, Argument(help="Rows of x, or a folder of images.")],
-    out: Annotated[Path, Option(help="A .csv or .npy file or, for images, a folder.")],
+    out: Annotated[Path, Option(help="A .csv, .npy or .h5ad file or, for images, a folder.")],
     quantiles: Annotated[
         list[str] | None,
         Option(metavar="LEVELS", help="As in 0.1,0.9; or none.  [default: 0.05,0.5,0.95]"),
@@ -43,10 +47,12 @@ def predict(
     """Write means, deviations and quantiles, or samples, for every row of a table."""
     model = load(model_file, device)
     kind = out.suffix.lower()
-    if kind not in (".csv", ".npy") and (kind or not model.y_shape):
-        raise InputError("--out must be a .csv or .npy file or, where y is an image, a folder")
-    if quantiles and (samples or kind != ".csv"):
-        raise InputError("--quantiles is for a .csv, and does not go with --samples")
+    if kind not in (".csv", ".npy", ".h5ad") and (kind or not model.y_shape):
+        raise InputError(
+            "--out must be a .csv, .npy or .h5ad file or, where y is an image, a folder"
+        )
+    if quantiles and (samples or kind not in (".csv", ".h5ad")):
+        raise InputError("--quantiles is for a .csv or .h5ad, and does not go with --samples")
     if keep and kind != ".csv":
         raise InputError("--keep is for a .csv")
     if kind:
@@ -54,12 +60,16 @@ def predict(
     elif any(out.glob("*.png")):
         raise InputError(f"{out} already has images: choose another folder for --out")
     opened = open_noting(model, table, missing, sheet)
+    if kind == ".h5ad" and (samples or OBS_NAMES not in opened or opened.matrices is None):
+        raise InputError("an .h5ad in --out is for an .h5ad table, and does not go with --samples")
     used = match(known or [], model.y_columns, "known")
     with progress_bar("predicting") as show:
         run = Run(model, opened, samples if kind else samples or 1, _levels(quantiles), used, seed)
         run.progress = lambda fraction: show("predicting", fraction)
         if kind == ".csv":
             write_csv(out, predicted(run, match(keep or [], opened.names, "keep")))
+        elif kind == ".h5ad":
+            _write_annotated(run, table, out)
         else:
             (_write_array if kind else _write_pictures)(run, out)
     print(f"Wrote {out} for {opened.rows:,} rows", *doubtful_rows(run), sep="\n")
@@ -83,6 +93,21 @@ def _write_array(run: Run, out: Path) -> None:
         for _, conditional, _ in run.chunks():
             values = conditional.sample(run.draws, run.rng) if run.draws else conditional.mean()
             file.write(values.astype("<f8").tobytes())
+
+
+def _write_annotated(run: Run, table: Path, out: Path) -> None:
+    """The whole file again, with the answers in it."""
+    import anndata
+
+    chunks = list(predicted(run, []))
+    parts = zip(*([cells for _, cells in chunk] for chunk in chunks), strict=True)
+    columns = [(name, np.concatenate(own)) for (name, _), own in zip(chunks[0], parts, strict=True)]
+    data = annotate(anndata.read_h5ad(table), run.model.manifest.y_columns, columns)
+    # anndata writes only to a path.
+    with tempfile.TemporaryDirectory() as folder:
+        data.write_h5ad(written := Path(folder) / "answers.h5ad")
+        with written.open("rb") as whole, replacing(out) as file:
+            shutil.copyfileobj(whole, file)
 
 
 def _write_pictures(run: Run, out: Path) -> None:

@@ -52,6 +52,11 @@ def train(
     group: Annotated[str | None, Option(metavar="COLUMN", help=_help("group"))] = None,
     time: Annotated[str | None, Option(metavar="COLUMN", help=_help("time"))] = None,
     on: Annotated[list[str] | None, Option(metavar="COLUMNS", help=_help("on"))] = None,
+    where: Annotated[list[str] | None, Option(metavar="COLUMN=VALUE", help=_help("where"))] = None,
+    zone: Annotated[list[str] | None, Option(metavar="[TABLE=]ZONE", help=_help("zone"))] = None,
+    not_missing: Annotated[
+        list[str] | None, Option(metavar="WORD", help=_help("not_missing"))
+    ] = None,
     sheet: Sheet = None,
     bounds: Annotated[
         list[str] | None, Option(metavar="COLUMN=LOW:HIGH", help=_help("bounds"))
@@ -100,7 +105,11 @@ def train(
     request = Request(options, tables or [], x or [], y or [], *sides)
     started = monotonic()
     with progress_bar("reading") as show:
-        data = request.read(lambda path, _: open_table(path, missing=options.missing, sheet=sheet))
+        data = request.read(
+            lambda path, _: open_table(
+                path, missing=options.missing, not_missing=options.not_missing, sheet=sheet
+            )
+        )
         # Only now, so that bad input is refused without the wait for torch.
         from fewpair.training.fit import fit
         from fewpair.training.report.page import render

@@ -26,6 +26,7 @@ class Task(BaseModel):
             self.folder / str(list(self.names).index(dataset_id)),
             name=self.names[dataset_id],
             missing=options.missing,
+            not_missing=options.not_missing,
             sheet=options.sheet or self.sheets.get(dataset_id),
             # The folder is removed even if this process is killed.
             scratch=self.folder,

@@ -2,23 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import repeat
 
 import numpy as np
 
-from fewpair.app.tabular.reading import time_chunks, x_chunks, y_chunks
+from fewpair.app.tabular.reading import times_of, x_chunks, y_chunks
 from fewpair.model.answers.conditional import Conditional
 from fewpair.model.answers.tabular import (
     Columns,
-    as_spelled,
+    earlier_answers,
     flags,
     labelled,
-    marks,
     numbered,
     predictions,
-    written,
 )
 from fewpair.model.arrays import Floats, filled_rows
+from fewpair.model.cells.text import respell
 from fewpair.model.model import Model
 from fewpair.training.tables import Table
 
@@ -62,15 +60,16 @@ class Run:
         """The first row of each, its answer, and its known cells."""
         size, model = size or self.size, self.model
         sides = x_chunks(model, self.table, size), y_chunks(model, self.table, self.known, size)
-        times = time_chunks(model, self.table, size) if self.timed else repeat(None)
-        for index, ((x, y), own) in enumerate(zip(zip(*sides, strict=True), times, strict=False)):
+        times = times_of(model, self.table) if self.timed else None
+        for index, (x, y) in enumerate(zip(*sides, strict=True)):
+            own = None if times is None else times[index * size :][:size]
             self.progress(index * size / self.table.rows)
             conditional = model.conditional(x).at_times(own)
             if self.known:
                 conditional = conditional.around(y) if self.only_gaps else conditional.given(y)
             self.unfamiliar += int(conditional.unfamiliar.sum())
             self.unseen += int(conditional.unseen.sum())
-            yield index * size, conditional, y
+            yield index * size, conditional, y.values
 
     def check(self) -> None:
         """Read every row, so that a fault in the last is raised before the first is answered."""
@@ -81,6 +80,8 @@ class Run:
 def predicted(run: Run, keep: Sequence[str]) -> Iterator[Columns]:
     """Summaries or draws, after the columns to `keep`."""
     count, files = run.draws or 1, run.table.row_names
+    # A period's answer means nothing without its stamp.
+    keep = list(dict.fromkeys([*run.table.keys, *keep]))
     kept = run.table.chunks(keep, verbatim=keep, size=run.size)
     for (start, conditional, _), copied in zip(run.chunks(), kept, strict=True):
         columns = [("file", np.array(files[start:][: len(conditional)], object))] if files else []
@@ -88,54 +89,12 @@ def predicted(run: Run, keep: Sequence[str]) -> Iterator[Columns]:
         columns = [(name, cells.repeat(count)) for name, cells in columns]
         if run.draws:
             drawn = conditional.sample(count, run.rng).reshape(len(conditional) * count, -1)
-            columns += numbered(start, len(conditional), count) + labelled(conditional, drawn)
+            answers = numbered(start, len(conditional), count) + labelled(conditional, drawn)
         else:
-            columns += predictions(conditional, run.levels)
-        yield columns + flags(conditional, count)
-
-
-def imputing(model: Model, table: Table, samples: int, seed: int) -> Run:
-    """A run for `imputed`, which knows every cell of y that the table has."""
-    model.require_sides_apart()
-    known = [name for name in model.y_columns if name in table]
-    timed = bool(model.joint and model.joint.errors.spec.lifetimes)
-    copied = len(table.names)
-    return Run(
-        model, table, samples, known=known, seed=seed, copied=copied, only_gaps=True, timed=timed
-    )
-
-
-def imputed(run: Run) -> Iterator[Columns]:
-    """The table's own cells as text, with its empty cells of y drawn."""
-    table, count, names = run.table, run.draws or 1, run.model.y_columns
-    spelled = {
-        name: as_spelled(labels, _texts(table, name))
-        for name, labels in run.model.y_categories.items()
-        if name in table
-    }
-    headers = dict(zip(table.names, table.headers, strict=True))
-    kept = table.chunks(table.names, verbatim=table.names, size=run.size)
-    draws = run.model.imputer(count, run.rng)
-    for (start, conditional, known), copied in zip(run.chunks(), kept, strict=True):
-        columns = {
-            name: cells.repeat(count) for name, cells in zip(table.names, copied, strict=True)
-        }
-        drawn = draws(conditional).reshape(len(conditional) * count, -1)
-        empty = np.isnan(known).repeat(count, axis=0)
-        run.filled += int(np.isnan(known).sum())
-        for (name, values), own in zip(labelled(conditional, drawn, spelled), empty.T, strict=True):
-            if name in table:
-                columns[name][own] = written(values[own], table.finding(name).spelling)
-            else:
-                columns[name] = values
-        counted = numbered(start, len(conditional), count) * (count > 1)
-        whole = [(headers.get(name, name), cells) for name, cells in columns.items()]
-        yield [*whole, *counted, *marks(names, empty), *flags(conditional, count)]
-
-
-def _texts(table: Table, name: str) -> Iterator[str]:
-    for [cells] in table.chunks([name], verbatim=[name], size=_CHUNK_NUMBERS):
-        yield from cells
+            answers = predictions(conditional, run.levels)
+        answers += flags(conditional, count)
+        replaced = earlier_answers(run.table.names, (name for name, _ in answers))
+        yield [each for each in columns if each[0] not in replaced] + answers
 
 
 def suggestions(model: Model, table: Table, count: int) -> Columns:
@@ -144,7 +103,7 @@ def suggestions(model: Model, table: Table, count: int) -> Columns:
     known = [name for name in model.y_columns if name in table and name not in x_columns]
     size = Run(model, table).size
     sides = zip(x_chunks(model, table, size), y_chunks(model, table, known, size), strict=True)
-    chunks = ((model.conditional(x).encoded.given, filled_rows(y)) for x, y in sides)
+    chunks = ((model.conditional(x).encoded.given, filled_rows(y.values)) for x, y in sides)
     rows = model.suggest_among(chunks, count)
     # A matrix's thousands of columns would help nobody to find a row.
     names = [name for name in table.names if not table.in_matrices(name)]
@@ -155,5 +114,5 @@ def suggestions(model: Model, table: Table, count: int) -> Columns:
         cells[:, own] = [column[rows[own] - start] for column in piece]
     columns: Columns = [("row", rows)] if "row" not in names else []
     columns += [("file", np.array(table.row_names, object)[rows])] if table.row_names else []
-    headers = dict(zip(table.names, table.headers, strict=True))
-    return [*columns, *zip(map(headers.__getitem__, names), cells, strict=True)]
+    headers = respell(names, list(filter(None, table.layout.labels)))
+    return [*columns, *zip(headers, cells, strict=True)]

@@ -68,14 +68,14 @@ def compared(
 def _shared_pairs(entrants: Mapping[int, Entrant]) -> Flags:
     """[row]: whether all take it as a pair, with the same cells of y. Their markers may differ."""
     (first, leader), *others = entrants.items()
-    y, shared = pairs_in(*leader)
+    (y, _), shared = pairs_in(*leader)
     for version, entrant in others:
         names = entrant.model.y_columns
         kinds = [(set(m.y_columns), set(m.y_categories)) for m in (leader.model, entrant.model)]
         if kinds[0] != kinds[1]:
             message = f"versions {first} and {version} have different y columns"
             raise InputError(f"{message}: score each by itself", field="versions")
-        own, paired = pairs_in(*entrant)
+        (own, _), paired = pairs_in(*entrant)
         position = {name: at for at, name in enumerate(names)}
         own = own[:, [position[name] for name in leader.model.y_columns]]
         shared &= paired & (np.isnan(own) == np.isnan(y)).all(axis=1)

@@ -13,20 +13,21 @@ from threadpoolctl import threadpool_limits
 from fewpair.app.children import receive
 from fewpair.app.refusal import Refusal
 from fewpair.app.scheduling import give_way
-from fewpair.app.tabular.answers import Run, imputed, imputing, predicted, suggestions
+from fewpair.app.tabular.answers import Run, predicted, suggestions
 from fewpair.app.tabular.comparison import Entrant, compared
 from fewpair.app.tabular.estimates import estimates
+from fewpair.app.tabular.filling import imputed, imputing
 from fewpair.app.tabular.orders import Head, Order
 from fewpair.app.tabular.reading import open_for
 from fewpair.app.tabular.requests import EvaluateRequest, TableRequest
-from fewpair.model.answers.tabular import LEVELS, Columns
+from fewpair.model.answers.tabular import LEVELS
 from fewpair.model.model import Model, load
 from fewpair.training.data.selection import match
 from fewpair.training.tables import Table
 from fewpair.training.tables.writing import csv_pieces
 
-# How many rows there will be, and their chunks.
-Rows = tuple[int, Iterator[Columns]]
+# How many rows there will be, and the file's pieces.
+Rows = tuple[int, Iterator[bytes]]
 
 
 def _predict(model: Model, table: Table, request: TableRequest) -> Rows:
@@ -35,7 +36,7 @@ def _predict(model: Model, table: Table, request: TableRequest) -> Rows:
     levels = LEVELS if request.quantiles is None else request.quantiles
     run = Run(model, table, request.samples, levels, known, request.seed)
     run.check()
-    return table.rows * (request.samples or 1), predicted(run, keep)
+    return table.rows * (request.samples or 1), csv_pieces(predicted(run, keep))
 
 
 def _impute(model: Model, table: Table, request: TableRequest) -> Rows:
@@ -46,22 +47,22 @@ def _impute(model: Model, table: Table, request: TableRequest) -> Rows:
 
 def _suggest(model: Model, table: Table, request: TableRequest) -> Rows:
     assert request.count
-    return request.count, iter([suggestions(model, table, request.count)])
+    return request.count, csv_pieces([suggestions(model, table, request.count)])
 
 
 def _estimate(model: Model, table: Table, request: TableRequest) -> Rows:
     columns = estimates(imputing(model, table, 1, request.seed), request.asked)
-    return len(columns[0][1]), iter([columns])
+    return len(columns[0][1]), csv_pieces([columns])
 
 
 # Each finds any fault in the table before it returns, since a reply can't be taken back.
 _ACTIONS = {"predict": _predict, "impute": _impute, "suggest": _suggest, "estimate": _estimate}
 
 
-def _opened(order: Order, model: Model, dataset_id: str) -> Table:
+def _opened(order: Order, model: Model, dataset_id: str, action: str = "evaluate") -> Table:
     dataset, request = order.datasets[dataset_id], order.request
     path, sheet = order.dataset_file(dataset_id), request.sheet or dataset.sheet
-    return open_for(model, path, request.missing, sheet, dataset.name, order.folder)
+    return open_for(model, path, request.missing, sheet, dataset.name, order.folder, action)
 
 
 def _entrant(order: Order, request: EvaluateRequest, version: int) -> Entrant:
@@ -76,8 +77,8 @@ def _answer(order: Order) -> tuple[Head, Iterator[bytes]]:
         comparison = compared(order.versions, entrants, request.draws, request.seed)
         return Head(), iter([comparison.model_dump_json().encode()])
     [model] = (load(order.model_file(version), order.device) for version in order.versions)
-    rows, chunks = _ACTIONS[request.action](model, _opened(order, model, request.dataset), request)
-    pieces = csv_pieces(chunks)
+    table = _opened(order, model, request.dataset, request.action)
+    rows, pieces = _ACTIONS[request.action](model, table, request)
     return Head(rows=rows), chain([next(pieces)], pieces)
 
 

@@ -1,7 +1,8 @@
 """A table as a model's rows."""
 
 from collections.abc import Iterator, Sequence
-from itertools import repeat
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,20 @@ import numpy as np
 
 from fewpair.model.arrays import Floats
 from fewpair.model.cells import CellError, Missing, Spelling, parse_times
+from fewpair.model.cells.missing import AS_WRITTEN
+from fewpair.model.cells.periods import Averaging, duration, step_of
 from fewpair.model.cells.text import quoted
 from fewpair.model.cells.times import as_stamps
 from fewpair.model.columns.time import TimeColumn
 from fewpair.model.errors import InputError
+from fewpair.model.inputs.times import FIRST_ROWS, require_means, too_fine
+from fewpair.model.inputs.y_reader import Known
 from fewpair.model.model import Model
 from fewpair.training.data.selection import require_columns
 from fewpair.training.tables import Table, open_table
+from fewpair.training.tables.averaged import Averaged, series_in
+from fewpair.training.tables.dates import moments, stated_zone
+from fewpair.training.tables.derived import stamped, with_empty, without_blank_rows
 
 
 def open_for(
@@ -25,20 +33,26 @@ def open_for(
     sheet: str | None,
     name: str | None = None,
     scratch: Path | None = None,
+    action: str = "predict",
 ) -> Table:
     """What meant empty in training means empty here too, and numbers keep their unit."""
-    columns = [*model.manifest.x_columns, *model.manifest.y_columns]
+    columns, clock = [*model.manifest.x_columns, *model.manifest.y_columns], model.manifest.clock
     spellings: dict[str, Spelling] = {
         column.name: column.spelling for column in columns if hasattr(column, "spelling")
     }
-    markers = [*map(str, model.manifest.missing), *missing]
     table = open_table(
-        path, name=name, missing=markers, sheet=sheet, expected=spellings, scratch=scratch
+        path,
+        name=name,
+        missing=[*map(str, model.manifest.missing), *missing],
+        not_missing=[each for column in columns for each in getattr(column, "categories", ())],
+        sheet=sheet,
+        expected=spellings,
+        scratch=scratch,
     )
-    clock = [model.manifest.clock.column] if model.manifest.clock.column else []
-    table = table.respelled(list(dict.fromkeys([*(column.name for column in columns), *clock])))
-    stamps = [*(each.name for each in model.manifest.x_columns if not each.numeric), *clock]
-    table = table.stamped(dict.fromkeys(stamps))
+    table.zone, time = clock.zone, [clock.column] if clock.column else []
+    table = table.respelled(list(dict.fromkeys([*(column.name for column in columns), *time])))
+    table = with_empty(table, model.absent_x(table.names) if table.named else [])
+    table = stamped(table, [*(c.name for c in model.manifest.x_columns if not c.numeric), *time])
     for name in filter(spellings.__contains__, table.names):
         found, trained = table.finding(name).spelling.unit, spellings[name].unit
         if found and trained and found != trained:
@@ -47,7 +61,44 @@ def open_for(
                 f"trained on {quoted(trained)}: convert it",
                 column=name,
             )
-    return table
+    if action in ("impute", "estimate"):
+        table = without_blank_rows(table)
+    return _in_periods(model, table, whole=action == "impute")
+
+
+def _in_periods(model: Model, table: Table, *, whole: bool) -> Table:
+    """Averaged as x was in training. A table that must come back `whole` can only be refused."""
+    clock = model.manifest.clock
+    if not (clock.dated and clock.column):
+        return table
+    if not clock.periods:
+        head = table.head([clock.column], FIRST_ROWS) if clock.column in table else {}
+        # Nobody may have asked for this column, so its faults must not stop the answer.
+        with suppress(CellError, KeyError):
+            times = parse_times(head[clock.column], Missing(), clock.day_first)
+            return _noting(table, too_fine(clock, step_of(times)))
+        return table
+    if clock.column not in table:
+        length = duration(clock.periods.seconds)
+        return _noting(
+            table, f"it has no {quoted(clock.column)}, so its rows must be means over {length}"
+        )
+    times = moments(table, clock.column, clock.day_first)
+    unit, series = series_in(table, times)
+    if not too_fine(clock, step := step_of(times, series)):
+        return table
+    if whole:
+        require_means(clock, step, "dataset")
+    columns = [*model.manifest.x_columns, *model.manifest.y_columns]
+    codes = {each.name: own for each in columns if (own := getattr(each, "sentinels", None))}
+    zone = clock.zone or ("UTC" if stated_zone(table, clock.column) else None)
+    return Averaged(table, clock.column, Averaging(clock.periods, times, series), codes, unit, zone)
+
+
+def _noting(table: Table, note: str | None) -> Table:
+    return (
+        table.derived(replace(table.source, notes=[*table.source.notes, note])) if note else table
+    )
 
 
 def side_names(table: Table, names: list[str], shape: tuple[int, int, int] | None) -> list[str]:
@@ -91,39 +142,29 @@ def _cell_chunks(model: Model, table: Table, names: list[str], size: int) -> Ite
     """Dates are settled here, since a chunk may not show whether its days come first."""
     columns = dict(zip(names, model.manifest.x_columns, strict=True))
     text = {name for name, column in columns.items() if column.kind not in ("number", "block")}
-    orders = {
-        at: column.day_first if (shown := table.day_first(name)) is None else shown
+    times = {
+        at: moments(table, name, column.day_first)
         for at, (name, column) in enumerate(columns.items())
         if isinstance(column, TimeColumn)
     }
     for index, cells in enumerate(table.chunks(names, text=text, size=size)):
-        for at, day_first in orders.items():
-            try:
-                cells[at] = as_stamps(parse_times(cells[at], Missing(), day_first))
-            except CellError as error:
-                raise table.fault(index * size + error.row, names[at], error.problem) from None
+        for at, own in times.items():
+            cells[at] = as_stamps(own[index * size :][:size], "UTC")
         yield np.stack(cells, axis=1)
 
 
-def time_chunks(model: Model, table: Table, size: int) -> Iterator[Floats | None]:
+def times_of(model: Model, table: Table) -> Floats | None:
     """[row]: the model's time column, or None if the table lacks it."""
     clock = model.manifest.clock
     if clock.column is None or clock.column not in table:
-        yield from repeat(None)
-        return
-    name = clock.column
-    day_first = (
-        clock.day_first if not clock.dated or (shown := table.day_first(name)) is None else shown
+        return None
+    return (
+        moments(table, clock.column, clock.day_first) if clock.dated else table.column(clock.column)
     )
-    for index, [cells] in enumerate(table.chunks([name], text=[name] * clock.dated, size=size)):
-        try:
-            yield parse_times(cells, Missing(), day_first) if clock.dated else cells
-        except CellError as error:
-            raise table.fault(index * size + error.row, name, error.problem) from None
 
 
-def y_chunks(model: Model, table: Table, wanted: Sequence[str], size: int) -> Iterator[Floats]:
-    """[row, y], parsed, and empty but in the `wanted` columns."""
+def y_chunks(model: Model, table: Table, wanted: Sequence[str], size: int) -> Iterator[Known]:
+    """Empty but in the `wanted` columns."""
     columns = model.manifest.y_columns
     names, chosen = model.y_columns, set(wanted)
     if chosen and not table.named:
@@ -131,8 +172,13 @@ def y_chunks(model: Model, table: Table, wanted: Sequence[str], size: int) -> It
     own = [at for at, column in enumerate(columns) if column.name in chosen]
     text = {names[at] for at in own if columns[at].kind == "label"}
     chunks = table.chunks([names[at] for at in own], text=text, size=size)
+    sides = {at: table.sides(names[at]) for at in own if names[at] not in text}
+    limited = {at: each for at, each in sides.items() if each is not None}
     for start, cells in zip(range(0, table.rows, size), chunks, strict=True):
         values = np.full((min(size, table.rows - start), len(columns)), np.nan)
         for at, each in zip(own, cells, strict=True):
-            values[:, at] = each if columns[at].numeric else columns[at].parse(each, Missing())
-        yield values
+            values[:, at] = each if columns[at].numeric else columns[at].parse(each, AS_WRITTEN)
+        some = np.zeros(values.shape, np.int8)
+        for at, each in limited.items():
+            some[:, at] = each[start : start + size]
+        yield Known.of(values, some)

@@ -12,8 +12,9 @@ from fewpair.model.cells.matrices import MatrixFrame
 from fewpair.model.cells.text import respell
 from fewpair.model.columns.block import empty_shares
 from fewpair.model.errors import InputError
+from fewpair.model.inputs.y_reader import Known
 from fewpair.model.model import Model
-from fewpair.training.data.limits import WIDE
+from fewpair.training.data.selection import WIDE
 from fewpair.training.stats.scores import (
     Scores,
     column_scale,
@@ -39,8 +40,8 @@ class Evaluation:
     unfamiliar: int
 
 
-def pairs_in(model: Model, x_table: Table, y_table: Table) -> tuple[Floats, Flags]:
-    """The cells of y [row, y], and which rows are pairs. The tables may be one."""
+def pairs_in(model: Model, x_table: Table, y_table: Table) -> tuple[Known, Flags]:
+    """The cells of y, and which rows are pairs. The tables may be one."""
     present = y_names(model, y_table)
     names = side_names(y_table, present, model.y_shape)
     x_names = side_names(x_table, model.x_columns, model.x_shape)
@@ -54,9 +55,9 @@ def pairs_in(model: Model, x_table: Table, y_table: Table) -> tuple[Floats, Flag
         counts = f"{x_table.name} has {x_table.rows} rows, but {y_table.name} has {y_table.rows}"
         raise InputError(counts)
     size = max(1, _CHUNK_NUMBERS // max(len(model.y_columns), len(x_names)))
-    y = np.concatenate(list(y_chunks(model, y_table, present, size)))
+    y = Known.joined(list(y_chunks(model, y_table, present, size)))
     has_x = np.concatenate([_has_cells(x, x_names) for x in x_chunks(model, x_table, size)])
-    paired = has_x & filled_rows(y)
+    paired = has_x & filled_rows(y.values)
     if not paired.any():
         raise InputError(f"{x_table.name} has no pairs: rows with some x and some y cell filled")
     return y, paired
@@ -72,8 +73,10 @@ def evaluated(
     among: Flags | bool = True,
 ) -> Evaluation:
     """Each pair `among` these rows is scored on its filled cells of y."""
-    y, paired = pairs_in(model, x_table, y_table)
+    known, paired = pairs_in(model, x_table, y_table)
     paired &= among
+    floors, ceilings = _reported_range(known)
+    y = known.values.clip(floors, ceilings)
     size = max(1, _CHUNK_NUMBERS // max(draws * len(model.y_columns), len(model.x_columns)))
     is_label, rng = model.outcomes.is_label, np.random.default_rng(seed)
     scale, parts, unfamiliar = column_scale(y[paired], is_label), [], 0
@@ -84,13 +87,17 @@ def evaluated(
         if (rows := np.flatnonzero(paired[start : start + size])).size:
             conditional, truth = model.conditional(x[rows]), y[start + rows]
             samples = conditional.sample(draws, rng)
+            if known.sides is not None:
+                samples = samples.clip(floors[start + rows, None], ceilings[start + rows, None])
             unfamiliar += int(conditional.unfamiliar.sum())
             parts.append(
                 [
                     energy_by_row(samples, truth, scale),
                     covered(samples, truth),
                     samples.mean(axis=1) - truth,
-                    -conditional.parsed_log_prob(truth) if has_density else np.zeros(0),
+                    -conditional.parsed_log_prob(known.take(start + rows))
+                    if has_density
+                    else np.zeros(0),
                     *map(conditional.probabilities, model.y_categories),
                 ]
             )
@@ -115,6 +122,23 @@ def evaluated(
     )
     own_nll = nll if len(nll) else None
     return Evaluation(np.flatnonzero(paired), y, energy, own_nll, scores, columns, unfamiliar)
+
+
+def _reported_range(y: Known) -> tuple[Floats, Floats]:
+    """[row, y]: draws and values are scored as the instrument would have reported them.
+
+    That is within a column's commonest limits, or a cell's own.
+    """
+    ends = []
+    for side in (-1, 1):
+        end = np.broadcast_to(side * np.inf, y.values.shape)
+        if y.sides is not None:
+            end = np.where(y.sides == side, y.values, end)
+            for column in (each for each in end.T if np.isfinite(each).any()):
+                limits, counts = np.unique(column[np.isfinite(column)], return_counts=True)
+                column[:] = side * np.minimum(side * column, side * limits[counts.argmax()])
+        ends.append(end)
+    return ends[0], ends[1]
 
 
 def _has_cells(x: Any, names: list[str]) -> Flags:

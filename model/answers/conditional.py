@@ -11,11 +11,12 @@ from fewpair.model.cells import UNSEEN, Rows
 from fewpair.model.columns import Outcomes
 from fewpair.model.distribution.contract import Gaussians, Summary
 from fewpair.model.distribution.missing_x import OverImputations
-from fewpair.model.errors import InputError, nearest
+from fewpair.model.errors import InputError, UnsupportedError, nearest
 from fewpair.model.inputs.encoding import Encoded
 from fewpair.model.inputs.posterior import Posterior
-from fewpair.model.inputs.y_reader import YReader
+from fewpair.model.inputs.y_reader import Known, YReader
 from fewpair.model.joint.draws import Joint, JointDraws, required
+from fewpair.model.mixture.distribution import IMPOSSIBLE
 from fewpair.model.mixture.known import GivenKnown
 from fewpair.model.mixture.labels import spans
 
@@ -89,29 +90,51 @@ class Conditional:
 
     def log_prob(self, y: Rows) -> Floats:
         """The log-density [row] of the filled cells of y [row, y], but for any that are known."""
-        values = self.y_reader(y, len(self), partial=isinstance(self.distribution, GivenKnown))
-        return self.parsed_log_prob(values)
+        partial = isinstance(self.distribution, GivenKnown)
+        return self.parsed_log_prob(self.y_reader.known(y, len(self), partial=partial))
 
-    def parsed_log_prob(self, values: Floats) -> Floats:
-        """The same, for cells as the model's columns parse them."""
-        return self.distribution.log_prob(self.encoded.given, values)
+    def parsed_log_prob(self, y: Known) -> Floats:
+        """The same, for parsed cells. One beyond a limit counts by the probability of that."""
+        if y.sides is None:
+            return self.distribution.log_prob(self.encoded.given, y.values)
+        if isinstance(self.distribution, GivenKnown):
+            message = "with known cells, y must have exact values, and not limits such as <0.5"
+            raise UnsupportedError(message, field="y")
+        # By the chain rule: the exact cells, and then each of the others given those before.
+        values = np.where(y.sides, np.nan, y.values)
+        found = self.distribution.log_prob(self.encoded.given, values)
+        for at in np.flatnonzero(y.sides.any(axis=0)):
+            before = self.given(Known(values, y.sides)) if (values == values).any() else self
+            limits = np.nan_to_num(np.where(y.sides < 0, np.nextafter(y.values, -np.inf), y.values))
+            below, side = before.distribution.cdf(self.encoded.given, limits)[:, at], y.sides[:, at]
+            chances = np.select([side < 0, side > 0], [below, 1 - below], 1.0)
+            found = found + np.log(chances.clip(min=np.exp(-IMPOSSIBLE)))
+            values[:, at] = y.values[:, at]
+        return found
 
-    def given(self, cells: Floats) -> "Conditional":
-        """Also given these parsed cells of y. A new label counts as empty, and is flagged."""
+    def given(self, y: Known) -> "Conditional":
+        """Also given these cells of y. A new label counts as empty, and is flagged."""
+        cells, sides = y
         assert isinstance(self.distribution, OverImputations)
         new = (cells == UNSEEN) & self._is_label
         encoded = replace(self.encoded, unseen=self.unseen | new.any(axis=1))
-        y = self.outcomes
-        encoded, too_far = self.posterior.with_known(encoded, y.numbers.encode(y.numbers_of(cells)))
-        known = GivenKnown(self.distribution, np.where(new, np.nan, cells), too_far)
+        # A limit may lie far out, and still hold the row's own value.
+        exact = self.outcomes.numbers_of(cells if sides is None else np.where(sides, np.nan, cells))
+        encoded, too_far = self.posterior.with_known(encoded, self.outcomes.numbers.encode(exact))
+        known = GivenKnown(self.distribution, np.where(new, np.nan, cells), too_far, sides)
         return replace(self, encoded=encoded, distribution=known)
 
-    def around(self, cells: Floats) -> "Conditional":
-        """For drawing only the empty `cells`. Any model can, if no row is partly filled."""
-        empty = np.isnan(cells)
-        has_new = ((cells == UNSEEN) & self._is_label).any()
+    def around(self, y: Known) -> "Conditional":
+        """For drawing only what is not known. Any model can, if no row is partly filled."""
+        empty = np.isnan(y.values)
+        has_new = ((y.values == UNSEEN) & self._is_label).any()
         is_partial = (empty.any(axis=1) & ~empty.all(axis=1)).any()
-        return self.given(cells) if has_new or is_partial else self
+        return self.given(y) if has_new or is_partial or y.sides is not None else self
+
+    def completed(self, known: Floats, draws: Floats) -> Floats:
+        """[row, draw, y]: the exact cells among those that it is `around`, and else the draws."""
+        limited = self.distribution.limited if isinstance(self.distribution, GivenKnown) else False
+        return np.where((np.isnan(known) | limited)[:, None], draws, known[:, None])
 
     @property
     def _is_label(self) -> list[bool]:

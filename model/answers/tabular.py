@@ -6,14 +6,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from fewpair.model.answers.conditional import Conditional
-from fewpair.model.arrays import Flags, Floats
-from fewpair.model.cells import Missing, Spelling
-from fewpair.model.cells.numerals import PERCENT
-from fewpair.model.cells.text import spell
-from fewpair.model.columns import LabelColumn
+from fewpair.model.arrays import Floats
 from fewpair.model.errors import InputError
 
 LEVELS = (0.05, 0.5, 0.95)
+FLAGS = ("unfamiliar", "unseen_category")
 Columns = list[tuple[str, np.ndarray]]
 
 
@@ -33,13 +30,11 @@ def predictions(conditional: Conditional, levels: Sequence[float]) -> Columns:
     return columns
 
 
-def labelled(
-    conditional: Conditional, values: Floats, spelled: dict[str, list[str]] | None = None
-) -> Columns:
-    """Rows of y [row, y], with labels, or their `spelled` forms, in place of their indices."""
-    columns, categories = [], conditional.categories | (spelled or {})
+def labelled(conditional: Conditional, values: Floats) -> Columns:
+    """Rows of y [row, y], with labels in place of their indices."""
+    columns = []
     for name, own in zip(conditional.y_reader.names, values.T, strict=True):
-        labels = categories.get(name)
+        labels = conditional.categories.get(name)
         columns.append((name, np.array(labels, object)[own.astype(int)] if labels else own))
     return columns
 
@@ -51,30 +46,17 @@ def numbered(first: int, rows: int, draws: int) -> Columns:
 
 
 def flags(conditional: Conditional, draws: int = 1) -> Columns:
-    own = {"unfamiliar": conditional.unfamiliar, "unseen_category": conditional.unseen}
-    return [(name, each.astype(int).repeat(draws)) for name, each in own.items()]
+    own = zip(FLAGS, (conditional.unfamiliar, conditional.unseen), strict=True)
+    return [(name, each.astype(int).repeat(draws)) for name, each in own]
 
 
-def marks(names: Sequence[str], empty: Flags) -> Columns:
-    """Which cells [row, y] were filled in."""
-    return [(f"{name}_imputed", own.astype(int)) for name, own in zip(names, empty.T, strict=True)]
-
-
-def as_spelled(labels: list[str], cells: Iterable[object]) -> list[str]:
-    """Each label as the first of these cells that means it has it, such as TRUE for true."""
-    texts = np.array(list(dict.fromkeys(cell for cell in cells if isinstance(cell, str))), object)
-    codes = LabelColumn(name="", categories=labels).parse(texts, Missing())
-    first = dict(zip(codes[::-1].tolist(), texts[::-1], strict=True))
-    return [first.get(at, label) for at, label in enumerate(labels)]
-
-
-def written(values: np.ndarray, spelling: Spelling) -> list[str]:
-    """As the column's other cells are, so that the whole can be read again."""
-    if values.dtype == object:
-        return values.tolist()
-    percent = spelling.unit == PERCENT
-    texts = (f"{100 * each:.12g}%" if percent else spell(each) for each in values.tolist())
-    return [text.replace(".", spelling.decimal or ".") for text in texts]
+def earlier_answers(names: Iterable[str], written: Iterable[str]) -> set[str]:
+    """Those of a table's `names` that are about to be `written`, if it is an answer of ours."""
+    own = set(names)
+    if not own.issuperset(FLAGS):
+        return set()
+    # Without `draw`, a `row` is the user's.
+    return own.intersection(written) - ({"row"} if "draw" not in own else set())
 
 
 def require_distinct(names: Iterable[str]) -> None:

@@ -9,9 +9,12 @@ import numpy as np
 
 from fewpair.model.cells.labels import NESTED
 from fewpair.model.cells.text import TEXT_TYPES, quoted, spell
+from fewpair.model.cells.times import typed_stamps
+from fewpair.model.cells.zones import moments_at
 from fewpair.model.errors import InputError
 
-_UTC = frozenset({"UTC", "Etc/UTC", "GMT", "+00:00", "UTC+00:00"})
+# NumPy has no type for these.
+_HUGE = nw.Int128, nw.UInt128
 
 
 class Frame:
@@ -30,17 +33,24 @@ class Frame:
     def cells(self, position: int) -> np.ndarray:
         return _cells(self.frame.get_column(self._labels[position]))
 
-    def seconds(self, position: int) -> np.ndarray | None:
+    def with_empty(self, names: Sequence[str]) -> "Frame":
+        return Frame(with_columns(self.frame, [(n, np.full(len(self), np.nan)) for n in names]))
+
+    @property
+    def untyped(self) -> list[int]:
+        """The columns whose type is none of numbers."""
+        if self.frame.implementation.is_pandas():
+            kinds = (each.kind for each in self.frame.to_native().dtypes)
+            return [at for at, kind in enumerate(kinds) if kind not in "iuf"]
+        return [at for at, each in enumerate(self.frame.schema.dtypes()) if not each.is_numeric()]
+
+    def seconds(self, position: int, zone: str | None) -> np.ndarray | None:
         """Since 1970, with NaN for empty, if the column's type is one of times."""
         series = self.frame.get_column(self._labels[position])
         if not isinstance(series.dtype, nw.Datetime):
             return None
-        return series.dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6
-
-    def in_local_zones(self) -> set[int]:
-        """The columns of times in another zone than UTC, which their cells no longer show."""
-        zones = (getattr(dtype, "time_zone", None) for dtype in self.frame.schema.dtypes())
-        return {at for at, zone in enumerate(zones) if zone and zone not in _UTC}
+        seconds = series.dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6
+        return seconds if series.dtype.time_zone else moments_at(seconds, zone)
 
     def numbers(self, positions: Sequence[int]) -> np.ndarray | None:
         """[row, column] in one call, if all these columns are of a plain numeric type."""
@@ -51,10 +61,21 @@ class Frame:
             values = (native if whole else native.take(positions, axis=1)).to_numpy()
         else:
             frame = frame if whole else frame[:, list(positions)]
-            if not all(dtype.is_numeric() for dtype in frame.schema.dtypes()):
+            if not all(each.is_numeric() and each not in _HUGE for each in frame.schema.dtypes()):
                 return None
             values = frame.to_numpy()
         return values if values.dtype.kind in "iuf" else None
+
+
+def with_columns(
+    frame: nw.DataFrame[Any], columns: Sequence[tuple[str, np.ndarray]]
+) -> nw.DataFrame[Any]:
+    """With these after its own, in one step."""
+    cells = {name: each.tolist() if each.dtype == object else each for name, each in columns}
+    added = nw.from_dict(cells, backend=frame.implementation)
+    if (index := nw.maybe_get_index(frame)) is not None:
+        added = nw.from_native(added.to_native().set_axis(index))
+    return nw.concat([frame, added], how="horizontal")
 
 
 def as_frame(data: Any, name: str) -> Frame | None:
@@ -79,14 +100,14 @@ def as_column(data: Any) -> tuple[str, np.ndarray] | None:
 
 def _cells(series: nw.Series[Any]) -> np.ndarray:
     dtype = series.dtype
-    if dtype.is_float() or (dtype.is_integer() and not series.null_count()):
+    if dtype.is_float() or (dtype.is_integer() and dtype not in _HUGE and not series.null_count()):
         return series.to_numpy()
     if isinstance(dtype, nw.Duration):
         return series.to_numpy().astype(f"m8[{dtype.time_unit}]") / np.timedelta64(1, "s")
     if isinstance(dtype, nw.Datetime):
         if dtype.time_zone:
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return _stamps(series.to_numpy().astype("M8[us]"), zoned=bool(dtype.time_zone))
+        return typed_stamps(series.to_numpy(), zoned=bool(dtype.time_zone))
     values = series.to_list()
     if not TEXT_TYPES.issuperset(map(type, values)):
         nulls = series.is_null().to_list()
@@ -95,13 +116,3 @@ def _cells(series: nw.Series[Any]) -> np.ndarray:
             for value, null in zip(values, nulls, strict=True)
         ]
     return np.fromiter(values, object, len(values))
-
-
-def _stamps(times: np.ndarray, *, zoned: bool) -> np.ndarray:
-    """As `spell` writes them, for a whole column."""
-    if not len(times):
-        return np.empty(0, object)
-    texts = np.strings.replace(np.datetime_as_string(times), "T", " ")
-    texts = np.strings.replace(texts, ".000000", "")
-    texts = np.strings.add(texts, "+00:00") if zoned else np.strings.replace(texts, " 00:00:00", "")
-    return np.where(np.isnat(times), np.array(None), texts.astype(object))

@@ -33,6 +33,12 @@ class MatrixFrame:
         matrices, others = ([each[rows] for each in own] for own in (self.matrices, self.others))
         return MatrixFrame(self.names, matrices, others, self.named)
 
+    def with_empty(self, names: Sequence[str]) -> "MatrixFrame":
+        """With more columns among those of its matrices, whose cells are all empty."""
+        every = [*self.names[: self.width], *names, *self.names[self.width :]]
+        empty = np.full((len(self), len(names)), np.nan, np.float32)
+        return MatrixFrame(every, [*self.matrices, empty], self.others)
+
     @cached_property
     def _ends(self) -> Integers:
         return np.cumsum([0, *(each.shape[1] for each in self.matrices)])
@@ -41,6 +47,11 @@ class MatrixFrame:
     def width(self) -> int:
         """Of the matrices."""
         return int(self._ends[-1])
+
+    @property
+    def untyped(self) -> list[int]:
+        """The columns whose type is none of numbers."""
+        return [self.width + at for at, each in enumerate(self.others) if each.dtype == object]
 
     def cells(self, position: int) -> np.ndarray:
         if position >= self.width:
@@ -90,8 +101,9 @@ def as_matrix_frame(data: Any, name: str) -> MatrixFrame | None:
     if sparse.issparse(data):
         matrix = _numeric(data, name)
         return MatrixFrame(list(map(str, range(matrix.shape[1]))), [matrix], [], named=False)
-    if type(data).__name__ != "AnnData":
+    if not is_anndata(data):
         return None
+    data = as_anndata(data)
     names, matrices = [], []
     for prefix, labels, matrix in _matrices(data):
         names += [f"{prefix}/{label}" for label in _distinct(labels)]
@@ -100,6 +112,15 @@ def as_matrix_frame(data: Any, name: str) -> MatrixFrame | None:
     assert isinstance(obs, Frame)
     others = [data.obs_names.to_numpy(object), *map(obs.cells, range(len(obs.names)))]
     return MatrixFrame([*names, OBS_NAMES, *obs.names], matrices, others)
+
+
+def is_anndata(data: Any) -> bool:
+    return type(data).__module__.startswith("anndata") and hasattr(data, "var_names")
+
+
+def as_anndata(data: Any) -> Any:
+    """`adata.raw` is a type of its own."""
+    return data if hasattr(data, "obs") else data.to_adata()
 
 
 def _matrices(data: Any) -> Iterator[tuple[str, Sequence[Any], Any]]:

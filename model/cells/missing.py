@@ -1,12 +1,13 @@
-"""The user's own markers for an empty cell."""
+"""What marks an empty cell: the usual words, and the user's own markers."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from fewpair.model.arrays import Floats
 from fewpair.model.cells.numerals import any_number
-from fewpair.model.cells.text import label, spell
+from fewpair.model.cells.text import EMPTY_MARKERS, label, spell
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -20,13 +21,26 @@ class Missing:
         # Also as they come from a float32 array.
         narrow = [float(np.float32(value)) for value in exact if abs(value) <= _FLOAT32_MAX]
         self._sentinels = sorted({*exact, *narrow})
+        self._words = EMPTY_MARKERS | self.texts
         self.marks_zero = 0 in self._sentinels
 
+    def but(self, labels: Collection[str | None] = EMPTY_MARKERS) -> "Missing":
+        """With these of the usual words, such as NA, as labels. Among numbers they stay empty."""
+        changed = copy.copy(self)
+        changed._words = self._words.difference(labels) | self.texts
+        return changed
+
     def marks(self, text: str) -> bool:
-        return text in self.texts or (bool(self._sentinels) and any_number(text) in self._sentinels)
+        return text in self._words or (
+            bool(self._sentinels) and any_number(text) in self._sentinels
+        )
 
     def cleared(self, values: Floats) -> Floats:
         """With NaN for each marked number. `values` is left as it is."""
         if not self._sentinels:
             return values
         return np.where(np.isin(values, self._sentinels), np.nan, values)
+
+
+# Only a blank is empty.
+AS_WRITTEN = Missing().but()

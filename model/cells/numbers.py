@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from fewpair.model.arrays import Floats
+from fewpair.model.arrays import Floats, Integers
 from fewpair.model.cells.missing import Missing
-from fewpair.model.cells.numerals import PERCENT, Mark, number, split_unit
+from fewpair.model.cells.numerals import PERCENT, Mark, number, split_limit, split_unit
 from fewpair.model.cells.text import (
     EMPTY_AMONG_NUMBERS,
     TEXT_TYPES,
@@ -39,7 +39,10 @@ def is_typed_number(cell: object) -> bool:
 
 
 def parse_numbers(cells: Cells, spelling: Spelling, missing: Missing) -> Floats:
-    """[row], with NaN for empty. A typed number is taken as it is, whatever the spelling."""
+    """[row], with NaN for empty. A typed number is taken as it is, whatever the spelling.
+
+    A cell such as <0.5 gives its limit, and `limit_sides` tells it from an exact value.
+    """
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf":
         return missing.cleared(np.asarray(cells, np.float64))
     items = listed(cells)
@@ -60,6 +63,14 @@ def parse_numbers(cells: Cells, spelling: Spelling, missing: Missing) -> Floats:
         else:
             values.append(known.setdefault(cell, _written(cell.strip(), row, spelling, missing)))
     return missing.cleared(np.array(values, np.float64))
+
+
+def limit_sides(cells: Cells) -> Integers:
+    """[row]: −1 for a value below its cell's limit, 1 for one above, and 0 for any other."""
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf":
+        return np.zeros(len(cells), np.int8)
+    sides = [split_limit(cell.strip())[0] if type(cell) is str else 0 for cell in listed(cells)]
+    return np.array(sides, np.int8)
 
 
 def _bare(texts: Sequence[str | None], mark: Mark) -> Floats:
@@ -88,7 +99,7 @@ def _typed(cell: Any, row: int, spelling: Spelling, missing: Missing) -> float:
 def _written(text: str, row: int, spelling: Spelling, missing: Missing) -> float:
     if text in EMPTY_AMONG_NUMBERS or text in missing.texts:
         return math.nan
-    digits, unit = split_unit(text)
+    digits, unit = split_unit(split_limit(text)[1])
     point, comma = number(digits, "."), number(digits, ",")
     value = comma if point is None or (spelling.decimal == "," and comma is not None) else point
     if value is None or unit not in ("", spelling.unit):

@@ -27,6 +27,9 @@ _WITH_UNIT = re.compile(
     r"\s?(?P<after>(?:[%‰°$€£¥₹₩₽₺]|[^\W\d_])[^\s\d.,]{0,11}"
     r"(?:(?<=/)100 ?[a-zA-Z]{1,2}|[23])?)?"
 )
+_LIMIT = re.compile(r"(?:([<≤＜])|[>≥＞])=?\s*")
+# What a laboratory writes for a result below its limit, with no number.
+NOT_DETECTED = re.compile(r"<? ?(n[./]?d\.?|b?[dq]l|b?lo[dq]|[mr][dr]?l|not detected)", re.I)
 _LONGEST = 400
 
 
@@ -42,6 +45,12 @@ def number(text: str, mark: Mark) -> float | None:
     if not (whole or fraction) or (exponent and group):
         return None
     return float(f"{sign}{whole.replace(group, '')}.{fraction}{exponent}")
+
+
+def split_limit(text: str) -> tuple[int, str]:
+    """`<0.5` as (−1, "0.5") and `>300` as (1, "300"). Any other text is on side 0."""
+    found = _LIMIT.match(text)
+    return (-1 if found[1] else 1, text[found.end() :]) if found else (0, text)
 
 
 def split_unit(text: str) -> tuple[str, str]:

@@ -46,6 +46,8 @@ class RowReader:
         self._columns = columns
         self._field = field
         self._missing = Missing(missing_markers)
+        # A frame has its own nulls, so its NA is a label.
+        self._missing_in_frames = self._missing.but()
         self._numeric = [at for at, column in enumerate(columns) if column.numeric]
         self._others = [at for at, column in enumerate(columns) if not column.numeric]
         self._numeric_index = np.array(self._numeric, np.intp)
@@ -90,13 +92,13 @@ class RowReader:
         table = _plain(list(chain.from_iterable(coded)), len(rows))
         if table is None:
             self._refuse_nan(columns)
-            return self._parsed(len(rows), None, columns.__getitem__)
+            return self._parsed(len(rows), None, columns.__getitem__, self._missing)
         if self._missing.texts:
             table[self._numeric_index] = self._missing.cleared(table[self._numeric_index])
         return table.T
 
     def _learn(self, at: int, cells: Sequence[Any]) -> list[float]:
-        codes, known = self._parse(at, cells).tolist(), self._known[at]
+        codes, known = self._parse(at, cells, self._missing).tolist(), self._known[at]
         if self._columns[at].in_context:
             return codes
         if len(known) > _REMEMBERED:
@@ -114,7 +116,7 @@ class RowReader:
         numbers = None
         if cells.dtype.kind in "biuf":
             numbers = cells[:, self._numeric_index] if self._others else cells
-        return self._parsed(len(cells), numbers, cells.T.__getitem__)
+        return self._parsed(len(cells), numbers, cells.T.__getitem__, self._missing)
 
     def _from_frame(self, rows: Rows) -> Floats:
         # Only here, so that a server, which is sent lists, never imports narwhals.
@@ -143,10 +145,14 @@ class RowReader:
             return put_together(first, clock[0], self._missing) if clock else first
 
         numbers = frame.numbers([used[at][0] for at in self._numeric]) if self._numeric else None
-        return self._parsed(len(frame), numbers, cells)
+        return self._parsed(len(frame), numbers, cells, self._missing_in_frames)
 
     def _parsed(
-        self, rows: int, numbers: np.ndarray | None, cells: Callable[[int], Cells]
+        self,
+        rows: int,
+        numbers: np.ndarray | None,
+        cells: Callable[[int], Cells],
+        missing: Missing,
     ) -> Floats:
         """`numbers` are the numeric columns, if they could be taken together."""
         if numbers is not None:
@@ -157,12 +163,12 @@ class RowReader:
         if numbers is not None:
             table[self._numeric_index] = numbers.T
         for at in range(len(self.names)) if numbers is None else self._others:
-            table[at] = self._parse(at, cells(at))
+            table[at] = self._parse(at, cells(at), missing)
         return table.T
 
-    def _parse(self, at: int, cells: Cells) -> Floats:
+    def _parse(self, at: int, cells: Cells, missing: Missing) -> Floats:
         try:
-            return self._columns[at].parse(cells, self._missing)
+            return self._columns[at].parse(cells, missing)
         except CellError as error:
             raise self._fault(error.problem, error.row, at) from None
 
@@ -170,6 +176,7 @@ class RowReader:
         """Where each of the model's columns is among `names`. None if they are in order."""
         if names is None or list(names) == self.names:
             return None
+        names = respell(names, self.names)
         known, position = set(self.names), {name: index for index, name in enumerate(names)}
         for name, count in Counter(names).items():
             if name not in known:
@@ -199,7 +206,7 @@ class RowReader:
         """A list has null for empty, so "NaN" there is some client's failed arithmetic."""
         for at in self._numeric:
             for row, cell in enumerate(columns[at]):
-                if type(cell) is str and cell.lower() == "nan" and not self._missing.marks(cell):
+                if type(cell) is str and cell.lower() == "nan" and cell not in self._missing.texts:
                     raise self._fault("must be a finite number, or null", row, at)
 
     def _fault(self, problem: str, row: int, column: int) -> InputError:

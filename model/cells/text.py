@@ -22,6 +22,7 @@ EMPTY_MARKERS = frozenset(
 EMPTY_AMONG_NUMBERS = EMPTY_MARKERS | {"None", "none", "na", "n.a.", "?", "."}
 TEXT_TYPES = frozenset({str, type(None)})
 _BOOLEANS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
+_DECIMAL = re.compile(r"(-?\d+)[.,](\d+)", re.ASCII)
 _WHOLE = re.compile(r"^(-?\d+)(\.0+|,00?)$")
 
 
@@ -77,26 +78,35 @@ def spell(value: object) -> str:
 
 
 def label(cell: object) -> str | None:
-    """A cell as a category: 3, 3.0, "3.0" and " 3" are one."""
+    """A cell as a category: 3, 3.0, "3.0" and " 3" are one. None if it is blank."""
     text = spell(cell)
     if text.endswith("0"):
         text = _WHOLE.sub(r"\1", text.removesuffix(" 00:00:00"))
-    return None if text in EMPTY_MARKERS else _BOOLEANS.get(text, text)
+    return _BOOLEANS.get(text, text) or None
 
 
 def fold(text: str) -> str:
     """The key under which two labels are one: case, spacing, width and a full stop aside."""
+    # Our own files put an apostrophe before what could be a formula.
+    text = text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
+def name_key(text: str) -> str:
+    """The key under which two names are one: as for labels, and 1100.50 is 1100,5."""
+    if found := _DECIMAL.fullmatch(text):
+        return f"{found[1]}.{found[2]}".rstrip("0").removesuffix(".")
+    return fold(text)
+
+
 def respell(given: Sequence[str], known: Sequence[str]) -> list[str]:
-    """`given` names as `known` spells them, unless either list has two that differ only by case."""
+    """`given` names as `known` spells them, unless either list has two with one `name_key`."""
     exact = set(known)
     if exact.issuperset(given) or exact.issubset(given):
         return list(given)
-    counts = Counter(map(fold, [*given, *known]))
-    spellings = {fold(name): name for name in known}
-    keys = map(fold, given)
+    counts = Counter(map(name_key, [*given, *known]))
+    spellings = {name_key(name): name for name in known}
+    keys = map(name_key, given)
     return [
         spellings.get(key, name) if counts[key] == 2 else name
         for name, key in zip(given, keys, strict=True)
@@ -106,3 +116,7 @@ def respell(given: Sequence[str], known: Sequence[str]) -> list[str]:
 def quoted(text: str) -> str:
     """Users' text as a message shows it: on one line, and short."""
     return repr(text if len(text) <= 60 else text[:60] + "…")
+
+
+def some(names: Sequence[str]) -> str:
+    return ", ".join(map(quoted, names[:5])) + (f" and {len(names) - 5} more" if names[5:] else "")

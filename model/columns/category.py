@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.cells import UNSEEN, Cells, Missing, fold, parse_labels
+from fewpair.model.cells.text import EMPTY_MARKERS
 from fewpair.model.columns.base import Coder, Column
 
 
@@ -31,7 +32,13 @@ class CategoryColumn(Column):
         exact = {label: float(code) for code, label in enumerate(self.categories)}
         return {fold(label): code for label, code in exact.items() if label} | exact
 
+    @cached_property
+    def _words(self) -> frozenset[str]:
+        """Its labels that elsewhere mean empty, such as NA."""
+        return EMPTY_MARKERS.intersection(self.categories)
+
     def parse(self, cells: Cells, missing: Missing) -> Floats:
+        missing = missing.but(self._words) if self._words else missing
         found, labels = parse_labels(cells, missing)
         known = self._codes
         codes = [known[each] if each in known else known.get(fold(each), UNSEEN) for each in labels]

@@ -140,6 +140,15 @@ class Numbers(Coder):
             lower[filled, index], upper[filled, index] = edges[level], edges[level + 1]
         return self.encode(lower), self.encode(upper)
 
+    def beyond(self, limits: Floats, sides: Floats) -> tuple[Floats, Floats]:
+        """As `intervals`, where values on `sides` −1 and 1 only lie below or above their limits."""
+        lower, upper = self.intervals(limits)
+        # With nothing beyond a limit, the value is at the bound.
+        below, above = self.ceilings(np.nextafter(limits, -np.inf)), self.ceilings(limits)
+        below, above = (np.where(np.isinf(a), b, a) for a, b in ((below, upper), (above, lower)))
+        lower = np.select([sides < 0, sides > 0], [-np.inf, above], lower)
+        return lower, np.select([sides < 0, sides > 0], [below, np.inf], upper)
+
     def ceilings(self, values: Floats) -> Floats:
         """The greatest coordinate [row, column] that decodes to each value or less."""
         low, high = self._bounds

@@ -8,15 +8,17 @@ from pydantic import Field, PositiveFloat
 
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.cells import Cells, Missing, parse_times
+from fewpair.model.cells.zones import Zone, wall_clock
 from fewpair.model.columns.base import Coder, Column
 
 
 class TimeColumn(Column):
-    """A cell is its seconds since 1970. Only its place in some cycles counts, and no trend."""
+    """A cell is its seconds since 1970 on the zone's clock. Only its place in cycles counts."""
 
     kind: Literal["time"] = "time"
     periods: list[PositiveFloat] = Field(min_length=1, max_length=64, description="In seconds.")
     day_first: bool | None = Field(None, description="How 1/2/2024 was meant in training.")
+    zone: Zone | None = None
 
     @property
     def in_context(self) -> bool:
@@ -24,7 +26,7 @@ class TimeColumn(Column):
         return True
 
     def parse(self, cells: Cells, missing: Missing) -> Floats:
-        return parse_times(cells, missing, self.day_first)
+        return wall_clock(parse_times(cells, missing, self.day_first, self.zone), self.zone)
 
 
 def waves(seconds: Floats, periods: Floats) -> Floats:

@@ -10,6 +10,7 @@ from fewpair.model.answers.conditional import Conditional
 from fewpair.model.answers.tabular import Columns, require_distinct
 from fewpair.model.arrays import Floats
 from fewpair.model.cells.text import quoted
+from fewpair.model.cells.zones import wall_clock
 from fewpair.model.errors import InputError
 from fewpair.model.estimates.groups import Coded, Groups, coded
 from fewpair.model.estimates.intervals import figures
@@ -105,9 +106,7 @@ class Estimation:
         draws = JointDraws(self._joint, self._draws, self._rng, corrected=self._question.is_sample)
         for chunk in self._chunks(max(1, _CHUNK_NUMBERS // (self._draws * len(self._y)))):
             filled, rows = ~np.isnan(chunk.known), len(chunk.known)
-            values = np.where(
-                filled[:, None], chunk.known[:, None], chunk.conditional.continued(draws)
-            )
+            values = chunk.conditional.completed(chunk.known, chunk.conditional.continued(draws))
             groups = self._groups.of(list(self._keys(chunk, values)), rows)
             yield Completed(
                 values, filled, groups, np.ones(rows) if chunk.weights is None else chunk.weights
@@ -129,7 +128,7 @@ class Estimation:
                 raise InputError(
                     f"every needs the column {column}, and the table has none", field="every"
                 )
-            yield coded(period_starts(times, every))
+            yield coded(period_starts(wall_clock(times, self._joint.clock.zone), every))
 
     def _resampling(self, rows: int, draws: int) -> Floats:
         """[row, draw or 1]"""

@@ -18,6 +18,7 @@ from fewpair.model.estimates.estimate import BAD_WEIGHT, Estimation, TableRows, 
 from fewpair.model.estimates.groups import coded, place
 from fewpair.model.estimates.question import Question
 from fewpair.model.estimates.statistic import Statistic
+from fewpair.model.inputs.y_reader import Known
 from fewpair.model.joint.draws import Joint
 
 
@@ -26,7 +27,7 @@ def estimated(
     question: Question,
     function: Callable[[Any], Any] | None,
     frame: Frame,
-    read: Callable[[Any], tuple[Conditional, Floats]],
+    read: Callable[[Any], tuple[Conditional, Known]],
     rng: np.random.Generator,
 ) -> Any:
     """`read` gives some rows' distribution, and their cells of y."""
@@ -45,7 +46,9 @@ def estimated(
                 read(whole.to_native())  # for a message that counts the whole table's rows
                 raise
             cells = {name: ranks[rows] for name, (ranks, _) in grouping.items()}
-            yield TableRows(conditional, known, cells, None if weights is None else weights[rows])
+            yield TableRows(
+                conditional, known.values, cells, None if weights is None else weights[rows]
+            )
 
     statistic = function and _statistic(function, frame, *read(whole.to_native()))
     columns = Estimation(joint, question, len(whole), chunks, rng, statistic).columns()
@@ -89,14 +92,14 @@ def _weights(frame: Frame, name: str) -> Floats:
 
 
 def _statistic(
-    function: Callable[[Any], Any], frame: Frame, conditional: Conditional, known: Floats
+    function: Callable[[Any], Any], frame: Frame, conditional: Conditional, known: Known
 ) -> Statistic:
     if not callable(function):
         raise InputError("statistic must be a function of a frame", field="statistic")
-    filling = Filling(frame, conditional, np.isnan(known))
+    filling = Filling(frame, conditional, known, 1, rounded=False)
 
     def completed(values: Floats) -> Callable[[Integers], Any]:
-        table = filling(values[:, None], [])
+        table = filling.completed(values[:, None])
         if table.implementation.is_pandas():
             # Booleans with gaps were objects, on which ~ is not negation.
             table = nw.from_native(table.to_native().infer_objects())

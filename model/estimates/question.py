@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from fewpair.model.arrays import Floats
 from fewpair.model.cells import Missing
 from fewpair.model.cells.numerals import any_number
+from fewpair.model.cells.periods import UNITS, Periods
 from fewpair.model.cells.text import quoted, respell
 from fewpair.model.columns import LabelColumn
 from fewpair.model.errors import InputError, nearest
@@ -29,7 +30,7 @@ _COMPARISONS = {
 }
 _SIGN = re.compile("|".join(_COMPARISONS))
 # NumPy's name for each.
-_UNITS = {"s": "s", "min": "m", "h": "h", "d": "D", "w": "D", "mo": "M", "y": "Y"}
+_UNITS = UNITS | {"w": 7 * UNITS["d"], "y": 12 * UNITS["mo"]}
 _PERIOD = re.compile(rf"([1-9]\d{{0,5}})? ?({'|'.join(_UNITS)})", re.ASCII)
 Names = str | Sequence[str] | None
 
@@ -116,19 +117,17 @@ class Question:
         )
 
 
-def period_starts(seconds: Floats, every: str) -> np.ndarray:
+def period_starts(wall: Floats, every: str) -> np.ndarray:
     """The start of each time's period, or NaT. A week starts on Monday."""
     if not (found := _PERIOD.fullmatch(every.strip().lower())):
         forms = "15min, 1h, 1d, 1w, 1mo or 1y"
         raise InputError(
             f"every must be a period such as {forms}, not {quoted(every)}", field="every"
         )
-    count, unit, origin = int(found[1] or 1), f"M8[{_UNITS[found[2]]}]", 0
-    if found[2] == "w":
-        count, origin = 7 * count, 4  # 1970 began on a Thursday
-    moments = np.floor(np.nan_to_num(seconds)).astype("M8[s]").astype(unit).astype(np.int64)
-    starts = (moments - (moments - origin) % count).astype(unit).astype("M8[s]")
-    return np.where(np.isnan(seconds), np.datetime64("NaT"), starts)
+    # 1970 began on a Thursday.
+    phase = 4 * UNITS["d"] if found[2] == "w" else 0.0
+    periods = Periods(seconds=int(found[1] or 1) * _UNITS[found[2]], phase=phase)
+    return periods.stamps(wall).astype("M8[s]")
 
 
 def _listed(names: Names) -> list[str]:

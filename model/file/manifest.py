@@ -14,6 +14,8 @@ from pydantic import (
 )
 
 from fewpair.model.arrays import MAX_MAGNITUDE
+from fewpair.model.cells.periods import Periods
+from fewpair.model.cells.zones import Zone
 from fewpair.model.columns import AnyColumn, NumberColumn, YColumn
 from fewpair.model.columns.block import ReductionSpec
 from fewpair.model.columns.relations import Relation
@@ -111,6 +113,9 @@ class Clock(Record):
     dated: bool = False  # whether it holds dates, and not numbers
     day_first: bool | None = None
     step: float = Field(1.0, ge=1e-30, le=1e30)  # the usual one between pairs
+    zone: Zone | None = None  # of stamps that have none
+    x_step: float | None = Field(None, ge=1e-30, le=1e30)  # the usual one between dated rows of x
+    periods: Periods | None = None  # those that x was averaged over
 
 
 class JointSpec(Record):

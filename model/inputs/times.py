@@ -1,4 +1,4 @@
-"""When each row of a table was measured, for errors that last and for estimates by period."""
+"""When each row of a table was measured, for lasting errors, periods and means over them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 
 from fewpair.model.arrays import Floats
-from fewpair.model.cells import RowReader
+from fewpair.model.cells import Cells, Missing, RowReader, parse_times
+from fewpair.model.cells.periods import FINER, duration
 from fewpair.model.cells.text import respell
 from fewpair.model.cells.times import stamp_parts
+from fewpair.model.columns.base import Column
 from fewpair.model.columns.number import Numeric
-from fewpair.model.columns.time import TimeColumn
-from fewpair.model.file.manifest import Manifest
+from fewpair.model.errors import InputError
+from fewpair.model.file.manifest import Clock, Manifest
+
+FIRST_ROWS = 1000  # enough to show a table's step
 
 
 def times_in(rows: Any, names: Sequence[str], manifest: Manifest) -> Floats | None:
@@ -36,12 +40,37 @@ def times_in(rows: Any, names: Sequence[str], manifest: Manifest) -> Floats | No
         if (
             type(frame) is Frame
             and clock.column in names
-            and (seconds := frame.seconds(names.index(clock.column))) is not None
+            and (seconds := frame.seconds(names.index(clock.column), clock.zone)) is not None
         ):
             return seconds
-    column = (
-        TimeColumn(name=clock.column, periods=[1], day_first=clock.day_first)
-        if clock.dated
-        else Numeric(name=clock.column)
-    )
+    column = _Moments(name=clock.column, clock=clock) if clock.dated else Numeric(name=clock.column)
     return RowReader([column], "x", manifest.missing)(rows)[:, 0]
+
+
+class _Moments(Column):
+    clock: Clock
+
+    @property
+    def in_context(self) -> bool:
+        return True
+
+    def parse(self, cells: Cells, missing: Missing) -> Floats:
+        return parse_times(cells, missing, self.clock.day_first, self.clock.zone)
+
+
+def too_fine(clock: Clock, step: float) -> str | None:
+    """What to tell of rows `step` seconds apart, if the model was trained on coarser ones."""
+    usual = clock.periods.seconds if clock.periods else clock.x_step
+    if not usual or not FINER * step <= usual:
+        return None
+    start = f"the rows are {duration(step)} apart, but the model"
+    if clock.periods:
+        return f"{start} takes means over {duration(usual)}"
+    return f"{start}'s were {duration(usual)} apart: if those were means, average these too"
+
+
+def require_means(clock: Clock, step: float, field: str) -> None:
+    """For an answer that has a line for each row, and so can't average them."""
+    if clock.periods and (problem := too_fine(clock, step)):
+        fix = "use predict or estimate on the whole table, which average it first"
+        raise InputError(f"{problem}: {fix}", field=field)

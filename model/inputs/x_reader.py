@@ -1,5 +1,6 @@
 """Rows of x from outside → the cells that are encoded, with any wide block reduced."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from fewpair.model.arrays import Floats
 from fewpair.model.cells import Missing, RowReader, Rows
-from fewpair.model.cells.text import quoted, respell
+from fewpair.model.cells.text import quoted, respell, some
 from fewpair.model.columns import AnyColumn
 from fewpair.model.columns.block import Matrix, Reduction
 from fewpair.model.errors import InputError, ModelFileError
@@ -18,6 +19,10 @@ _CENTRE, _AXES = "reduction/centre.npy", "reduction/axes.npy"
 
 def reduction_entries(reduction: Reduction) -> dict[str, bytes]:
     return {_CENTRE: array_bytes(reduction.centre), _AXES: array_bytes(reduction.axes)}
+
+
+def absent_note(names: Sequence[str]) -> str:
+    return f"took the columns that it lacks as missing values: {some(names)}"
 
 
 class XReader:
@@ -45,17 +50,34 @@ class XReader:
         """The cells [row, column], and the block as it came."""
         if not isinstance(rows, list | tuple | np.ndarray):
             # Only here, so that a server, which is sent lists, never imports these.
-            from fewpair.model.cells.matrices import as_matrix_frame
+            from fewpair.model.cells.matrices import MatrixFrame, as_any_frame
 
-            if (frame := as_matrix_frame(rows, "x")) is not None:
-                if self.reduction and self._plain and (found := self._from_matrices(frame)):
-                    return found
-                rows = frame
+            frame = as_any_frame(rows, "x")
+            if frame is not None and frame.named and (absent := self.absent(frame.names)):
+                warnings.warn(f"x: {absent_note(absent)}", stacklevel=3)
+                frame = frame.with_empty(absent)
+            matrices = isinstance(frame, MatrixFrame)
+            if (
+                matrices
+                and self.reduction
+                and self._plain
+                and (found := self._from_matrices(frame))
+            ):
+                return found
+            rows = rows if frame is None else frame
         cells = self._reader(rows, names)
         if not self.reduction:
             return cells, None
         block = cells[:, self._block] if self._rest else cells
         return np.c_[cells[:, self._rest], self.reduction(block)], block
+
+    def absent(self, names: Sequence[str]) -> list[str]:
+        """The block's columns that are not among `names`, if so few may be empty in a row."""
+        if not self.reduction:
+            return []
+        given = set(respell(names, self.names))
+        absent = [self.names[at] for at in self._block if self.names[at] not in given]
+        return absent if len(absent) <= self.reduction.gaps * len(self._block) else []
 
     def _from_matrices(self, frame: Any) -> tuple[Floats, Matrix] | None:
         """With no dense copy. None if the block is not all in the frame's matrices."""

@@ -1,16 +1,38 @@
 """Rows of y from outside, in which a category may come as its label or as its index."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
-from fewpair.model.arrays import Floats
+from fewpair.model.arrays import Floats, Integers
 from fewpair.model.cells import UNSEEN, Cells, Missing, RowReader, Rows
-from fewpair.model.cells.numbers import is_typed_number
+from fewpair.model.cells.numbers import is_typed_number, limit_sides
 from fewpair.model.cells.text import CellError, listed, quoted, respell, spell
 from fewpair.model.columns import LabelColumn, NumberColumn
 from fewpair.model.errors import InputError, nearest
+
+
+class Known(NamedTuple):
+    """Cells of y. One such as <0.5 has its limit for a value, and the side that it lies on."""
+
+    values: Floats  # [row, y], with NaN for an empty cell
+    sides: Integers | None = None  # [row, y]: −1 below, 1 above and 0 exact. None if all are 0
+
+    @staticmethod
+    def of(values: Floats, sides: Integers | None) -> "Known":
+        own = None if sides is None else sides * ~np.isnan(values)
+        return Known(values, own if own is not None and own.any() else None)
+
+    @staticmethod
+    def joined(parts: Sequence["Known"]) -> "Known":
+        sides = [np.zeros(v.shape, np.int8) if own is None else own for v, own in parts]
+        return Known.of(np.concatenate([each.values for each in parts]), np.concatenate(sides))
+
+    def take(self, rows: Integers) -> "Known":
+        return Known.of(self.values[rows], None if self.sides is None else self.sides[rows])
 
 
 @dataclass(frozen=True)
@@ -52,6 +74,7 @@ class YReader:
         missing: Sequence[float | str],
     ) -> None:
         self.names = [column.name for column in columns]
+        self._places = {name: at for at, name in enumerate(self.names)}
         self._columns, self._field, self._missing = columns, field, missing
         self._frames = RowReader(columns, field, missing)
         self._lists, self._arrays = (
@@ -74,6 +97,31 @@ class YReader:
             message = f"{self._field} has {len(values)} rows, but x has {count}"
             raise InputError(message, field=self._field)
         return values
+
+    def known(self, rows: Rows, count: int, *, partial: bool = False) -> Known:
+        """The same, with the sides of any limits."""
+        values, sides = self(rows, count, partial=partial), None
+        for at, cells in self._text_columns(rows):
+            if self._columns[at].kind == "number" and (own := limit_sides(cells)).any():
+                sides = np.zeros(values.shape, np.int8) if sides is None else sides
+                sides[:, at] = own
+        return Known.of(values, sides)
+
+    def _text_columns(self, rows: Rows) -> Iterable[tuple[int, Cells]]:
+        """Those that may hold text, of rows that have been read."""
+        if isinstance(rows, np.ndarray):
+            return () if rows.dtype.kind in "biuf" else enumerate(rows.T)
+        if isinstance(rows, list | tuple):
+            has_text = str in map(type, chain.from_iterable(rows))
+            return enumerate(zip(*rows, strict=True)) if has_text else ()
+        from fewpair.model.cells.frames import as_column
+        from fewpair.model.cells.matrices import as_any_frame
+
+        if (frame := as_any_frame(rows, self._field)) is None:
+            return [(0, column[1])] if (column := as_column(rows)) else ()
+        names, places = respell(frame.names, self.names), self._places
+        own = (at for at in frame.untyped if names[at] in places)
+        return ((places[names[at]], frame.cells(at)) for at in own)
 
     def _some_of(self, rows: Rows) -> Floats:
         # Only here, so that a server, which is sent lists, never imports narwhals.

@@ -112,6 +112,10 @@ class JointDraws:
                     lifted = mixture.lifted(chunk.mixture, variants)
                     points = lifted.lifted(points, sources, self._rng)
                 cells = of.known[chunk.rows, None] if isinstance(of, GivenKnown) else None
+                if isinstance(of, GivenKnown) and of.limited[chunk.rows].any():
+                    # Such a cell takes its value in the variant that was drawn.
+                    tried = chunk.points[sources]
+                    points = np.where(np.isnan(tried), points, tried)
                 found[chunk.rows, draws] = mixture.y.decode(points, cells)
         return found
 

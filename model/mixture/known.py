@@ -41,18 +41,31 @@ class Chunk:
 class GivenKnown:
     """Answers as `OverImputations` does, for the rows that `known` [row, y] belongs to."""
 
-    def __init__(self, plain: OverImputations, known: Floats, ignored: Flags) -> None:
-        """The cells of `ignored` rows come back as they are, but say nothing of the rest."""
+    def __init__(
+        self, plain: OverImputations, known: Floats, ignored: Flags, sides: Integers | None = None
+    ) -> None:
+        """The cells of `ignored` rows come back as they are, but say nothing of the rest.
+
+        A cell on a side of its limit is only known to lie there, and is drawn.
+        """
         if not isinstance(plain.inner, MixtureDistribution):
             message = "a neural model can't use known cells of y: train with the mixture method"
             raise UnsupportedError(message, field="known")
         if plain.inner.low_rank:
             raise too_wide("use known cells of y")
-        self.plain, self._inner, self.known = plain, plain.inner, known
+        self.plain, self._inner = plain, plain.inner
         self._y = y = plain.inner.y
         evidence = np.where(ignored[:, None], np.nan, known)
         self.points = y.encode(evidence)
-        self._low, self._high = y.numbers.intervals(y.numbers_of(evidence))
+        if sides is None:
+            self.limited = np.zeros(known.shape, bool)
+            self._low, self._high = y.numbers.intervals(y.numbers_of(evidence))
+        else:
+            self.limited = (sides != 0) & ~np.isnan(evidence)
+            self._low, self._high = y.numbers.beyond(
+                y.numbers_of(evidence), y.numbers_of(sides.astype(float))
+            )
+        self.known = np.where(self.limited, np.nan, known)
         self._censored = self._high - self._low > _CENSORED
 
     @property
@@ -124,7 +137,7 @@ class GivenKnown:
 
     def log_prob(self, given: Given, y: Floats) -> Floats:
         """Of the cells that are filled in `y` and not known."""
-        y = np.where(np.isnan(self.known), y, np.nan)
+        y = np.where(np.isnan(self.known) & ~self.limited, y, np.nan)
         asked, found = self._y.encode(y), np.empty(len(y))
         for chunk in self.chunks(given, asked[:, : self._y.width]):
             own = asked[chunk.rows.repeat(chunk.count)]
@@ -143,8 +156,9 @@ class GivenKnown:
         for chunk in self.chunks(given):
             conditioned = chunk.conditioned()
             own = self._inner.summarised(conditioned, len(chunk.rows), levels, chunk.count)
-            if related := self._y.related_at:
-                own.take_columns(summary_of(self._draws(conditioned, chunk.rows), levels), related)
+            if columns := self._without_formula(chunk.rows):
+                drawn = summary_of(self._draws(conditioned, chunk.rows), levels)
+                own.take_columns(drawn, columns)
             found.put(chunk.rows, own)
         rest = np.isnan(self.known)
         return Summary(
@@ -161,13 +175,16 @@ class GivenKnown:
         for chunk in self.chunks(given):
             conditioned, limits = chunk.conditioned(), y[chunk.rows]
             own = self._inner.cumulated(conditioned, limits, chunk.count)
-            if related := self._y.related_at:
-                own[:, related] = cdf_of(self._draws(conditioned, chunk.rows), limits)[:, related]
+            if columns := self._without_formula(chunk.rows):
+                own[:, columns] = cdf_of(self._draws(conditioned, chunk.rows), limits)[:, columns]
             found[chunk.rows] = own
         return np.where(np.isnan(self.known), found, self.known <= y)
 
+    def _without_formula(self, rows: Integers) -> list[int]:
+        """The columns that are in a relation, or beyond a limit in some of these rows."""
+        return sorted({*self._y.related_at, *np.flatnonzero(self.limited[rows].any(axis=0))})
+
     def _draws(self, conditioned: Conditioned, rows: Integers) -> Floats:
-        """For columns in a relation, which have no formula."""
         points = conditioned.sample(_RELATION_DRAWS, np.random.default_rng(0))
         return self._y.decode(points, self.known[rows, None])
 

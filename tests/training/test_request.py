@@ -80,7 +80,7 @@ def test_a_group_is_one_however_it_is_spelled_and_is_no_feature():
 )
 def test_the_only_column_of_dates_is_the_time(days):
     data = read(BASE | {"when": days})
-    assert (data.time_name, data.time_is_date) == ("when", True)
+    assert (data.clock.column, data.clock.dated) == ("when", True)
     assert data.times.tolist() == [DAY, 13 * DAY, 2 * DAY]
 
 
@@ -89,7 +89,7 @@ def test_without_one_clear_column_of_dates_the_time_must_be_named():
     assert read(BASE | {"a": days, "b": days}).times is None
     assert read(BASE | {"a": ["1/2/2024"] * 3}).times is None
     data = read(BASE | {"a": days, "step": [5, 3, 4]}, time="step")
-    assert (data.times.tolist(), data.time_is_date) == ([5, 3, 4], False)
+    assert (data.times.tolist(), data.clock.dated) == ([5, 3, 4], False)
 
 
 @pytest.mark.parametrize(

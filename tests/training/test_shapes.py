@@ -6,9 +6,9 @@ from scipy.stats import skew, truncnorm
 
 from fewpair.model.columns import Outcomes
 from fewpair.model.columns.transforms import Transforms
-from fewpair.training.preprocess.column_outliers import find_outliers
 from fewpair.training.preprocess.ranges import shape_y, spread_ties, truncated_normal
-from fewpair.training.preprocess.transforms import fit_transform, forward
+from fewpair.training.stats.column_outliers import find_outliers
+from fewpair.training.stats.transforms import fit_transform, forward
 from tests.training.examples import problem_of
 
 KINDS = {

@@ -63,12 +63,13 @@ def test_a_file_is_read_in_one_order_of_days_whatever_its_chunks(daily, tmp_path
         "Date,Hour\n01/02/2024,6\n01/13/2024,6\n01/14/2024,99"
     )
     chunks = x_chunks(daily[1], open_for(daily[1], path, [], None), 1)
-    assert [next(chunks).item(), next(chunks).item()] == [
-        "2024-01-02 06:00:00",
-        "2024-01-13 06:00:00",
-    ]
     with pytest.raises(fewpair.InputError, match=r"log\.csv, row 4, column"):
         next(chunks)
+    path.write_text("Date,Hour\n01/02/2024,6\n01/13/2024,6")
+    assert [each.item() for each in x_chunks(daily[1], open_for(daily[1], path, [], None), 1)] == [
+        "2024-01-02 06:00:00+00:00",
+        "2024-01-13 06:00:00+00:00",
+    ]
 
 
 def test_one_request_does_not_settle_the_dates_of_the_next(daily):

@@ -1,5 +1,6 @@
 """Wide blocks of columns on either side, and the files that hold them."""
 
+import io
 import tracemalloc
 from functools import cache
 
@@ -12,7 +13,8 @@ from scipy import sparse
 from scipy.stats import multivariate_normal
 
 import fewpair
-from fewpair.app.tabular.answers import Run, imputed, imputing
+from fewpair.app.tabular.answers import Run
+from fewpair.app.tabular.filling import imputed, imputing
 from fewpair.app.tabular.reading import open_for
 from fewpair.app.tabular.scoring import pairs_in
 from fewpair.model.errors import InputError, TooLargeError, UnsupportedError
@@ -216,8 +218,8 @@ def test_a_wide_y_is_imputed_in_the_rows_that_have_none_of_it():
     model = fewpair.fit(table, x="x", y="y*", **QUICK)
     filled = model.impute(table, seed=0)
     assert filled.notna().all(axis=None) and filled[table.columns][:25].equals(table[:25])
-    [columns] = imputed(imputing(model, table_from(table, name="table"), 1, 0))
-    np.testing.assert_allclose(dict(columns)["y7"].astype(float), filled["y7"])
+    written = b"".join(imputed(imputing(model, table_from(table, name="table"), 1, 0)))
+    np.testing.assert_allclose(pd.read_csv(io.BytesIO(written))["y7"], filled["y7"])
 
 
 def test_impute_does_not_write_y_over_an_x_of_the_same_name():

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from fewpair.model.answers.conditional import Conditional
 from fewpair.model.arrays import Flags, Floats
 from fewpair.model.cells.frames import as_column, as_frame
+from fewpair.model.cells.text import respell
 from fewpair.training.api.python import fit
 
 _LABEL = "y"
@@ -46,12 +47,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         least = 3 if reset else 1
         if (frame := as_frame(X, "X")) is not None:
             validate_data(self, X, reset=reset, skip_check_array=True)
-            if hasattr(self, "feature_names_in_"):
+            known = frame.names if reset else self.model_.x_columns
+            if hasattr(self, "feature_names_in_") or set(respell(frame.names, known)) == set(known):
                 return X
-            # scikit-learn takes columns whose names are not text by position.
-            names = map(str, range(len(frame.names))) if reset else self.model_.x_columns
+            # scikit-learn takes other columns whose names are not text by position.
             return frame.frame.rename(
-                dict(zip(frame.frame.columns, names, strict=True))
+                dict(zip(frame.frame.columns, known, strict=True))
             ).to_native()
         checks = {"ensure_all_finite": "allow-nan", "ensure_min_samples": least}
         return validate_data(self, X, reset=reset, accept_sparse="csr", **checks)

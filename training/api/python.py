@@ -1,6 +1,7 @@
 """`fewpair.fit`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import tzinfo
 from numbers import Number
 from os import PathLike
 from pathlib import Path
@@ -41,9 +42,12 @@ def fit(
     from fewpair.training.runtime.progress import Shown, progress_bar
     from fewpair.training.tables import Table, open_table, refuse_overwrite, table_from
 
-    listed = {
-        name: _names(options[name]) for name in ("missing", "categories", "on") if name in options
+    listed: dict[str, list[str]] = {
+        name: _names(options[name])
+        for name in ("missing", "not_missing", "categories", "on")
+        if name in options
     }
+    listed |= {name: _assigned(options[name]) for name in ("where", "zone") if name in options}
     chosen = options_from(options | listed)
     request = Request(
         chosen, tables, _names(x), _names(y), paired_x, paired_y, unpaired_x, unpaired_y
@@ -55,8 +59,13 @@ def fit(
         if isinstance(source, str | PathLike):
             if report is not None:
                 refuse_overwrite(Path(report), [Path(source)], "the report")
-            return open_table(Path(source), missing=chosen.missing, sheet=chosen.sheet)
-        return table_from(source, name=name, missing=chosen.missing)
+            return open_table(
+                Path(source),
+                missing=chosen.missing,
+                not_missing=chosen.not_missing,
+                sheet=chosen.sheet,
+            )
+        return table_from(source, name=name, missing=chosen.missing, not_missing=chosen.not_missing)
 
     data = request.read(opened)
 
@@ -71,6 +80,13 @@ def fit(
         with replacing(Path(report)) as file:
             file.write(render(result).encode())
     return result.model
+
+
+def _assigned(given: Any) -> list[str]:
+    """A mapping as name=value, once for each of a name's values."""
+    if not isinstance(given, Mapping):
+        return _names(str(given) if isinstance(given, tzinfo) else given)
+    return [f"{spell(name)}={each}" for name, own in given.items() for each in _assigned(own)]
 
 
 def _names(names: Any) -> list[str]:

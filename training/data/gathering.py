@@ -5,14 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fewpair.model.arrays import Floats
-from fewpair.model.cells import Missing, Spelling, fold, parse_labels
-from fewpair.model.cells.numerals import PERCENT, value_of
+from fewpair.model.arrays import Floats, Integers
+from fewpair.model.cells import Spelling, fold, parse_labels
+from fewpair.model.cells.missing import AS_WRITTEN
+from fewpair.model.cells.numerals import PERCENT, any_number, value_of
 from fewpair.model.cells.text import quoted
-from fewpair.model.cells.times import numbers_as_times
+from fewpair.model.cells.zones import wall_clock
 from fewpair.model.errors import InputError
 from fewpair.training.tables import Table
-from fewpair.training.tables.dates import date_columns, day_first, holds_dates, seconds
+from fewpair.training.tables.dates import date_columns, day_first, moments
 from fewpair.training.tables.source import block_rows
 
 _FEW_NUMBERS = 12
@@ -20,7 +21,10 @@ _HEAD_ROWS = 50_000
 
 
 class Gathered:
-    """`forced` names the columns that are categories as written. With `timed`, dates are times."""
+    """`forced` names the columns that are categories as written.
+
+    With `timed`, dates are times on the clock of `zone`.
+    """
 
     def __init__(
         self,
@@ -29,17 +33,16 @@ class Gathered:
         forced: list[str],
         *,
         timed: bool = False,
+        zone: str | None = None,
     ):
-        self.names, self.tables = names, tables
+        self.names, self.tables, self._zone = names, tables, zone
         present = [table for table in tables if table]
-        texts = [name for name in names if _is_text(name, [t for t in present if name in t])]
-        dated = [
-            n
-            for n in texts
-            if timed and n not in forced and any(date_columns(t, [n]) for t in present)
-        ]
+        own = {name: [table for table in present if name in table] for name in names}
+        texts = [name for name in names if _is_text(name, own[name], of_x=timed)]
+        free = [name for name in names if name not in forced] if timed else []
+        dated = {name for table in present for name in date_columns(table, free)}
         # For each column of times, whether its days come before its months.
-        self._times = {name: day_first(present, name) for name in dated}
+        self._times = {name: _day_first(own[name], name) for name in names if name in dated}
         self.times = {names.index(name): order for name, order in self._times.items()}
         coded = set(names).intersection([*forced, *texts]) - set(dated)
         self._codes: dict[str, dict[str, int]] = {name: {} for name in coded}
@@ -67,6 +70,15 @@ class Gathered:
             for cells in (each for each in self.cells if each is not None):
                 cells[:, at] = recoded[np.nan_to_num(cells[:, at], nan=-1).astype(int)]
 
+    def sides(self, table: Table) -> Integers | None:
+        """[row, column]: the side of its limit that each cell lies on. None if it has no limits."""
+        found = None
+        for at in self.spellings:
+            if self.names[at] in table and (own := table.sides(self.names[at])) is not None:
+                found = np.zeros((table.rows, len(self.names)), np.int8) if found is None else found
+                found[:, at] = own
+        return found
+
     def _read(self, table: Table) -> Floats:
         """A column that the table lacks is empty."""
         cells = np.full((table.rows, len(self.names)), np.nan)
@@ -83,16 +95,13 @@ class Gathered:
                 block
             )
         for at, usual in self.times.items():
-            values = seconds(table, self.names[at], usual)
-            cells[:, at] = (
-                values if holds_dates(table, self.names[at]) else numbers_as_times(values)
-            )
+            cells[:, at] = wall_clock(moments(table, self.names[at], usual), self._zone)
         return cells
 
     def _coded(self, name: str, values: np.ndarray) -> Floats:
         if (known := self._codes.get(name)) is None:
             return values
-        codes, labels = parse_labels(values, Missing())
+        codes, labels = parse_labels(values, AS_WRITTEN)
         return np.array([*(known.setdefault(each, len(known)) for each in labels), np.nan])[codes]
 
     def _merged(self, at: int, labels: list[str]) -> list[str]:
@@ -147,17 +156,29 @@ def _place(label: str) -> tuple[float, str, str]:
     return np.inf if (value := value_of(label)) is None else value, fold(label), label
 
 
-def _is_text(name: str, tables: Sequence[Table]) -> bool:
+def _head(table: Table, name: str) -> np.ndarray:
+    return next(table.chunks([name], text=[name], size=_HEAD_ROWS), [np.zeros(0)])[0]
+
+
+def _day_first(tables: Sequence[Table], name: str) -> bool | None:
+    """As the first of these tables that shows it has them."""
+    found = (day_first(table, name) for table in tables)
+    return next((each for each in found if each is not None), None)
+
+
+def _is_text(name: str, tables: Sequence[Table], *, of_x: bool) -> bool:
     """Whether it holds categories. Many different numbers beside some text are faulty numbers."""
     findings = [table.finding(name) for table in tables]
-    texts = sum(finding.texts for finding in findings)
-    if not texts:
+    limits = sum(finding.limits for finding in findings)
+    texts = sum(finding.texts for finding in findings if not finding.limits)
+    if not (texts or limits):
         return False
     # Typed numbers are not counted, so each of their rows is taken for one.
     counted = zip(tables, findings, strict=True)
     if sum(each.numbers if each.texts else table.rows for table, each in counted) <= texts / 10:
         return True
-    labels = {label for table in tables for label in table.head([name], _HEAD_ROWS)[name] if label}
-    numbers = [value for value in map(value_of, labels) if value is not None]
-    fractions = any(value % 1 for value in numbers)
-    return len(set(numbers)) <= (2 if fractions else _FEW_NUMBERS)
+    labels = {label for table in tables for label in _head(table, name) if label}
+    numbers = {value for value in map(value_of, labels) if value is not None}
+    # 1.5Fin and 2.5Unf are labels.
+    fractions = any(value % 1 for value in map(any_number, labels) if value is not None)
+    return len(numbers) <= (2 if fractions or not (texts or of_x) else _FEW_NUMBERS)

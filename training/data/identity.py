@@ -61,7 +61,7 @@ def identities(selection: Selection, origins: Integers) -> Integers:
 def _other_cells(selection: Selection, block: Block, rows: Integers) -> Iterator[list[bytes]]:
     """Groups of columns, with the bytes of each row's cells. The likeliest IDs come first."""
     for index in block.indexes:
-        yield [repr(label).encode() for label in index[rows].tolist()]
+        yield [repr(label).encode() for label in index[block.tables[0].origins(rows)].tolist()]
     keys = selection.join.on if selection.join else []
     sides = ((block.x, selection.x_names), (block.y, selection.y_names))
     for table in dict.fromkeys(block.tables):

@@ -14,6 +14,7 @@ class Join(ReportPart):
     on: list[str]
     matched: int = Field(description="Rows whose key is in more than one table.")
     unmatched: list[Unmatched] = Field(description="For each table, its rows with no partner.")
+    time: str | None = Field(None, exclude=True)  # the key that holds times
     notes: list[str] = Field([], exclude=True)
 
     def __str__(self) -> str:

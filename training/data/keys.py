@@ -45,7 +45,9 @@ def pair_groups(pairs: PairRows, group: str) -> Integers:
     return codes
 
 
-def pair_times(pairs: PairRows, time: str | None) -> tuple[Floats | None, str | None, bool]:
+def pair_times(
+    pairs: PairRows, time: str | None, key: str | None
+) -> tuple[Floats | None, str | None, bool]:
     """Each pair's time, the column's name, and whether it holds dates."""
     if time:
         return _times(pairs, time)
@@ -54,6 +56,8 @@ def pair_times(pairs: PairRows, time: str | None) -> tuple[Floats | None, str | 
     # Beside Date+Hour, Date is no time of its own.
     parts = {part for table, name in dated for part in stamp_parts(name, table.names)}
     names = {fold(name): name for _, name in dated if name not in parts}
+    # A join's time orders the rows, whatever other dates they have.
+    names = {key: key} if key else names
     try:
         return _times(pairs, *names.values()) if len(names) == 1 else (None, None, False)
     except InputError:

@@ -10,7 +10,7 @@ from fewpair.model.columns.label import MAX_LABELS
 from fewpair.model.errors import InputError, TooLargeError
 from fewpair.training.data.keys import locate
 from fewpair.training.data.options import Options
-from fewpair.training.data.selection import Selection, match
+from fewpair.training.data.selection import WIDE, Selection, match
 from fewpair.training.tables import Table
 from fewpair.training.tables.dates import date_columns
 
@@ -19,7 +19,6 @@ MAX_CELLS = 500_000_000
 # Of a side that is not an image to the method. To a mixture, pixels are columns like any others.
 MAX_COLUMNS = {"mixture": {"x": 100_000, "y": 20_000}, "neural": {"x": 5000, "y": 256}}
 MAX_UNREDUCED = {"x": 5000, "y": 1000}
-WIDE = 128  # numbers on a side, beyond which it is seen through its components
 MANY = 16  # columns of y: the most that a mixture over components has
 _MAX_LINE_INPUTS, _MAX_LINE_WEIGHTS = 4096, 10_000_000
 MAX_FEATURES = 10_000  # of x, once it is encoded

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from fewpair.model.cells.zones import zone_of
 from fewpair.model.errors import InputError
 from fewpair.model.file.network import Device
 
@@ -13,6 +14,18 @@ Preset = Literal["default", "quick", "published"]
 Covariance = Literal["auto", "diagonal", "full"]
 Ends = Annotated[list[float | None], Field(min_length=2, max_length=2)]
 Name = Annotated[str, Field(min_length=1, max_length=500)]
+Assignments = (
+    Annotated[list[Name], Field(max_length=100)]
+    | Name
+    | Annotated[dict[str, Name], Field(max_length=100)]
+)
+
+
+def assignments(given: Assignments) -> list[str]:
+    """Each as name=value, or as a value alone."""
+    if isinstance(given, dict):
+        return [f"{name}={value}" for name, value in given.items()]
+    return [given] if isinstance(given, str) else given
 
 
 class Options(BaseModel):
@@ -34,12 +47,22 @@ class Options(BaseModel):
         max_length=20,
         description="Join the tables on these columns, in place of stacking them.",
     )
+    where: Assignments = Field(
+        [], description="Keep the rows in which a column has a value, as in Param=O3."
+    )
+    zone: Assignments = Field(
+        [],
+        description="The zone of stamps that have none, as in Europe/Rome or sensor.csv=-05:00.",
+    )
     sheet: Name | None = Field(None, description="The sheet to read, of any workbook.")
     bounds: dict[str, Ends] = Field(
         {}, max_length=1000, description="The least and greatest that a y column can be."
     )
     missing: list[Annotated[Name, Field(coerce_numbers_to_str=True)]] = Field(
         [], max_length=100, description="Cell values that mean empty."
+    )
+    not_missing: list[Name] = Field(
+        [], max_length=100, description="Words such as NA that are labels, and don't mean empty."
     )
     categories: list[Name] = Field(
         [], max_length=2000, description="Columns to read as categories though they hold numbers."
@@ -64,6 +87,20 @@ class Options(BaseModel):
     batch_size: int | None = Field(
         None, ge=4, le=1024, description="The rows of each training step of a neural model."
     )
+
+    @field_validator("where")
+    @classmethod
+    def _conditions(cls, given: Assignments) -> list[str]:
+        for each in (each for each in assignments(given) if "=" not in each):
+            raise ValueError(f"write a column and a value, as in Param=O3, not {each[:80]!r}")
+        return assignments(given)
+
+    @field_validator("zone")
+    @classmethod
+    def _zones(cls, given: Assignments) -> list[str]:
+        for each in assignments(given):
+            zone_of(each.rpartition("=")[2].strip())
+        return assignments(given)
 
     @field_validator("bounds")
     @classmethod

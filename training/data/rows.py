@@ -9,13 +9,14 @@ from scipy import sparse
 
 from fewpair.model.arrays import Flags, Floats, Integers, filled_rows
 from fewpair.model.cells import Spelling
-from fewpair.model.cells.text import quoted
+from fewpair.model.cells.periods import step_of
+from fewpair.model.cells.text import quoted, some
 from fewpair.model.errors import InputError
+from fewpair.model.file.manifest import Clock
 from fewpair.training.data.gathering import Gathered
 from fewpair.training.data.join import Join
 from fewpair.training.data.keys import locate, pair_groups, pair_times
 from fewpair.training.data.limits import (
-    WIDE,
     bounds_of,
     check,
     check_features,
@@ -24,8 +25,9 @@ from fewpair.training.data.limits import (
     require_pairs,
 )
 from fewpair.training.data.options import Options
-from fewpair.training.data.selection import Selection, match
+from fewpair.training.data.selection import WIDE, Block, Selection, match
 from fewpair.training.tables import Table
+from fewpair.training.tables.dates import day_first, moments
 from fewpair.training.tables.source import block_rows
 from fewpair.training.tables.survey import CORRECT_OR_MARK
 
@@ -49,6 +51,8 @@ class Side:
     all_names: list[str] = field(default_factory=list)
     # A block's components: the scale of each, or 0 to standardise it.
     scales: dict[int, float] = field(default_factory=dict)
+    # [row, column] of y: −1 or 1 where the value lies below or above its cell, which is a limit.
+    sides: Integers | None = None
 
     def place(self, row: int) -> str:
         index, position = self.origins[row]
@@ -58,7 +62,9 @@ class Side:
 
     def take(self, rows: Integers) -> Self:
         block = None if self.block is None else self.block[rows]
-        return replace(self, cells=self.cells[rows], origins=self.origins[rows], block=block)
+        sides = None if self.sides is None else self.sides[rows]
+        cells, origins = self.cells[rows], self.origins[rows]
+        return replace(self, cells=cells, origins=origins, block=block, sides=sides)
 
 
 @dataclass(frozen=True)
@@ -71,14 +77,12 @@ class Data:
     partial_y_rows: int = 0
     notes: list[str] = field(default_factory=list)
     times: Floats | None = None  # [pair]: seconds since 1970, or the column's numbers
-    time_name: str | None = None
-    time_is_date: bool = False
+    clock: Clock = field(default_factory=Clock)  # but for its step
     bounds: dict[int, tuple[float | None, float | None]] = field(default_factory=dict)  # by y
     copies: int = 0  # rows that only repeated a pair, and were left out
     whole_y: bool = False  # whether a y with an empty cell counts as no y
     join: Join | None = None
     selection: Selection | None = None  # what it was read from
-    time_day_first: bool | None = None
 
     def take(self, pairs: Integers, unpaired_x: Integers, unpaired_y: Integers) -> Self:
         """These pairs, and these rows of each side as its unpaired ones."""
@@ -100,7 +104,13 @@ def read_data(selection: Selection, options: Options) -> Data:
     wide, matrices = (
         _sparse_block(selection.x_names, x_tables, forced) if reduces(options) else (set(), [])
     )
-    x = Gathered([n for n in selection.x_names if n not in wide], x_tables, forced, timed=True)
+    x = Gathered(
+        [n for n in selection.x_names if n not in wide],
+        x_tables,
+        forced,
+        timed=True,
+        zone=selection.zone,
+    )
     y = Gathered(selection.y_names, [block.y for block in blocks], forced)
     y.sort_labels()
     check_labels(y.names, y.labels, options)
@@ -132,14 +142,23 @@ def read_data(selection: Selection, options: Options) -> Data:
 
     pair_rows = [(b, np.flatnonzero(f)) for b, f in zip(blocks, paired, strict=True) if f.any()]
     groups = pair_groups(pair_rows, options.group) if options.group else None
-    times, time_name, time_is_date = pair_times(pair_rows, options.time)
-    timed = (
-        locate(pair_rows[0][0].tables, time_name, "time") if time_name and time_is_date else None
-    )
+    if groups is None and selection.sharing is not None:
+        # Rows that joined one row are held out together.
+        sharing = np.unique(selection.sharing[pair_rows[0][1]], return_inverse=True)[1]
+        groups = sharing if 1 < sharing.max() + 1 < pairs else None
+    key = selection.join.time if selection.join else None
+    times, time_name, time_is_date = pair_times(pair_rows, options.time, key)
     tables = dict.fromkeys(table for block in blocks for table in block.tables)
     notes = [f"{table.name}: {note}" for table in tables for note in table.notes]
     notes += [str(selection.join), *selection.join.notes] if selection.join else []
     x_side, y_side = _side(x, paired, only_x), _side(y, paired, only_y)
+    y_side = replace(y_side, sides=_limit_sides(y, y_side))
+    for side, how in ((x, "as their limits"), (y, "as intervals")):
+        own = [side.names[at] for at in side.spellings]
+        if limited := [
+            n for n in own if any(t.finding(n).limits for t in side.tables if t and n in t)
+        ]:
+            notes.append(f"read cells such as <0.5 {how} in {some(limited)}")
     check_features(x_side.cells[:pairs], y_side.cells[:pairs], x.labels)
     if wide:
         x_side = replace(
@@ -154,14 +173,33 @@ def read_data(selection: Selection, options: Options) -> Data:
         partial_y_rows,
         notes + x.notes + y.notes,
         times,
-        time_name,
-        time_is_date,
+        _clock(selection, pair_rows[0][0], time_name, dated=time_is_date),
         bounds,
         whole_y=options.method == "neural",
         join=selection.join,
         selection=selection,
-        time_day_first=timed[0].day_first(timed[1]) if timed else None,
     )
+
+
+def _clock(selection: Selection, block: Block, name: str | None, *, dated: bool) -> Clock:
+    clock = Clock(column=name, dated=dated, zone=selection.zone)
+    if not (name and dated):
+        return clock
+    table, spelled = locate(block.tables, name, "time")
+    step = step_of(moments(table, spelled))
+    found = {"day_first": day_first(table, spelled), "x_step": step if step > 0 else None}
+    is_key = selection.join and selection.join.time == name
+    return clock.model_copy(update=found | {"periods": selection.periods if is_key else None})
+
+
+def _limit_sides(y: Gathered, side: Side) -> Integers | None:
+    found = None
+    for at, table in enumerate(y.tables):
+        if table and (own := y.sides(table)) is not None:
+            found = np.zeros(side.cells.shape, np.int8) if found is None else found
+            rows = side.origins[:, 0] == at
+            found[rows] = own[side.origins[rows, 1]]
+    return None if found is None else found * ~np.isnan(side.cells)
 
 
 def _sparse_block(
@@ -249,5 +287,11 @@ def _side(gathered: Gathered, paired: Sequence[Flags], unpaired: Sequence[Flags]
         origins,
         gathered.tables,
         gathered.spellings,
-        times=gathered.times,
+        {
+            at: list(own)
+            for at, name in enumerate(gathered.names)
+            for t in gathered.tables
+            if t and (own := t.codes.get(name))
+        },
+        gathered.times,
     )

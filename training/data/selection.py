@@ -8,12 +8,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from fewpair.model.arrays import Integers
 from fewpair.model.cells.matrices import OBS_NAMES
-from fewpair.model.cells.text import fold, respell
+from fewpair.model.cells.periods import Periods
+from fewpair.model.cells.text import fold, name_key, respell
+from fewpair.model.cells.times import stamp_parts
 from fewpair.model.errors import InputError, nearest
 from fewpair.training.data.join import Join
 from fewpair.training.tables import Table, line_up
+from fewpair.training.tables.derived import with_empty
 
+WIDE = 128  # numbers on a side, beyond which it is seen through its components
+_FEW = 0.02  # the share of a wide x's columns that a table may lack
 _DIGITS = re.compile(r"\d+")
 
 
@@ -40,6 +46,13 @@ class Selection:
     x_names: list[str]
     y_names: list[str]
     join: Join | None = None
+    sharing: Integers | None = None  # [joined row]: a number that rows with one key share
+    periods: Periods | None = None  # those that x was averaged over
+
+    @property
+    def zone(self) -> str | None:
+        """The model's: that of the first table of x."""
+        return next((block.x.zone for block in self.blocks if block.x), None)
 
 
 def match(patterns: Sequence[str], names: Sequence[str], field: str) -> list[str]:
@@ -51,6 +64,8 @@ def match(patterns: Sequence[str], names: Sequence[str], field: str) -> list[str
             found.append(pattern)
         elif hits := _hits(pattern, names):
             found += hits
+        elif (spelled := respell([pattern], names)[0]) in known:
+            found.append(spelled)
         elif "," in pattern:
             found += match([part for part in pattern.split(",") if part.strip()], names, field)
         else:
@@ -79,12 +94,13 @@ def from_tables(
     keys: Sequence[str] = (),
 ) -> Selection:
     """Tables stacked by column name, in which each row's cells say what it is."""
-    names = _stacked_names(tables)
+    names = stacked_names(tables)
     tables = [table.respelled(names) for table in tables]
     x_names = _chosen(x, names, "x", group, time, keys)
     y_names = _chosen(y, names, "y", group, time, keys)
     for name in filter(set(y_names).__contains__, x_names):
         raise InputError(f"column {name!r} is in both x and y", field="x", column=name)
+    tables = [_with_few_absent(table, x_names) for table in tables]
     blocks = [Block(_side(table, x_names), _y_side(table, y_names, x_names)) for table in tables]
     for table, block in zip(tables, blocks, strict=True):
         if not (block.x or block.y):
@@ -104,8 +120,7 @@ def from_sides(
     keys: Sequence[str] = (),
 ) -> Selection:
     """Sides in separate tables. Without patterns, every column is taken as by a glob."""
-    if not keys:
-        line_up(paired_x, paired_y)
+    keys = keys or line_up(paired_x, paired_y)
     if paired_x.rows != paired_y.rows:
         raise InputError(
             f"{paired_x.name} has {paired_x.rows} rows and {paired_y.name} has {paired_y.rows}, "
@@ -131,6 +146,8 @@ def from_sides(
                     f"but rows of {unpaired.name} have size {shapes[1]}",
                     field=f"unpaired_{field}",
                 )
+        if unpaired and field == "x":
+            unpaired = unpaired_x = _with_few_absent(unpaired, names)
         if unpaired:
             require_columns(unpaired, names)
         sides.append(names)
@@ -138,13 +155,13 @@ def from_sides(
     return Selection([block for block in blocks if block.x or block.y], sides[0], sides[1])
 
 
-def _stacked_names(tables: Sequence[Table]) -> list[str]:
+def stacked_names(tables: Sequence[Table]) -> list[str]:
     """Names that differ only by case are one, as first spelled, unless some table has both."""
-    counts = [Counter(map(fold, table.names)) for table in tables]
+    counts = [Counter(map(name_key, table.names)) for table in tables]
     apart = {key for count in counts for key in count if count[key] > 1}
     names: dict[str, str] = {}
     for name in (name for table in tables for name in table.names):
-        names.setdefault(name if fold(name) in apart else fold(name), name)
+        names.setdefault(name if name_key(name) in apart else name_key(name), name)
     return list(names.values())
 
 
@@ -157,9 +174,12 @@ def _chosen(
     on: Sequence[str],
 ) -> list[str]:
     """A glob may catch the group, the time or a key, which is used only when it is named."""
+    parts = [part for key in on for part in stamp_parts(key, names)]
     named = set(map(fold, spelled_out(patterns)))
     keys = {
-        respell([key], names)[0] for key in (group, time, *on) if key and fold(key) not in named
+        respell([key], names)[0]
+        for key in (group, time, *on, *parts)
+        if key and fold(key) not in named
     }
     found = match(patterns, names, field) if patterns else names
     if not (chosen := [name for name in found if name not in keys]):
@@ -177,6 +197,12 @@ def require_columns(table: Table, names: Sequence[str]) -> None:
                 name, [each for each in table.names if each not in wanted] or table.names
             )
             raise InputError(f"{table.name} has no column {name!r}; {hint}", column=name)
+
+
+def _with_few_absent(table: Table, x_names: Sequence[str]) -> Table:
+    absent = [name for name in x_names if name not in table]
+    is_few = len(x_names) > WIDE and len(absent) <= _FEW * len(x_names)
+    return with_empty(table, absent) if is_few else table
 
 
 def _side(table: Table, names: Sequence[str]) -> Table | None:

@@ -34,6 +34,11 @@ def assemble(
         update = {"rank": problem.y.width, "from_x": problem.followed is not None, "trend": trend}
         distribution = distribution.model_copy(update=update)
         entries |= wide.low_rank.entries()
+    # A table's zone may come with its path.
+    used = {
+        "device": choose_device(options.device).type,
+        "zone": [*filter(None, [data.clock.zone])],
+    }
     manifest = Manifest(
         x_columns=x_columns,
         reduction=reduction,
@@ -45,7 +50,8 @@ def assemble(
         unit_length=y.unit_length,
         posterior=posterior,
         distribution=distribution,
-        options=options.model_dump(mode="json") | {"device": choose_device(options.device).type},
+        clock=data.clock,
+        options=options.model_dump(mode="json") | used,
     )
     return Model(Archive(entries, manifest), "cpu")
 

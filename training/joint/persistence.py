@@ -15,13 +15,8 @@ _BY_CHANCE = 0.025
 
 
 def clock_of(data: Data) -> Clock:
-    if data.times is None:
-        return Clock()
-    gaps = np.diff(np.unique(data.times))
-    step = float(np.median(gaps)) if len(gaps) else 1.0
-    return Clock(
-        column=data.time_name, dated=data.time_is_date, day_first=data.time_day_first, step=step
-    )
+    gaps = np.diff(np.unique([] if data.times is None else data.times))
+    return data.clock.model_copy(update={"step": float(np.median(gaps)) if len(gaps) else 1.0})
 
 
 def fit_persistence(steps: Floats, residuals: Floats) -> tuple[list[float], Floats]:

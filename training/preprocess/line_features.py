@@ -7,7 +7,8 @@ import numpy as np
 from fewpair.model.arrays import Floats
 from fewpair.model.cells.matrices import dense
 from fewpair.model.columns import Layout, NumberColumn, Transform
-from fewpair.training.data.limits import WIDE, line_fits
+from fewpair.training.data.limits import line_fits
+from fewpair.training.data.selection import WIDE
 from fewpair.training.preprocess.encoder import encode_all, fit_encoder
 from fewpair.training.preprocess.problem import LineFit, Problem
 from fewpair.training.stats.ridge import Affine

@@ -6,7 +6,8 @@ from scipy.special import ndtri
 
 from fewpair.model.arrays import Floats, Integers
 from fewpair.training.data.rows import Data
-from fewpair.training.preprocess.rough import FALSE_ALARM, numbers_of, rough_features, standardised
+from fewpair.training.preprocess.rough import numbers_of, rough_features, standardised
+from fewpair.training.stats.effects import FALSE_ALARM
 from fewpair.training.stats.ridge import left_out_errors
 
 _MAX_ROWS, _LEAST_ROWS = 2000, 25

@@ -10,9 +10,9 @@ from fewpair.model.arrays import Flags, Floats
 from fewpair.model.errors import InputError
 from fewpair.training.data.limits import MIN_PAIRS, may_be_identifier
 from fewpair.training.data.rows import Data, Side
-from fewpair.training.preprocess.column_outliers import find_outliers
 from fewpair.training.preprocess.outlier_cell import Outliers, WildCell
 from fewpair.training.preprocess.rough import UNLIKELY
+from fewpair.training.stats.column_outliers import find_outliers
 
 _MAX_NAMED = 50
 # Outliers are explained together if their distances from the median are within this factor.
@@ -40,7 +40,10 @@ def without_outliers(data: Data) -> tuple[Data, Outliers]:
 def _search(side: Side) -> _Searched:
     outlying, codes = np.zeros((2, *side.cells.shape), bool)
     for index in set(range(len(side.names))) - {*side.labels, *side.times, *side.scales}:
-        outlying[:, index], codes[:, index] = find_outliers(side.cells[:, index])
+        # A limit, such as >999, is no value of its own.
+        is_limit = False if side.sides is None else side.sides[:, index] != 0
+        values = np.where(is_limit, np.nan, side.cells[:, index])
+        outlying[:, index], codes[:, index] = find_outliers(values)
     return _Searched(side, outlying, codes)
 
 
@@ -48,7 +51,7 @@ def _cleaned(searched: _Searched, other: _Searched, pairs: int) -> tuple[Side, O
     side = searched.side
     if not searched.outlying.any():
         return side, Outliers()
-    cells, count, sentinels = side.cells.copy(), 0, {}
+    cells, count, sentinels = side.cells.copy(), 0, dict(side.sentinels)
     named: list[WildCell] = []
     for index in np.flatnonzero(searched.outlying.any(axis=0)).tolist():
         values, code = side.cells[:, index], searched.codes[:, index]
@@ -63,7 +66,7 @@ def _cleaned(searched: _Searched, other: _Searched, pairs: int) -> tuple[Side, O
         named += [WildCell(place=side.place(row), column=side.names[index]) for row in rows]
         distinct, counts = np.unique(values[dropped], return_counts=True)
         if recurring := distinct[(counts > 1) | np.isin(distinct, values[code])].tolist():
-            sentinels[index] = recurring[:_MAX_NAMED]
+            sentinels[index] = [*sentinels.get(index, []), *recurring][:_MAX_NAMED]
     return replace(side, cells=cells, sentinels=sentinels), Outliers(count, named)
 
 

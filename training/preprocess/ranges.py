@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from fewpair.model.arrays import Floats, Integers, truncated_normal
 from fewpair.model.columns import NumberColumn, Transform
-from fewpair.training.preprocess.transforms import MAX_LEVELS, fit_transform, forward
+from fewpair.training.stats.transforms import MAX_LEVELS, fit_transform, forward
 
 Bounds = tuple[float | None, float | None]
 # An end is real if so many rows would have passed it otherwise, and none has: the rule of three.

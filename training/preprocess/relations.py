@@ -11,7 +11,7 @@ import numpy as np
 
 from fewpair.model.arrays import MAX_MAGNITUDE, Flags, Floats, Integers
 from fewpair.model.columns.relations import PRECISION, Relation
-from fewpair.training.data.limits import WIDE
+from fewpair.training.data.selection import WIDE
 
 _MAX_ROWS = 1000  # for proposing a relation; all rows check it
 _SPARE_ROWS = 5  # beyond a regression's coefficients

@@ -7,8 +7,7 @@ import numpy as np
 from fewpair.model.arrays import Floats
 from fewpair.training.data.rows import Side
 
-# Levels of significance. The first is for adding to the model, and the second for judging rows.
-FALSE_ALARM, UNLIKELY = 0.001, 0.01
+UNLIKELY = 0.01  # the level of significance for judging rows
 _MAX_INDICATORS, _SCALED_ROWS = 300, 5000
 # How far a row's length may be from 1, as a share of the rows' spread. Half precision is within it.
 _LENGTH_TOLERANCE = 0.02

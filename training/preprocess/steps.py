@@ -8,6 +8,7 @@ from fewpair.model.columns import Layout
 from fewpair.model.errors import InputError
 from fewpair.training.data.options import Options
 from fewpair.training.data.rows import MAX_MAGNITUDE, Data, Side
+from fewpair.training.preprocess.detection import within_limits
 from fewpair.training.preprocess.encoder import encode_all, fit_encoder
 from fewpair.training.preprocess.folds import make_folds
 from fewpair.training.preprocess.outlier_cell import Outliers
@@ -44,7 +45,7 @@ def encoded(
     plain_y: bool = False,
 ) -> Problem:
     """The data as it is. With `plain`, columns are only standardised; with `plain_y`, y's."""
-    pairs = data.pairs
+    data, pairs = within_limits(data, rng), data.pairs
     pooled = replace(data, x=_pool(data.x, pairs, rng), y=_pool(data.y, pairs, rng))
     observed, described = pooled.y.cells, describe_y(pooled, plain=plain or plain_y)
     y, shaped = described.outcomes, described.shaped
@@ -61,7 +62,9 @@ def encoded(
     folds = make_folds(pooled, samples_of(pooled), designed, rng)
     labels = indicators_of(observed[:pairs, y.labels_at], y.sizes)
     paired = np.c_[np.where(missing, np.nan, transformed[:pairs])[:, y.has_spare :], labels]
-    x_columns, cells = describe_x(pooled.x, paired, bend=described.bend_x, plain=plain)
+    x_columns, cells = describe_x(
+        pooled.x, paired, bend=described.bend_x, plain=plain, zone=data.clock.zone
+    )
     encoder = fit_encoder(Layout(x_columns), cells, pairs, rng)
     features, unusual = encode_all(encoder, cells)
     return Problem(

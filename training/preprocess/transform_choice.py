@@ -14,8 +14,8 @@ from fewpair.model.columns.transforms import Transforms
 from fewpair.training.data.limits import MIN_PAIRS
 from fewpair.training.data.rows import Data
 from fewpair.training.preprocess.rough import numbers_of, rough_features, standardised
-from fewpair.training.preprocess.transforms import fit_transform, forward, logarithm
 from fewpair.training.stats.ridge import left_out_errors
+from fewpair.training.stats.transforms import fit_transform, forward, logarithm
 
 # Nats a pair that a linear fit must gain, beyond chance. A nonlinear one would make up for less.
 _DECISIVE = 0.15

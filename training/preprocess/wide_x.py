@@ -20,16 +20,12 @@ from fewpair.model.columns.block import (
     empty_shares,
     fractional_rows,
 )
-from fewpair.training.data.limits import MANY, MAX_UNREDUCED, WIDE, line_fits
+from fewpair.training.data.limits import MANY, MAX_UNREDUCED, line_fits
 from fewpair.training.data.rows import Data, Side
-from fewpair.training.preprocess.column_outliers import find_outliers
-from fewpair.training.preprocess.rough import (
-    FALSE_ALARM,
-    numbers_of,
-    rough_features,
-    shared_scale,
-    standardised,
-)
+from fewpair.training.data.selection import WIDE
+from fewpair.training.preprocess.rough import numbers_of, rough_features, shared_scale, standardised
+from fewpair.training.stats.column_outliers import find_outliers
+from fewpair.training.stats.effects import FALSE_ALARM
 from fewpair.training.stats.pca import leading_axes, principal_axes
 from fewpair.training.stats.ridge import left_out_errors
 

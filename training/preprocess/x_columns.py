@@ -1,9 +1,8 @@
 """What a model keeps of each x column. Only a pair can show what a cell means for y."""
 
 import numpy as np
-from scipy.special import fdtrc
 
-from fewpair.model.arrays import Floats, Integers
+from fewpair.model.arrays import Floats
 from fewpair.model.cells import UNSEEN, Spelling
 from fewpair.model.columns import (
     AnyColumn,
@@ -16,19 +15,14 @@ from fewpair.model.columns import (
 from fewpair.training.data.limits import MAX_CATEGORIES, may_be_identifier
 from fewpair.training.data.rows import Side
 from fewpair.training.preprocess.cycles import periods_of
-from fewpair.training.preprocess.rough import (
-    FALSE_ALARM,
-    numbers_of,
-    rough_features,
-    shared_scale,
-    standardised,
-)
-from fewpair.training.preprocess.transforms import fit_transform
+from fewpair.training.preprocess.rough import numbers_of, rough_features, shared_scale, standardised
+from fewpair.training.stats.effects import has_effect
 from fewpair.training.stats.ridge import left_out_errors
+from fewpair.training.stats.transforms import fit_transform
 
 
 def describe_x(
-    side: Side, paired_y: Floats, *, bend: bool, plain: bool
+    side: Side, paired_y: Floats, *, bend: bool, plain: bool, zone: str | None
 ) -> tuple[list[AnyColumn], Floats]:
     """The columns, and the side's cells as they would parse them."""
     pairs, cells = len(paired_y), side.cells.copy()
@@ -42,7 +36,9 @@ def describe_x(
         elif index in side.times:
             others, y = rough_features(side, pairs), standardised(paired_y)
             if periods := periods_of(values[:pairs], others, y):
-                columns.append(TimeColumn(name=name, periods=periods, day_first=side.times[index]))
+                columns.append(
+                    TimeColumn(name=name, periods=periods, day_first=side.times[index], zone=zone)
+                )
             else:
                 columns.append(IgnoredColumn(name=name))
         elif index in side.labels:
@@ -90,7 +86,7 @@ def _category(
     order = np.argsort(-in_pairs, kind="stable")[: min(np.count_nonzero(in_pairs), MAX_CATEGORIES)]
     if np.count_nonzero(counts) < 2 or np.count_nonzero(in_pairs) == len(paired):
         return IgnoredColumn(name=name), values
-    if may_be_identifier(paired) and not _has_effect(paired, errors):
+    if may_be_identifier(paired) and not has_effect(paired, errors):
         return IgnoredColumn(name=name), values
     ranks = np.where(np.arange(len(counts)) < len(labels), UNSEEN, np.nan)
     ranks[order] = np.arange(len(order))
@@ -100,14 +96,3 @@ def _category(
         shares=(counts[order] / counts[order].sum()).tolist(),
     )
     return column, ranks[codes]
-
-
-def _has_effect(codes: Integers, errors: Floats) -> bool:
-    """An F test, for each y column, that the errors differ between the labels."""
-    _, label, counts = np.unique(codes, return_inverse=True, return_counts=True)
-    means = np.array([np.bincount(label, column) / counts for column in errors.T]).T
-    within = ((errors - means[label]) ** 2).sum(axis=0) + 1e-300
-    between = counts @ (means - errors.mean(axis=0)) ** 2
-    freedom = len(counts) - 1, len(codes) - len(counts)
-    p_values = fdtrc(*freedom, between / freedom[0] / (within / freedom[1]))
-    return bool(p_values.min() < FALSE_ALARM / errors.shape[1])

@@ -20,8 +20,8 @@ from fewpair.training.preprocess.rough import (
     standardised,
 )
 from fewpair.training.preprocess.transform_choice import choose_transforms
-from fewpair.training.preprocess.transforms import forward
 from fewpair.training.stats.ridge import left_out_errors
+from fewpair.training.stats.transforms import forward
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import lsq_linear
 
 from fewpair.model.arrays import Flags, Floats, Integers
-from fewpair.training.data.limits import WIDE
+from fewpair.training.data.selection import WIDE
 from fewpair.training.preprocess.line_features import line_inputs, with_line
 from fewpair.training.preprocess.problem import LineFit, Problem
 from fewpair.training.preprocess.wide_y import with_y_reduced

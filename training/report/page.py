@@ -10,7 +10,7 @@ import numpy as np
 
 from fewpair.model.arrays import Floats
 from fewpair.model.inputs.encoding import Given
-from fewpair.training.data.limits import WIDE
+from fewpair.training.data.selection import WIDE
 from fewpair.training.report import plots
 from fewpair.training.report.contents import ColumnReport
 from fewpair.training.report.result import Fit

@@ -1,11 +1,12 @@
 """The report's opening words: how much x tells of y, and for which rows that holds."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
 import numpy as np
 
 from fewpair.model.arrays import Floats
 from fewpair.model.cells.text import quoted
+from fewpair.model.cells.zones import zone_of
 from fewpair.training.data.rows import Data
 from fewpair.training.preprocess.problem import Problem
 from fewpair.training.report.contents import Skill
@@ -57,11 +58,12 @@ def _period(data: Data, problem: Problem) -> str:
         return ""
     if data.times is None:
         period = "the pairs look like a time series: neighbouring rows have similar errors"
-    elif data.time_is_date:
-        ends = (datetime.fromtimestamp(each, UTC) for each in (data.times.min(), data.times.max()))
+    elif data.clock.dated:
+        zone = zone_of(data.clock.zone or "UTC")
+        ends = (datetime.fromtimestamp(each, zone) for each in (data.times.min(), data.times.max()))
         period = " to ".join(dict.fromkeys(f"{each:%Y-%m-%d}" for each in ends))
     else:
-        period = f"{quoted(data.time_name or 'time')} {_span(*_ends(data.times))}"
+        period = f"{quoted(data.clock.column or 'time')} {_span(*_ends(data.times))}"
     return (
         f"These scores are for the pairs' period only ({period}): drift since then can't be "
         "learned from them, and can make later answers worse."

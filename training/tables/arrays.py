@@ -37,10 +37,11 @@ def memory_source(data: Any, name: str) -> Source:
         return matrix_source(matrices, name)
     if (frame := as_frame(data, name)) is not None:
         columns = list(map(frame.cells, range(len(frame.names))))
-        return replace(columns_source(name, frame.names, columns), local=frame.in_local_zones())
+        return replace(columns_source(name, frame.names, columns), has_nulls=True)
     if series := as_column(data):
         label, cells = series
-        return columns_source(name, [label], [cells]) if label else _array_source(cells, name)
+        source = columns_source(name, [label], [cells]) if label else _array_source(cells, name)
+        return replace(source, has_nulls=True)
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {label: data[label] for label in data.dtype.names}
     elif isinstance(data, list | tuple) and data and all(isinstance(row, dict) for row in data):

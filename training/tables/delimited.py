@@ -13,10 +13,11 @@ from pathlib import Path
 from fewpair.model.cells.numerals import value_of
 from fewpair.model.cells.text import EMPTY_MARKERS
 from fewpair.model.errors import InputError, TooLargeError
+from fewpair.training.tables.body import is_value
 from fewpair.training.tables.duck import connection, copy_to, literal
 from fewpair.training.tables.header import is_word
 from fewpair.training.tables.parquet import parquet_source
-from fewpair.training.tables.sheet import Sheet, head_of, is_plain_end
+from fewpair.training.tables.sheet import Sheet, head_of
 from fewpair.training.tables.source import Source
 from fewpair.training.tables.wide import WIDE, wide_source
 
@@ -28,6 +29,7 @@ _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
 _PARTING_COMMA = re.compile(r"\D,|,\D")
+_WORD = re.compile(r"[^\W\d_]{2,}[,.]? ")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _READ = f"""FROM read_csv($path, auto_detect = false, header = false, columns = $columns,
     delim = $delimiter, skip = $skip, quote = '"', escape = '"', compression = 'none',
@@ -46,11 +48,17 @@ def delimited_source(path: Path, name: str, copy: Path) -> Source:
         raise not_a_table(name)
     declared = _SEP_LINE.fullmatch(sample[0]) if sample else None
     delimiter = declared[1] if declared else _delimiter(sample)
+    if _is_prose(sample, delimiter):
+        raise not_a_table(name)
 
     def grid() -> Iterator[list[str]]:
-        return _rows(islice(_lines(path, name, encoding), bool(declared), None), name, delimiter)
+        lines = islice(_lines(path, name, encoding), bool(declared), None)
+        return _rows(lines, name, delimiter, padded=not line_count)
 
-    sheet = Sheet(name, grid)
+    # Among commas, one cell too many is more likely a decimal comma than an unquoted row name.
+    sheet = Sheet(
+        name, grid, row_names=delimiter != "," or sample[-1].startswith('"') if sample else False
+    )
     if not encoding.startswith("utf-8"):
         sheet.notes.append(f"read the text as {encoding}")
     if delimiter != "," and any(delimiter in line for line in sample):
@@ -70,7 +78,7 @@ def delimited_source(path: Path, name: str, copy: Path) -> Source:
         # only if that gives a row for each line. Any other is checked, and handed over rewritten.
         skip, trusted = sheet.start + bool(declared), False
         last = [cell.strip().strip('"') for cell in last_line.split(delimiter)]
-        if line_count and delimiter != " " and sheet.is_regular and is_plain_end(last):
+        if line_count and delimiter != " " and sheet.is_regular and sheet.ends_in_data(last):
             with suppress(InputError):
                 trusted = copied(path, delimiter, skip) == line_count - skip
         if not trusted:
@@ -79,9 +87,28 @@ def delimited_source(path: Path, name: str, copy: Path) -> Source:
             copied(tidy, ",", 1)
             tidy.unlink()
         source = parquet_source(copy, name, sheet.labels)
+    # A spreadsheet needs the mark to know that the text is now UTF-8.
+    opening = "\ufeff" * (encoding != "utf-8") + (declared[0] if declared else "")
+    newline = "\r\n" if sample[0].endswith("\r\n") else "\n"
     return replace(
-        source, first_row=sheet.start + 1, point_may_group=delimiter == ";", notes=sheet.notes
+        source,
+        first_row=sheet.start + 1,
+        point_may_group=delimiter == ";",
+        has_nulls=False,
+        notes=sheet.notes,
+        layout=replace(sheet.layout, delimiter=delimiter, newline=newline, opening=opening),
     )
+
+
+def _is_prose(sample: list[str], delimiter: str) -> bool:
+    """Whether it is mostly different sentences, in no columns and with no numbers beside them."""
+    lines = [line.strip() for line in sample if line.strip()]
+    sentences = {line for line in lines if len(_WORD.findall(line)) >= 5}
+    if 2 * sum(map(len, sentences)) <= sum(map(len, lines)):
+        return False
+    cells = ([cell.strip('" ') for cell in line.split(delimiter)] for line in lines)
+    with_values = sum(any(map(is_value, own)) for own in cells) if delimiter != " " else 0
+    return with_values < 2 and _agreement(lines, delimiter) < 0.8 * len(lines)
 
 
 def _scan(path: Path) -> tuple[str | None, int, str]:
@@ -98,7 +125,7 @@ def _scan(path: Path) -> tuple[str | None, int, str]:
         import chardet
 
         found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data))
-        encoding = found["encoding"]
+        encoding = found["encoding"] and found["encoding"].lower()
     if padded or encoding not in ("utf-8", "utf-8-sig"):
         return encoding, 0, ""
     last = block.removesuffix(b"\n").rpartition(b"\n")[2]
@@ -119,12 +146,15 @@ def _lines(path: Path, name: str, encoding: str) -> Iterator[str]:
             raise InputError(f"{name} mixes text encodings: save it as CSV UTF-8") from error
 
 
-def _rows(lines: Iterator[str], name: str, delimiter: str) -> Iterator[list[str]]:
+def _rows(lines: Iterator[str], name: str, delimiter: str, *, padded: bool) -> Iterator[list[str]]:
+    """If it is `padded`, spaces may stand before a cell's opening quote."""
     lines = map(_unpadded, lines) if delimiter == " " else lines
     done = 0
     try:
         # Strict, or a quote left open would swallow the rows after it.
-        for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
+        for row in csv.reader(
+            lines, delimiter=delimiter, skipinitialspace=padded or delimiter == " ", strict=True
+        ):
             yield row
             done += 1
     except csv.Error as error:
@@ -163,8 +193,11 @@ def _is_spaced(lines: list[str]) -> bool:
     if _agreement(stripped, " ") <= len(lines) / 2:
         return False
     rows = list(csv.reader(stripped, delimiter=" ", skipinitialspace=True))
-    header = next(row for row in rows if len(row) == len(rows[-1]))
-    return all(map(is_word, header)) and not all(map(is_word, rows[-1]))
+    [(width, _)] = Counter(map(len, rows)).most_common(1)
+    # R gives its row names no name.
+    header = next(row for row in rows if len(row) == width or len(row) == width - 1 > 1)
+    last = next(row for row in reversed(rows) if len(row) == width)
+    return all(map(is_word, header)) and not all(map(is_word, last))
 
 
 def _agreement(lines: list[str], delimiter: str) -> int:

@@ -1,65 +1,13 @@
-"""Finding the row of names among the first rows of a sheet."""
+"""Whether a row is one of names, where some or all of them are numbers."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from fewpair.model.cells.numerals import any_number, split_unit, value_of
 from fewpair.model.cells.text import EMPTY_AMONG_NUMBERS
-from fewpair.model.errors import InputError
 
 Row = Sequence[str]
-_TITLE_ROWS = 50
-_NOT_MEASURED = re.compile(r"[<>].*|n[./]?d\.?|b[dq]l|b?lo[dq]|missing|unknown|err(or)?", re.I)
-
-
-def find_header(name: str, rows: Sequence[Row]) -> int:
-    """The position of the header in `rows`, whose cells are stripped and not all blank."""
-    filled = [sum(map(bool, row)) for row in rows]
-    widest = max(filled)
-    # A title fills a cell or two; a header fills most, though not the one over an index.
-    header = next(
-        position
-        for position, row in enumerate(rows)
-        if 2 * filled[position] > widest or (widest == 2 and len(row) == 2 and row[1])
-    )
-    # Over a narrow table, "Exported,2024-05-01" passes that test. The real header then comes
-    # later: wider or after a gap or comment, and all words, with only numbers under one of them.
-    for later in range(header + 1, min(header + _TITLE_ROWS, len(rows))):
-        above = max(filled[header:later])
-        gap, last = not filled[later - 1], rows[later - 1]
-        after_break = gap or (last[0].startswith("#") and filled[later - 1] < above)
-        stands_out = filled[later] > above or (filled[later] == above and after_break)
-        if (
-            stands_out
-            and all(is_word(cell) for cell in rows[later] if cell)
-            and _labels_numbers(rows[later], rows[later + 1 :])
-            # Never give up a header that already has data under it.
-            and not _labels_numbers(rows[header], rows[header + 1 : later])
-        ):
-            header = later
-            break
-    if not _is_header(rows[header], rows[header + 1 :]):
-        raise InputError(
-            f"{name}, row {header + 1} looks like data, not column names: add a row of names "
-            "above it, or if these are the names, put a letter before one of them",
-        )
-    return header
-
-
-def is_units(row: Row, below: Sequence[Row]) -> bool:
-    """Whether the row under a header has only words over the numbers, and nothing like data."""
-    if any(value_of(cell) is not None for cell in row):
-        return False
-    words = {at: cell for at, cell in enumerate(row) if is_word(cell)}
-    if any(other[at : at + 1] == [cell] for at, cell in words.items() for other in below):
-        return False
-    units = [cell for at, cell in words.items() if len(_numbers_under(at, below)) > 1]
-    if any(map(_NOT_MEASURED.fullmatch, units)):
-        return False
-    # One word may be a stray cell of data, unless the rest of its row is empty.
-    return len(units) > 1 or (len(units) == 1 and (len(words) == 1 or units[0][0] in "[("))
 
 
 def is_word(cell: str) -> bool:
@@ -86,7 +34,7 @@ def _repeated(position: int, cell: str, rows: Sequence[Row]) -> bool:
     return bool(unit and rows) and split_unit("".join(rows[0][position : position + 1]))[1] == unit
 
 
-def _is_header(row: Row, below: Sequence[Row]) -> bool:
+def is_header(row: Row, below: Sequence[Row]) -> bool:
     numbered = {at: value for at, cell in enumerate(row) if (value := any_number(cell)) is not None}
     if not numbered or _labels_numbers(row, below):
         return True

@@ -38,7 +38,8 @@ def zip_source(archive: zipfile.ZipFile, name: str) -> Source:
     listed = [each for each in archive.infolist() if _is_image(each.filename)]
     # A document has pictures in it too.
     if not listed or {"[Content_Types].xml", "mimetype"}.intersection(archive.namelist()):
-        raise InputError(f"{name} is a zip archive, but not a workbook or images: unpack it")
+        fix = "unpack it, or save its table as CSV or .xlsx"
+        raise InputError(f"{name} is not a table, but a document or some other zip archive: {fix}")
     folders = sorted({str(PurePosixPath(each.filename).parent) for each in listed})
     if len(folders) > 1:
         raise InputError(
@@ -93,7 +94,9 @@ def _is_image(file: str) -> bool:
 def _listing(name: str, sizes: dict[str, int]) -> list[str]:
     files = sorted(filter(_is_image, sizes), key=stem)
     if not files:
-        raise InputError(f"{name} has no PNG or JPEG files: name the folder that holds them")
+        raise InputError(
+            f"{name} has no PNG, JPEG or Parquet files: name the folder that holds them"
+        )
     if len(files) > MAX_FILES:
         raise TooLargeError(f"{name} has {len(files):,} images, and the limit is {MAX_FILES:,}")
     for before, file in zip([None, *files], files, strict=False):

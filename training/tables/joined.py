@@ -1,14 +1,17 @@
 """Tables side by side, as one table whose rows are the joined ones."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fewpair.model.arrays import Flags, Integers
 from fewpair.model.cells.text import quoted, respell
+from fewpair.model.cells.times import stamp_parts
 from fewpair.model.errors import InputError
 from fewpair.training.tables.arrays import columns_source
+from fewpair.training.tables.dates import day_first
 from fewpair.training.tables.joining import Matching, key_names
 from fewpair.training.tables.source import Source
 from fewpair.training.tables.survey import Finding
@@ -21,32 +24,39 @@ class Joined(Table):
     def __init__(
         self, tables: Sequence[Table], matching: Matching, names: list[str], chosen: Sequence[int]
     ) -> None:
-        """It has the keys, by these `names`, and the other columns of the `chosen` tables."""
-        keys = Table("the keys", columns_source("the keys", names, matching.keys))
-        self._day_first: dict[str, bool | None] = {}
-        for key, name in enumerate(names):
-            alike = [at for at in chosen if matching.own_names[at][key] == name] or chosen
-            orders = {matching.day_first[key][at] for at in alike} - {None}
-            self._day_first[name] = orders.pop() if len(orders) == 1 else None
+        """It has the keys, by these `names`, and the other columns of the `chosen` tables.
+
+        The first of those gives the zone, and the order of days and months.
+        """
+        keys = Table("the keys", columns_source("the keys", names, matching.cells))
         self._parts: list[tuple[Table, Integers]] = [(keys, np.arange(keys.rows))]
         self._owners = dict.fromkeys(keys.names, self._parts[:1])
         for at in chosen:
             table = tables[at].respelled(list(self._owners))
             self._parts.append((table, matching.rows[at]))
-            own = {*keys.names, *respell(matching.own_names[at], table.names)}
-            for name in (name for name in table.names if name not in own):
+            own = respell([key.names[at] for key in matching.keys], table.names)
+            # The tables spell the Date and the Hour of a key as they like: the first counts.
+            parts = {part for key in own for part in stamp_parts(key, table.names)}
+            skipped = {*keys.names, *own, *parts.intersection(self._owners)}
+            for name in (name for name in table.names if name not in skipped):
                 self._owners.setdefault(name, []).append(self._parts[-1])
         name = " and ".join(table.name for table, _ in self._parts[1:])
-        super().__init__(name, Source(list(self._owners), keys.rows, None))
-        self.notes = [f"in {t.name}, {note}" for t, _ in self._parts[1:] for note in t.notes]
+        notes = [f"in {t.name}, {note}" for t, _ in self._parts[1:] for note in t.notes]
+        super().__init__(name, Source(list(self._owners), keys.rows, None, notes=notes))
+        self.time, self.zone = tables[chosen[0]].time, tables[chosen[0]].zone
+        self.codes = {name: own for at in chosen for name, own in tables[at].codes.items()}
+        # A key's cells have their years first by now, but new rows will come as before.
+        for name, key in zip(names, matching.keys, strict=True):
+            self.orders[name] = (
+                day_first(tables[chosen[0]], key.names[chosen[0]]) if key.times else None
+            )
 
     def finding(self, name: str) -> Finding:
         self._position(name)
-        return self._owners[name][0][0].finding(name)
-
-    def day_first(self, name: str) -> bool | None:
-        """A key's cells have their years first by now, but new rows will come as before."""
-        return self._day_first[name] if name in self._day_first else super().day_first(name)
+        found = [table.finding(name) for table, _ in self._owners[name]]
+        return replace(
+            max(found, key=lambda each: each.texts), limits=sum(each.limits for each in found)
+        )
 
     def place(self, row: int) -> str:
         found = [table.place(int(rows[row])) for table, rows in self._parts[1:] if rows[row] >= 0]

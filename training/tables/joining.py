@@ -1,58 +1,43 @@
 """Which rows of some tables share a key, however each table spells it."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fewpair.model.arrays import Floats, Integers
-from fewpair.model.cells import fold, label
-from fewpair.model.cells.text import quoted, respell
-from fewpair.model.cells.times import as_stamps, has_offset, is_zoned, numbers_as_times
+from fewpair.model.cells import label
+from fewpair.model.cells.text import name_key, quoted, respell
+from fewpair.model.cells.times import as_stamps
 from fewpair.model.errors import InputError, nearest
-from fewpair.training.tables.dates import date_columns, seconds
+from fewpair.training.tables.dates import date_columns, day_first, moments
 from fewpair.training.tables.table import Table
 
 _CLOCK = re.compile(r"(\d\d?)[:.](\d\d)(?:[:.](\d\d))|(\d\d?):(\d\d)")
 _ENOUGH = 3
+_RARE = 0.05  # the share of a table's rows that may be left unpaired for a key that both repeat
+
+
+@dataclass(frozen=True)
+class Key:
+    """One key column, in each table."""
+
+    names: list[str]
+    codes: list[Integers]  # equal where the cells mean the same, and −1 for an empty one
+    shown: list[np.ndarray]
+    times: list[Floats] | None  # and then the codes are in their order
 
 
 @dataclass(frozen=True)
 class Matching:
+    keys: list[Key]
     rows: list[Integers]  # for each table, its row at each of the joined rows, or −1
-    keys: list[np.ndarray]  # each key column's cells, in one spelling
-    own_names: list[list[str]]  # what each table calls the keys
-    day_first: list[list[bool | None]]  # for each key, whether each table has its days first
-    matched: int  # joined rows that more than one table has
-    alone: list[int]  # for each table, its rows that have no partner
-    notes: list[str]
-
-
-def matching(tables: Sequence[Table], on: Sequence[str]) -> Matching:
-    """Times put the joined rows in order. Otherwise they come as the tables have them."""
-    names = [key_names(table, on) for table in tables]
-    columns = [_key(tables, own) for own in zip(*names, strict=True)]
-    index: dict[object, int] = {}
-    places = []
-    for at, table in enumerate(tables):
-        keys = list(zip(*(column.cells[at] for column in columns), strict=True))
-        _require_distinct(table, names[at], keys)
-        # A row with an empty key has no partner.
-        own = [(at, row) if None in key else key for row, key in enumerate(keys)]
-        places.append(np.array([index.setdefault(key, len(index)) for key in own], int))
-    order = np.arange(len(index))
-    for column in (each for each in reversed(columns) if each.times is not None):
-        times = _spread(column.times or [], places, np.full(len(index), np.inf))
-        order = order[np.argsort(times[order], kind="stable")]
-    rows = [_spread([np.arange(len(own))], [own], np.full(len(index), -1))[order] for own in places]
-    shared = np.sum([own >= 0 for own in rows], axis=0) > 1
-    alone = [int((~shared & (own >= 0)).sum()) for own in rows]
-    cells = [_spread(column.shown, places, np.full(len(index), None))[order] for column in columns]
-    notes = [note for column in columns for note in column.notes]
-    notes += _near_misses(tables, columns, int(shared.sum()), ", ".join(map(quoted, names[0])))
-    orders = [column.day_first for column in columns]
-    return Matching(rows, cells, names, orders, int(shared.sum()), alone, notes)
+    cells: list[np.ndarray]  # of each key, in one spelling
+    sharing: Integers  # for each joined row, a number that rows with one key share
+    matched: int  # joined rows that have partners
+    alone: list[int]  # for each table, its rows that have none
 
 
 def listed_keys(tables: Sequence[Table], on: Sequence[str]) -> list[str]:
@@ -69,15 +54,6 @@ def listed_keys(tables: Sequence[Table], on: Sequence[str]) -> list[str]:
     return keys
 
 
-def joined_names(tables: Sequence[Table], on: Sequence[str], used: Collection[str]) -> list[str]:
-    """Each key by the name that is `used` for it, or else by the first table's."""
-    spellings = zip(*(key_names(table, on) for table in tables), strict=True)
-    names = [next((name for name in own if fold(name) in used), own[0]) for own in spellings]
-    if not names or len(set(names)) < len(names):
-        raise InputError("on must name each key once", field="on")
-    return names
-
-
 def key_names(table: Table, on: Sequence[str]) -> list[str]:
     """Each key as this table calls it. `a=b` gives two names for one key."""
     found = []
@@ -92,103 +68,135 @@ def key_names(table: Table, on: Sequence[str]) -> list[str]:
     return found
 
 
-@dataclass(frozen=True)
-class _Key:
-    """One key column, in each table."""
-
-    cells: list[list[object]]  # equal where they mean the same
-    shown: list[np.ndarray]
-    times: list[Floats] | None
-    notes: list[str]
-    day_first: list[bool | None]
+def is_time_of_day(table: Table, name: str) -> bool:
+    cells = list(filter(None, table.head([name], 100)[name]))
+    return bool(cells) and all(map(_CLOCK.fullmatch, cells))
 
 
-def _key(tables: Sequence[Table], names: Sequence[str]) -> _Key:
+def key_of(tables: Sequence[Table], names: Sequence[str]) -> Key:
     columns = list(zip(tables, names, strict=True))
+    if any(date_columns(table, [name]) for table, name in columns):
+        times = [each.round(3) for each in _times(columns)]
+        distinct = np.unique(np.concatenate(times))
+        codes = [np.where(np.isnan(own), -1, distinct.searchsorted(own)) for own in times]
+        return Key(list(names), codes, [as_stamps(own, "UTC") for own in times], times)
     texts = [table.column(name, verbatim=True) for table, name in columns]
-    dated = [bool(date_columns(table, [name])) for table, name in columns]
-    if not any(dated):
-        keys = {text: _plain(text) for own in texts for text in set(own.tolist())}
-        return _Key(
-            [list(map(keys.get, own)) for own in texts], texts, None, [], [None] * len(tables)
-        )
-    zoned = [
-        own and any(map(is_zoned, filter(None, each[:100])))
-        for own, each in zip(dated, texts, strict=True)
+    loose = [
+        {each: _loose(each) for each in map(label, set(own.tolist())) if each} for own in texts
     ]
-    bare = [table.name for table, own, zone in zip(tables, dated, zoned, strict=True) if own > zone]
-    notes = []
-    if bare and any(zoned):
-        other = tables[zoned.index(True)].name
-        offsets = (has_offset(text) for own in texts for text in set(own.tolist()) if text)
-        if any(table.was_local(name) for table, name in columns) or any(offsets):
-            fix = "write the zone in both, as in 2024-01-31 14:30+01:00, or in neither"
-            raise InputError(
-                f"on: {other} has time zones, but {bare[0]} has none: {fix}", field="on"
+    # What one table tells apart, such as aa and aA, are different keys.
+    apart = {key for own in loose for key, count in Counter(own.values()).items() if count > 1}
+    numbers: dict[object, int] = {None: -1}
+    codes = []
+    for own, keys in zip(texts, loose, strict=True):
+        meanings = {text: label(text) for text in dict.fromkeys(own.tolist())}
+        found = {
+            text: numbers.setdefault(
+                exact and ((exact,) if keys[exact] in apart else keys[exact]), len(numbers) - 1
             )
-        notes.append(f"{bare[0]} has no time zone, and was taken to be in UTC as {other} is")
-    times = []
-    for (table, name), own in zip(columns, dated, strict=True):
-        values = seconds(table, name)
-        # To the second, since spreadsheets keep times as fractions of a day.
-        times.append(np.round(values, 3) if own else np.rint(numbers_as_times(values)))
-        if not own and np.isnan(times[-1]).sum() > np.isnan(values).sum():
-            problem = f"{table.name} has numbers in {quoted(name)}, where another table has dates"
-            raise InputError(f"on: {problem}: write them as dates", field="on", column=name)
-    cells = [[each if each == each else None for each in own.tolist()] for own in times]
-    orders = [table.day_first(name) for table, name in columns]
-    return _Key(cells, list(map(as_stamps, times)), times, notes, orders)
+            for text, exact in meanings.items()
+        }
+        codes.append(np.array(list(map(found.get, own)), int))
+    return Key(list(names), codes, texts, None)
 
 
-def _plain(text: str | None) -> str | None:
-    """7, 7.0 and 007 are one key, and so are 9:30 and 09.30.00."""
-    if text is None:
-        return None
+def combined(keys: Sequence[Key], tables: Sequence[Table]) -> list[Integers]:
+    """For each table, a number for each row's keys together, or −1 if one is empty."""
+    ends = np.cumsum([table.rows for table in tables])
+    codes, empty = np.zeros(ends[-1], int), np.zeros(ends[-1], bool)
+    for own in (np.concatenate(key.codes) for key in keys):
+        codes = np.unique(codes * (own.max(initial=0) + 2) + own + 1, return_inverse=True)[1]
+        empty |= own < 0
+    return np.split(np.where(empty, -1, codes), ends[:-1])
+
+
+def kinds_of(tables: Sequence[Table]) -> list[list[int]]:
+    """Tables with the same columns, such as the logs of several units, are of one kind."""
+    kinds: dict[frozenset[str], list[int]] = {}
+    for at, table in enumerate(tables):
+        kinds.setdefault(frozenset(map(name_key, table.names)), []).append(at)
+    return list(kinds.values())
+
+
+def matching(tables: Sequence[Table], keys: list[Key], kinds: list[list[int]]) -> Matching:
+    """The rows of one kind are stacked, and many of them may join one row of another.
+
+    Times put the joined rows in order. Otherwise they come as the tables have them.
+    """
+    sizes = [table.rows for table in tables]
+    owners, places = (
+        np.arange(len(tables)).repeat(sizes),
+        np.concatenate(list(map(np.arange, sizes))),
+    )
+    members = [np.isin(owners, kind) for kind in kinds]
+    codes = np.concatenate(combined(keys, tables))
+    unclear = (
+        np.sum(
+            [np.bincount(codes[own] + 1, minlength=codes.max() + 2) > 1 for own in members], axis=0
+        )
+        > 1
+    )
+    unclear = unclear[codes + 1] & (codes >= 0)
+    if any(unclear[own].mean() > _RARE for own in members):
+        first = int(unclear.argmax())
+        other = tables[owners[(codes == codes[first]) & ~next(m for m in members if m[first])][0]]
+        problem = (
+            f"this key is repeated here and in {other.name}, so its partner is not clear: pick "
+            "rows with `where`, or add a column to `on` that tells them apart"
+        )
+        raise tables[owners[first]].fault(
+            int(places[first]), keys[0].names[owners[first]], problem, "on"
+        )
+    # A row with an empty or unclear key has no partner.
+    codes = np.where((codes < 0) | unclear, codes.max() + 1 + np.arange(len(codes)), codes)
+    _, firsts, codes = np.unique(codes, return_index=True, return_inverse=True)
+    times = [np.concatenate(key.times)[firsts] for key in reversed(keys) if key.times]
+    order = np.lexsort([firsts, *times])
+    counts = np.array([np.bincount(codes[own], minlength=len(firsts)) for own in members])
+    sharing = order.repeat(repeats := counts.max(axis=0)[order])
+    turns = np.arange(len(sharing)) - (repeats.cumsum() - repeats).repeat(repeats)
+    rows = [np.zeros(0, int)] * len(tables)
+    for kind, own, count in zip(kinds, members, counts, strict=True):
+        listed = np.r_[np.flatnonzero(own)[codes[own].argsort(kind="stable")], 0]
+        picked = listed[(count.cumsum() - count)[sharing] + np.minimum(turns, count[sharing] - 1)]
+        for at in kind:
+            rows[at] = np.where((count[sharing] > 0) & (owners[picked] == at), places[picked], -1)
+    shared = np.count_nonzero(counts, axis=0) > 1
+    if (matched := int(shared[sharing].sum())) < _ENOUGH:
+        names = " and ".join(tables[kind[0]].name for kind in kinds)
+        on = ", ".join(quoted(key.names[0]) for key in keys)
+        fix = "check that they cover the same period, or name the same things in the same way"
+        raise InputError(f"on: {names} share {matched or 'no'} values of {on}: {fix}", field="on")
+    cells = [np.concatenate(key.shown)[firsts[sharing]] for key in keys]
+    alone = np.bincount(owners[~shared[codes]], minlength=len(tables)).tolist()
+    return Matching(keys, rows, cells, sharing, matched, alone)
+
+
+def _times(columns: list[tuple[Table, str]]) -> list[Floats]:
+    """Dates that could have their day or month first are read so that they meet the others."""
+    found: dict[int, Floats] = {}
+    for at in sorted(range(len(columns)), key=lambda at: day_first(*columns[at]) is None):
+        table, name = columns[at]
+        try:
+            found[at] = moments(table, name)
+        except InputError:
+            if not found or day_first(table, name) is not None:
+                raise
+            days = np.concatenate(list(found.values())) // 86400
+            met = [
+                np.isin(moments(table, name, each) // 86400, days).sum() for each in (False, True)
+            ]
+            if met[0] == met[1]:
+                raise
+            table.orders[name] = bool(met[1] > met[0])
+            found[at] = moments(table, name)
+    return [found[at] for at in range(len(columns))]
+
+
+def _loose(text: str) -> str:
+    """7 and 007 are one key, and so are 1.5 and 1.50, Ab and ab, and 9:30 and 09.30.00."""
     if clock := _CLOCK.fullmatch(text):
         hour, minute, second = [*filter(None, clock.groups()), "00"][:3]
         return f"{int(hour)}:{minute}:{second}"
-    key = fold(label(text) or text)
+    key = name_key(text)
     return key.lstrip("0") or "0" if key.isdigit() else key
-
-
-def _require_distinct(table: Table, names: list[str], keys: list[tuple[object, ...]]) -> None:
-    first: dict[object, int] = {}
-    for row, key in enumerate(keys):
-        if None not in key and first.setdefault(key, row) != row:
-            problem = (
-                f"this key is also at {table.place(first[key])}, so its partner is not clear: drop "
-                "or average the repeats, or add a column to `on` that tells them apart (for a date "
-                "and a time of day, as in Date+Hour)"
-            )
-            raise table.fault(row, names[0], problem, field="on")
-
-
-def _spread(parts: Sequence[np.ndarray], places: list[Integers], into: np.ndarray) -> np.ndarray:
-    """The first table that has a row gives its value."""
-    for values, own in zip(reversed(parts), reversed(places), strict=True):
-        into[own] = values
-    return into
-
-
-def _near_misses(tables: Sequence[Table], keys: list[_Key], matched: int, on: str) -> list[str]:
-    """Refuses a join that pairs next to nothing, and notes one that misses many by a little."""
-    first, last = tables[0].name, tables[-1].name
-    problem, near = None, 0
-    for times in (each.times for each in keys if each.times):
-        few, many = sorted((np.unique(own[own == own]) for own in (times[0], times[-1])), key=len)
-        if len(few) < 2:
-            continue
-        after = many.searchsorted(few).clip(1, len(many) - 1)
-        apart = np.minimum(abs(many[after] - few), abs(many[after - 1] - few))
-        close = apart[(apart > 0) & (apart <= np.median(np.diff(few)) / 2)]
-        if (near := len(close)) > matched:
-            problem = (
-                f"{near:,} stamps of {first} and {last} miss each other, typically by "
-                f"{np.median(close):g} s: average both logs over the same intervals, or round "
-                "their stamps to the minute or the hour"
-            )
-    if matched < _ENOUGH:
-        fix = "check that they cover the same period, or name the same things in the same way"
-        problem = problem or f"{first} and {last} share {matched or 'no'} values of {on}: {fix}"
-        raise InputError(f"on: {problem}", field="on")
-    return [problem] if problem else []

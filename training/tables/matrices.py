@@ -4,6 +4,7 @@ import warnings
 import zipfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -32,7 +33,9 @@ def matrix_source(frame: MatrixFrame, name: str) -> Source:
 
     typed = [frame.width + at for at, each in enumerate(frame.others) if each.dtype.kind in "iuf"]
     numeric = {*range(frame.width), *typed}
-    return Source(frame.names, len(frame), read, numeric, 0, frame.named, matrices=frame)
+    return Source(
+        frame.names, len(frame), read, numeric, 0, frame.named, has_nulls=True, matrices=frame
+    )
 
 
 def npz_source(path: Path, name: str, archive: zipfile.ZipFile) -> Source:
@@ -84,6 +87,7 @@ def h5ad_source(path: Path, name: str) -> Source:
     try:
         with h5py.File(path, "r") as file, warnings.catch_warnings(action="ignore"):
             _require_contained(file, name)
+            _require_anndata(file, name)
             keys = [key for key in ("X", "layers", "obs", "var", "obsm") if key in file]
             data = anndata.AnnData(**{key: anndata.io.read_elem(file[key]) for key in keys})
         for matrix in (data.X, *data.layers.values(), *data.obsm.values()):
@@ -97,6 +101,17 @@ def h5ad_source(path: Path, name: str) -> Source:
     frame = as_matrix_frame(data, name)
     assert frame is not None
     return matrix_source(frame, name)
+
+
+def _require_anndata(file: Any, name: str) -> None:
+    if any("barcodes" in each for each in file.values() if hasattr(each, "keys")):
+        fix = "convert it with scanpy.read_10x_h5(file, gex_only=False).write_h5ad(new_file)"
+        raise InputError(f"{name} is a 10x Genomics matrix: {fix}")
+    if "obs" not in file:
+        raise InputError(f"{name} is an HDF5 file, but not AnnData: save it as .h5ad or Parquet")
+    if not hasattr(file["obs"], "keys"):
+        fix = "convert it with anndata.read_h5ad(file).write_h5ad(new_file)"
+        raise InputError(f"{name} was written before anndata 0.7: {fix}")
 
 
 def _require_contained(file: "object", name: str) -> None:

@@ -8,18 +8,19 @@ import tempfile
 import weakref
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from fewpair.model.cells import Spelling
+from fewpair.model.cells import Missing, Spelling
 from fewpair.model.errors import InputError, TooLargeError
 from fewpair.training.tables.arrays import memory_source, npy_source
 from fewpair.training.tables.delimited import delimited_source, not_a_table
 from fewpair.training.tables.images import folder_source, zip_source
-from fewpair.training.tables.parquet import parquet_source
+from fewpair.training.tables.parquet import parquet_parts, parquet_source, parts_source
 from fewpair.training.tables.records import records_source
 from fewpair.training.tables.source import Source
+from fewpair.training.tables.statistical import format_of, statistical_source
 from fewpair.training.tables.table import Table
 from fewpair.training.tables.workbook import workbook_source
 
@@ -34,6 +35,7 @@ def open_table(
     *,
     name: str | None = None,
     missing: Sequence[str] = (),
+    not_missing: Collection[str] = (),
     sheet: str | None = None,
     expected: Mapping[str, Spelling] | None = None,
     scratch: Path | None = None,
@@ -47,18 +49,23 @@ def open_table(
     with ExitStack() as cleanup:
         try:
             source = _source(path, name, sheet, scratch, cleanup)
-            table = Table(name, source, missing, expected)
+            table = Table(name, source, Missing(missing).but(not_missing), expected)
         except _DAMAGE as error:
             if reason := getattr(error, "strerror", None):
                 raise InputError(f"{name} can't be read ({reason}): check the file") from error
             raise InputError(f"{name} is a damaged file: save or compress it again") from error
-        weakref.finalize(source, cleanup.pop_all().close)
+        if not table.rows:
+            raise InputError(f"{name} has no rows, only names: put the data under them")
+        # Every table that is derived from this one reads through that function.
+        weakref.finalize(source.read, cleanup.pop_all().close)
     return table
 
 
-def table_from(data: object, *, name: str, missing: Sequence[str] = ()) -> Table:
+def table_from(
+    data: object, *, name: str, missing: Sequence[str] = (), not_missing: Collection[str] = ()
+) -> Table:
     """Open a frame, a series, a mapping of name to column, an array or a list of rows."""
-    return Table(name, memory_source(data, name), missing)
+    return Table(name, memory_source(data, name), Missing(missing).but(not_missing))
 
 
 def outline(
@@ -81,7 +88,8 @@ def _source(
         return folder / "cells"
 
     if path.is_dir():
-        return folder_source(path, name)
+        parts = parquet_parts(path)
+        return parts_source(parts, name, new_file()) if parts else folder_source(path, name)
     if path.is_fifo() or path.is_char_device():
         raise InputError(f"{name} is a stream, and a table is read twice: save it to a file")
     if _start(path).startswith(_GZIP):
@@ -110,7 +118,13 @@ def _source(
     if re.match(rb"PAR1[\x00-\x08\x0e-\x1f]", start):
         return parquet_source(path, name)
     if start.startswith((b"\x89PNG", b"\xff\xd8\xff")):
-        raise InputError(f"{name} is a single image: name its folder, or a .zip of the folder")
+        fix = "to use images, name their folder, or a .zip of it"
+        raise InputError(f"{name} is not a table, but a single image: {fix}")
+    if start.startswith(b"%%MatrixMarket"):
+        fix = "convert its folder with scanpy.read_10x_mtx(folder).write_h5ad(new_file)"
+        raise InputError(f"{name} is a Matrix Market file, which has no names: {fix}")
+    if kind := format_of(start):
+        return statistical_source(path, name, kind)
     if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', start):
         return records_source(path, name, new_file())
     if not _DOCUMENT.search(name):

@@ -15,24 +15,26 @@ _SHARED_COLUMNS = 3
 _CLOCK_NAME = re.compile(r"ts|time|time_?stamp|epoch", re.IGNORECASE)
 
 
-def line_up(x: Table, y: Table) -> None:
+def line_up(x: Table, y: Table) -> list[str]:
+    """Gives the column that names a folder's images, if there is one."""
     if x.row_names and y.row_names:
         _require_same_files(x, y)
     elif x.row_names or y.row_names:
-        _follow(*((x, y) if x.row_names else (y, x)))
+        return _follow(*((x, y) if x.row_names else (y, x)))
     elif x is not y and x.named and y.named and x.has_cells and x.rows == y.rows:
         y = y.respelled(x.names)
         theirs = set(y.names)
         shared = [name for name in x.names if name in theirs]
         _require_same_order(x, y, shared)
         _require_same_times(x, y, shared)
+    return []
 
 
 def _cells(table: Table, name: str) -> list[str]:
     return [cell or "" for cell in table.column(name, verbatim=True)]
 
 
-def _follow(folder: Table, table: Table) -> None:
+def _follow(folder: Table, table: Table) -> list[str]:
     """Put the images in the order of the table's column that names them."""
     files = {stem(file): file for file in folder.row_names or ()}
     texts = [name for name in table.names if table.finding(name).texts]
@@ -41,7 +43,8 @@ def _follow(folder: Table, table: Table) -> None:
         cells = [PureWindowsPath(cell).name for cell in _cells(table, name)]
         stems = list(map(stem, cells))
         if sorted(stems) == sorted(files):
-            return folder.arrange([files[each] for each in stems])
+            folder.arrange([files[each] for each in stems])
+            return [name]
         for row, each in enumerate(stems if stems != cells and files.keys() & stems else ()):
             if each not in files:
                 message = f"{table.place(row)}: {folder.name} has no image {quoted(cells[row])}"
@@ -52,6 +55,7 @@ def _follow(folder: Table, table: Table) -> None:
             f"the images in {folder.name} sort differently as numbers and as text: name them in "
             f"a column of {table.name}, or pad their numbers with zeros"
         )
+    return []
 
 
 def _require_same_order(x: Table, y: Table, shared: list[str]) -> None:

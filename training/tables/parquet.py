@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from fewpair.model.cells.text import EMPTY_MARKERS, unmasked
-from fewpair.training.tables.duck import connection, literal
-from fewpair.training.tables.durations import ticks_per_second
-from fewpair.training.tables.source import Block, Source, check_size
+from fewpair.training.tables.duck import connection, copy_to, literal
+from fewpair.training.tables.parquet_types import WritersTypes, is_zoned
+from fewpair.training.tables.source import Block, Source, check_size, layout_of
 
 _DAMAGE = "is a damaged or encrypted Parquet file: write it again"
 _EXACT = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL[(\d,)]+")
@@ -25,8 +25,29 @@ _SPELLING = f"""min(CASE WHEN {{0}} IS NULL THEN {_WHOLE}
 _MIN_ROWS = 2000
 
 
-def parquet_source(path: Path, name: str, names: Sequence[str] | None = None) -> Source:
-    """`names` replace the file's own. Columns with no name are left out."""
+def parquet_parts(folder: Path) -> list[Path]:
+    """The files of a dataset that was written in parts. Names that start with . or _ are not."""
+    found = (each for each in folder.rglob("*.parquet") if each.is_file())
+    own = [p for p in found if all(part[0] not in "._" for part in p.relative_to(folder).parts)]
+    # part.2 comes before part.10.
+    return sorted(own, key=lambda each: re.sub(r"\d+", lambda n: n[0].zfill(20), str(each)))
+
+
+def parts_source(parts: list[Path], name: str, copy: Path) -> Source:
+    """A folder such as site=A gives its files that column."""
+    query = "FROM read_parquet($paths, union_by_name = true, hive_partitioning = true)"
+    with connection(name, "has Parquet parts that are damaged or don't fit together") as database:
+        copy_to(database, query, {"paths": list(map(literal, parts))}, copy)
+    return parquet_source(copy, name, described=parts[0])
+
+
+def parquet_source(
+    path: Path, name: str, names: Sequence[str] | None = None, described: Path | None = None
+) -> Source:
+    """`names` replace the file's own. Columns with no name are left out.
+
+    The metadata of its writer is in the file `described`, which is by default this one.
+    """
     file = {"path": literal(path)}
     with connection(name, _DAMAGE) as database:
 
@@ -40,17 +61,37 @@ def parquet_source(path: Path, name: str, names: Sequence[str] | None = None) ->
         aliases = ", ".join(f"c{at}" for at in range(len(labels)))
         table = f"read_parquet($path, hive_partitioning = false) AS cells({aliases})"
         types = [column[1] for column in ask(f"DESCRIBE FROM {table}")]
-        schemas = ask("SELECT value FROM parquet_kv_metadata($path) WHERE key = 'ARROW:schema'")
+        query = "SELECT key, value FROM parquet_kv_metadata($path)"
+        about = (
+            {}
+            if names
+            else dict(database.execute(query, {"path": literal(described or path)}).fetchall())
+        )
         kept = [at for at, each in enumerate(labels) if each and not _PANDAS_INDEX.fullmatch(each)]
         spellings = {}
         if rows >= _MIN_ROWS and (texts := [at for at in kept if types[at] == "VARCHAR"]):
             query = f"SELECT {', '.join(_SPELLING.format(f'c{at}') for at in texts)} FROM {table}"
             found = database.execute(query, file | {"markers": sorted(EMPTY_MARKERS)}).fetchone()
             spellings = dict(zip(texts, found, strict=True))
-    ticks = ticks_per_second(schemas[0][0]) if schemas else {}
+    written = WritersTypes(about, labels, rows)
+    ticks = written.ticks
     bare = {at for at, spelling in spellings.items() if spelling in (_POINT, _WHOLE)}
-    as_number = [_number(f"c{at}", types[at], ticks.get(at), at in bare) for at in kept]
-    as_text = [_text(f"c{at}", types[at], ticks.get(at)) for at in kept]
+    # An unnamed index comes last, where only the layout reads it.
+    order = kept + ([] if names else sorted(set(range(len(labels))) - set(kept)))
+    finish = [written.converter(at, types[at]) for at in order]
+    as_number = [_number(f"c{at}", types[at], ticks.get(at), at in bare) for at in order]
+    as_text = [
+        _text(f"c{at}", types[at], ticks.get(at), raw=bool(own))
+        for at, own in zip(order, finish, strict=True)
+    ]
+    as_number = [None if own else each for each, own in zip(as_number, finish, strict=True)]
+    headers = [labels[at] for at in kept]
+    if index := written.range_index:
+        # pandas stores only its start and its step.
+        label, start, step = index
+        count = f"({start} + {step} * file_row_number)"
+        headers, finish = [label, *headers], [None, *finish]
+        as_number, as_text = [f"{count}::DOUBLE", *as_number], [f"{count}::VARCHAR", *as_text]
 
     def read(positions: Sequence[int], text: Collection[int], rows: slice) -> Block:
         chosen = [as_text[at] if at in text else as_number[at] or as_text[at] for at in positions]
@@ -58,16 +99,20 @@ def parquet_source(path: Path, name: str, names: Sequence[str] | None = None) ->
         query = f"SELECT {select} FROM {table} WHERE file_row_number BETWEEN $first AND $last"
         with connection(name, _DAMAGE) as database:
             span = {"first": rows.start, "last": rows.stop - 1}
-            return list(map(unmasked, database.execute(query, file | span).fetchnumpy().values()))
+            found = database.execute(query, file | span).fetchnumpy().values()
+        own = zip(map(finish.__getitem__, positions), found, strict=True)
+        return [(convert or unmasked)(cells) for convert, cells in own]
 
-    indexed = names is None and len(kept) < len(labels)
+    named, unnamed = range(len(headers)), range(len(headers), len(as_text))
     return Source(
-        [labels[at] for at in kept],
+        headers,
         rows,
         read,
-        numeric={at for at, expression in enumerate(as_number) if expression},
+        numeric={at for at in named if as_number[at]},
         shows_point=_POINT in spellings.values(),
-        notes=["left out the unnamed row index"] if indexed else [],
+        has_nulls=True,
+        layout=layout_of([""] * len(unnamed) + headers, [*unnamed, *named], rows, read),
+        notes=["left out the unnamed row index"] if unnamed else [],
     )
 
 
@@ -91,12 +136,11 @@ def _number(column: str, kind: str, ticks: int | None, bare: bool) -> str | None
     return f"try_cast({column} AS DOUBLE)" if bare or _EXACT.fullmatch(kind) else None
 
 
-def _text(column: str, kind: str, ticks: int | None) -> str:
-    """Floats stay floats, and times are written as `spell` writes them."""
+def _text(column: str, kind: str, ticks: int | None, *, raw: bool) -> str:
+    """Floats stay floats. What is `raw` is converted once it has been read."""
     if kind.startswith("TIMESTAMP"):
-        zoned = "ZONE" in kind or "TZ" in kind
-        moment = f"make_timestamp(epoch_us({column}::{'TIMESTAMPTZ' if zoned else 'TIMESTAMP'}))"
-        stamp = f"replace(strftime({moment}, '%Y-%m-%d %H:%M:%S.%f'), '.000000', '')"
-        return f"{stamp} || '+00:00'" if zoned else f"replace({stamp}, ' 00:00:00', '')"
+        return f"epoch_us({column}::{'TIMESTAMPTZ' if is_zoned(kind) else 'TIMESTAMP'})"
+    if raw:
+        return column
     exact = _EXACT.fullmatch(kind) and not ticks
     return (None if exact else _number(column, kind, ticks, bare=False)) or f"{column}::VARCHAR"

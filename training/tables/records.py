@@ -31,4 +31,4 @@ def records_source(path: Path, name: str, copy: Path) -> Source:
         query = f"SELECT {select} FROM ({cells})"
         copy_to(database, query, file | {"pointers": pointers}, copy)
     source = parquet_source(copy, name, [key.strip() for key in keys])
-    return replace(source, shows_point=source.shows_point or any(fractions))
+    return replace(source, has_nulls=False, shows_point=source.shows_point or any(fractions))

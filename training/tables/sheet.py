@@ -8,13 +8,21 @@ from typing import Any, TypeVar
 
 from fewpair.model.cells.text import quoted, spell
 from fewpair.model.errors import InputError
-from fewpair.training.tables.header import find_header, is_units, is_word
-from fewpair.training.tables.source import check_size
+from fewpair.training.tables.body import (
+    describes_columns,
+    extent,
+    find_body,
+    find_header,
+    is_value,
+    lacks_first_name,
+)
+from fewpair.training.tables.header import is_word
+from fewpair.training.tables.source import Layout, check_size
 
 Row = TypeVar("Row", bound=Sized)
-_HEAD_ROWS = 200
+_HEAD_ROWS = 400
 _HEAD_CELLS = 200_000
-_FOOT_ROWS = 12
+_FOOT_ROWS = 200
 _INDEX_NAMES = ("", "Unnamed: 0")
 _TOTAL = re.compile(
     r"((grand |sub|overall )?tota(l[es]?|al)|overall|sum|summe|somme|suma|gesamt|average|avg\.?"
@@ -30,40 +38,52 @@ _STATISTIC = re.compile(
 
 
 class Sheet:
-    """`grid` reads the rows from the top."""
+    """`grid` reads the rows from the top. With `row_names`, the header may lack its first cell."""
 
-    def __init__(self, name: str, grid: Callable[[], Iterator[list[Any]]]) -> None:
+    def __init__(
+        self, name: str, grid: Callable[[], Iterator[list[Any]]], *, row_names: bool = False
+    ) -> None:
         self._name, self._grid = name, grid
         self.notes: list[str] = []
         head = [list(map(spell, row)) for row in head_of(grid(), _HEAD_CELLS)]
         check_size(name, max(map(len, head), default=0))
         if not any(map(any, head)):
             raise InputError(f"{name} is empty: it needs a row of column names, then the data")
-        header = find_header(name, head)
+        self._body = body = find_body(head)
+        if row_names and lacks_first_name(head, body):
+            header = body.places[0] - 1
+            head[header].insert(0, "")
+        else:
+            header = find_header(name, head, body)
         if titles := sum(map(any, head[:header])):
             self.notes.append(f"took row {header + 1} as the header, and skipped {titles} above it")
-        # The first row of data, counted from 0.
-        self.start = header + 1
-        if head[self.start :] and is_units(head[self.start], head[self.start + 1 :]):
+        # Rows are counted from 0.
+        self._header, self.start = header, header + 1
+        while self.start < len(head) and describes_columns(
+            head[self.start], head[self.start + 1 :], body
+        ):
             self.start += 1
-            self.notes.append(f"left out row {self.start}, as a row of units")
-        self._body = head[self.start :]
+            self.notes.append(f"left out row {self.start}, as a row of units or descriptions")
+        self._head = head[self.start :]
 
         labels = [" ".join(label.split()) if "\n" in label else label for label in head[header]]
         margin = next(
             at for at in range(len(labels)) if any(any(r[at : at + 1]) for r in head[header:])
         )
-        index = margin if labels[margin] in _INDEX_NAMES and self._body else None
+        index = margin if labels[margin] in _INDEX_NAMES and self._head else None
         if index is not None:
             labels[index] = ""
             self.notes.append("left out the unnamed first column, as a row index")
-        width = max((at + 1 for at, label in enumerate(labels) if label), default=0)
-        if not width:
+        if not (width := extent(labels)):
             raise InputError(f"{name} has no named columns: give it a row of names, then the data")
         # Empty for a column that is left out.
         self.labels = labels[:width]
         self._unnamed = [at for at in range(width) if not labels[at] and at != index]
         self.is_regular = not self._unnamed and len(labels) == width
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self._grid, self.labels, self._header, self.start, has_blank_rows=True)
 
     def rows(self) -> Iterator[list[Any]]:
         """Each as wide as the labels. An empty one is kept, so that two files stay aligned."""
@@ -107,11 +127,17 @@ class Sheet:
         end = len(foot)
         for at in range(len(foot) - 1, 0, -1):
             number, row = foot[at]
-            if len(self.labels) < 2 or not _is_note(row):
+            if self._is_data(row):
                 break
-            # Straight under the data, a lone word may be a row with one cell filled.
-            is_rule = not any(map(str.isalnum, row[0]))
-            if number > foot[at - 1][0] + 1 or is_rule or _TOTAL.fullmatch(firsts[at - 1]):
+            # Straight under the data, a lone word may be a row with only its ID filled.
+            follows_gap = number > foot[at - 1][0] + 1 or _TOTAL.fullmatch(firsts[at - 1])
+            is_lone = not any(row[1:]) and (len(row) < len(self.labels) or 0 in self._body.numeric)
+            is_rule = not any(map(str.isalnum, "".join(row)))
+            if (
+                (follows_gap or is_lone or is_rule)
+                and is_word(firsts[at])
+                and not is_value(firsts[at])
+            ):
                 end = at
         start = end
         while start > 2 and self._is_summary(firsts[start - 1]):
@@ -122,25 +148,33 @@ class Sheet:
         starts = {first[:3].lower() for first in firsts[start:end]}
         if starts >= {"min", "max"} or any(map(_TOTAL.fullmatch, firsts[start:end])):
             end = start
-        for at in range(end, len(foot)):
-            self.notes.append(f"left out row {foot[at][0]}, {quoted(firsts[at])}, as not data")
+        if end < len(foot):
+            rows = (
+                f"rows {foot[end][0]} to {foot[-1][0]}"
+                if foot[end + 1 :]
+                else f"row {foot[end][0]}"
+            )
+            self.notes.append(f"left out {rows}, from {quoted(firsts[end])} on, as not data")
         return end
+
+    def ends_in_data(self, row: list[str]) -> bool:
+        """Whether a file that ends in this row has nothing under its table."""
+        first = next(filter(None, row), "")
+        summary = _TOTAL.fullmatch(first) or _STATISTIC.fullmatch(first)
+        return bool(first) and not summary and self._is_data(row)
+
+    def _is_data(self, row: list[str]) -> bool:
+        """Whether it is like the rows of the body."""
+        if len(self.labels) < 2:
+            return True
+        fits = extent(row) <= len(self.labels) <= len(row)
+        is_lone = is_word(row[0]) and not is_value(row[0]) and not any(row[1:])
+        return fits and not is_lone and (bool(self._body.values(row)) or not self._body.words(row))
 
     def _is_summary(self, label: str) -> bool:
         # Where the word comes up in other rows too, it is a category.
         named = _TOTAL.fullmatch(label) or _STATISTIC.fullmatch(label)
-        return bool(named) and sum(label in row for row in self._body) <= 1
-
-
-def is_plain_end(row: list[str]) -> bool:
-    """Whether a file that ends in this row has nothing under its data."""
-    first = next(filter(None, row), "")
-    summary = _TOTAL.fullmatch(first) or _STATISTIC.fullmatch(first)
-    return bool(first) and not summary and not _is_note(row)
-
-
-def _is_note(row: list[str]) -> bool:
-    return is_word(row[0]) and not any(row[1:])
+        return bool(named) and sum(label in row for row in self._head) <= 1
 
 
 def head_of(rows: Iterator[Row], size: int) -> list[Row]:

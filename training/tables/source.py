@@ -1,11 +1,13 @@
 """What every format hands to a table, and the limits that they share."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from fewpair.model.arrays import Integers
+from fewpair.model.cells.text import listed
 from fewpair.model.errors import TooLargeError
 
 MAX_COLUMNS, MAX_MATRIX_COLUMNS = 60_000, 300_000
@@ -16,6 +18,20 @@ BLOCK_CELLS = 4_000_000
 Block = Sequence[np.ndarray] | np.ndarray
 # Takes the columns' positions, those of them that are wanted as text, and the rows.
 Read = Callable[[Sequence[int], Collection[int], slice], Block]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Everything that a file holds round its table too, so that it can be written back whole."""
+
+    grid: Callable[[], Iterator[list[Any]]]  # reads every row from the top
+    labels: list[str]  # a name for each cell of a row, and none for a column that is left out
+    header: int = 0
+    start: int = 1  # the table's first row
+    has_blank_rows: bool = False  # whether a row with nothing in it is only a gap
+    delimiter: str = ","
+    newline: str = "\r\n"
+    opening: str = ""  # a byte order mark, or a line that declares the delimiter
 
 
 @dataclass(frozen=True)
@@ -36,8 +52,9 @@ class Source:
     point_may_group: bool = False
     # Whether some numeric column was text that can only have a decimal point.
     shows_point: bool = False
-    # Columns of typed times that were in another zone than UTC.
-    local: Collection[int] = ()
+    has_nulls: bool = False  # whether the format marks empty cells itself, so that NA is a label
+    layout: Layout | None = None
+    origins: Integers | None = None  # each row's place in the user's table, if that has others
     notes: list[str] = field(default_factory=list)
     matrices: Any = None  # the `MatrixFrame` that it reads from, if any
 
@@ -45,6 +62,18 @@ class Source:
 def block_rows(width: int) -> int:
     """Few enough rows to keep memory flat, and enough to repay the work done per column."""
     return max(1, BLOCK_CELLS // max(width, 1))
+
+
+def layout_of(headers: list[str], positions: Sequence[int], rows: int, read: Read) -> Layout:
+    """For a format that has only its columns."""
+
+    def grid() -> Iterator[list[Any]]:
+        yield list(headers)
+        for start in range(0, rows, step := block_rows(4 * len(positions))):
+            block = read(positions, set(positions), slice(start, min(start + step, rows)))
+            yield from map(list, zip(*map(listed, block), strict=True))
+
+    return Layout(grid, headers)
 
 
 def check_size(name: str, width: int, rows: int = 1, max_columns: int = MAX_COLUMNS) -> None:

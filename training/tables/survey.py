@@ -2,14 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 from fewpair.model.cells import Cells, Missing, Spelling
 from fewpair.model.cells.numbers import is_typed_number
-from fewpair.model.cells.numerals import CURRENCY, PERCENT, Mark, number, split_unit
+from fewpair.model.cells.numerals import (
+    CURRENCY,
+    NOT_DETECTED,
+    PERCENT,
+    Mark,
+    number,
+    split_limit,
+    split_unit,
+)
 from fewpair.model.cells.text import (
     EMPTY_AMONG_NUMBERS,
     EMPTY_MARKERS,
@@ -21,7 +29,8 @@ from fewpair.model.cells.text import (
 
 CORRECT_OR_MARK = "correct it, or name it as a missing value"
 # Cells that differ only in these digits are spelled alike, so one stands for them all.
-_SHAPE = str.maketrans("23456789", "11111111")
+SHAPE = str.maketrans("23456789", "11111111")
+_CHOICES = re.compile(r"\d\d?(, ?\d\d?)*")
 _POWER = re.compile(r"[^\W\d]1\s*$")
 
 
@@ -30,6 +39,7 @@ class Form(NamedTuple):
 
     reading: str
     unit: str = ""
+    is_limit: bool = False  # as in <0.5
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,7 @@ class Finding:
     # The row and the reason, if the column can't be used as numbers.
     fault: tuple[int, str] | None = None
     notes: Sequence[str] = ()
+    limits: int = 0  # how many of its numbers are such as <0.5
 
 
 class Tally:
@@ -48,6 +59,7 @@ class Tally:
     def __init__(self) -> None:
         self._counts: Counter[Form] = Counter()
         self._first: dict[Form, tuple[int, str]] = {}
+        self._only_lists, self._has_list = True, False
 
     def add(self, cells: Cells, start: int, missing: Missing) -> None:
         texts = keys = listed(cells)
@@ -62,8 +74,20 @@ class Tally:
             if not (form := _form(shape)):
                 continue
             self._counts[form] += count
+            if self._only_lists and form.reading != "gap":
+                self._only_lists = bool(_CHOICES.fullmatch(shape.strip()))
+                self._has_list |= "," in shape
             if form not in self._first:
                 self._first[form] = (start + row, spell(texts[row]))
+
+    @property
+    def may_list_choices(self) -> bool:
+        """Whether its cells are all such as 2 and 1,3."""
+        return self._only_lists and self._has_list
+
+    def as_text(self) -> Finding:
+        row, text = self._example(self._counts)
+        return Finding(0, self._counts.total(), Spelling(), (row, unusable(text, "a number")))
 
     def proven_mark(self) -> Mark | None:
         """The mark that the column's own cells show, if it is one of numbers."""
@@ -99,7 +123,14 @@ class Tally:
         notes += ["read decimal commas"] * (mark == ",")
         notes += [f"read numbers with {quoted(unit)}"] * bool(unit)
         notes += ["read words such as None or ? as empty"] * bool(gaps)
-        return Finding(numbers, 0, Spelling(decimal=mark, unit=unit), fault, notes)
+        limits, spelling = (
+            self._count(f for f in self._counts if f.is_limit),
+            Spelling(decimal=mark, unit=unit),
+        )
+        if limits == numbers:
+            # <=50K and >50K are labels, unless a model knows the column as one of numbers.
+            return Finding(0, numbers, spelling, fault, limits=limits)
+        return Finding(numbers, 0, spelling, fault, notes, limits)
 
     def _mark(self) -> Mark | None:
         point, comma = (self._count(f for f in self._counts if f.reading == m) for m in ".,")
@@ -108,7 +139,8 @@ class Tally:
     def _unit(self) -> str:
         units: Counter[str] = Counter()
         for form, count in self._counts.items():
-            units[form.unit] += count * (form.reading not in ("text", "gap"))
+            is_number = form.reading not in ("text", "gap")
+            units[form.unit] += count * (is_number and bool(form.unit or not form.is_limit))
         bare = units.pop("", 0)
         unit = max(units, key=units.__getitem__, default="")
         # Beside bare numbers, the a of 3a is no unit.
@@ -140,7 +172,7 @@ def _shapes(texts: Sequence[str | None], missing: Missing) -> list[str]:
     markers = missing.texts
     filled = [text if text and not (markers and text.strip() in markers) else "" for text in texts]
     # Joined, they are translated several times as fast.
-    shapes = "\0".join(filled).translate(_SHAPE).split("\0")
+    shapes = "\0".join(filled).translate(SHAPE).split("\0")
     # A digit after a letter may be part of a unit, and m2 is not m3.
     lossy = len(shapes) != len(filled) or any(map(_POWER.search, set(shapes)))
     return filled if lossy else shapes
@@ -153,12 +185,31 @@ def _form(cell: str) -> Form | None:
         return None
     if text in EMPTY_AMONG_NUMBERS:
         return Form("gap")
+    side, text = split_limit(text)
     digits, unit = split_unit(text)
     point, comma = number(digits, "."), number(digits, ",")
     if point is None:
-        return Form("text") if comma is None else Form(",", unit)
-    return Form("." if comma is None else "any" if point == comma else "doubt", unit)
+        return Form("text") if comma is None else Form(",", unit, bool(side))
+    return Form("." if comma is None else "any" if point == comma else "doubt", unit, bool(side))
+
+
+def lists_choices(labels: Collection[str], *, beside_points: bool) -> bool:
+    """Whether cells such as 1,3 are the boxes that someone ticked, and not decimals."""
+    if not all(map(_CHOICES.fullmatch, labels)):
+        return False
+    lists = [[each.strip() for each in label.split(",")] for label in labels]
+    if any(len(each) > 2 for each in lists):
+        return True
+    seconds = {each[1] for each in lists if each[1:]}
+    # No box is ticked twice or padded with a zero, and some box comes both first and second.
+    if any(len(set(each)) < len(each) or each[-1] != str(int(each[-1])) for each in lists):
+        return False
+    in_order = len(seconds) > 1 and all(int(each[0]) <= int(each[-1]) for each in lists)
+    return (beside_points or in_order) and not seconds.isdisjoint(each[0] for each in lists)
 
 
 def unusable(text: str, wanted: str) -> str:
+    if NOT_DETECTED.fullmatch(text):
+        # Taken as missing, the lowest values would be filled in with usual ones.
+        return f"{quoted(text)} is not {wanted}: write the limit that it is below, as in <0.5"
     return f"{quoted(text)} is not {wanted}: {CORRECT_OR_MARK}"

@@ -9,16 +9,18 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from fewpair.model.arrays import Flags
+from fewpair.model.arrays import Flags, Floats, Integers
 from fewpair.model.cells import CellError, Missing, Spelling, parse_labels, parse_numbers
 from fewpair.model.cells.matrices import cleared
-from fewpair.model.cells.text import listed, quoted, respell, spell
-from fewpair.model.cells.times import day_comes_first, put_together, stamp_parts
+from fewpair.model.cells.numbers import limit_sides
+from fewpair.model.cells.numerals import Mark
+from fewpair.model.cells.text import EMPTY_AMONG_NUMBERS, listed, quoted, respell, some, spell
 from fewpair.model.errors import InputError, nearest
-from fewpair.training.tables.source import Block, Source, block_rows
-from fewpair.training.tables.survey import Finding, Tally, unusable
+from fewpair.training.tables.source import Block, Layout, Source, block_rows, layout_of
+from fewpair.training.tables.survey import CORRECT_OR_MARK, Finding, Tally, lists_choices, unusable
 
 _TYPED = Finding(numbers=0, texts=0, spelling=Spelling())
+_LISTED_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,16 @@ class Table:
     `expected` is how a model's training data spelled its numbers. It settles what the table can't.
     """
 
+    zone: str | None = None  # of its stamps that have none
+    time: str | None = None  # a column that the user named as one of times
+    codes: Mapping[str, Sequence[float]] = {}  # by column: values that were found to mean empty
+    keys: Sequence[str] = ()  # the columns that say which row is which, if the rows are new ones
+
     def __init__(
         self,
         name: str,
         source: Source,
-        missing: Sequence[str] = (),
+        missing: Missing | None = None,
         expected: Mapping[str, Spelling] | None = None,
     ) -> None:
         if not source.names:
@@ -51,29 +58,62 @@ class Table:
         if count > 1:
             message = f"{name} has two columns called {quoted(column)}: rename one"
             raise InputError(message, column=column)
-        self.name, self.names, self.rows = name, source.names, source.rows
-        self.headers = source.names  # as the table spells them, also once it is respelled
+        self.name, self._expected = name, expected or {}
+        self.missing = (missing or Missing()).but() if source.has_nulls else missing or Missing()
         self.named, self.image_shape, self.sheet = source.named, source.image_shape, source.sheet
+        self.has_cells = source.read is not None
+        self._own = source  # as the user gave it
+        self._findings: dict[int, Finding] = {}
+        self.orders: dict[str, bool | None] = {}  # by column: whether its days come first
+        self._read_from(source, range(len(source.names)))
+
+    def _read_from(self, source: Source, surveyed: Iterable[int]) -> None:
+        self.source, self.names, self.rows = source, source.names, source.rows
         # The file that each row came from, for a folder of images.
         self.row_names = source.row_names
-        self.has_cells = source.read is not None
-        self._source, self.missing = source, Missing(missing)
         self._positions = {column: at for at, column in enumerate(self.names)}
-        self._findings = (
-            self._survey(expected or {}, range(len(self.names))) if self.has_cells else {}
-        )
+        self.parsed_times: dict[tuple[str, bool | None, str | None], Floats] = {}
+        vars(self).pop("columns", None)
+        surveyed = set(surveyed)
+        self._findings = {at: each for at, each in self._findings.items() if at not in surveyed}
+        if self.has_cells and surveyed:
+            self._findings |= self._survey(sorted(surveyed))
+
+    def derived(self, source: Source, surveyed: Iterable[int] = ()) -> Self:
+        """With other cells or names. Only the `surveyed` columns are looked at again."""
+        table = copy.copy(self)
+        table.orders = dict(self.orders)
+        table._read_from(source, surveyed)
+        return table
+
+    @property
+    def notes(self) -> list[str]:
         decided = defaultdict(list)
         for at, finding in self._findings.items():
             for note in finding.notes:
                 decided[note].append(self.names[at])
-        self.notes = source.notes + [f"{note} in {some(names)}" for note, names in decided.items()]
+        return self.source.notes + [f"{note} in {some(names)}" for note, names in decided.items()]
+
+    @property
+    def layout(self) -> Layout:
+        """Of the user's table, before any change."""
+        own = self._own
+        assert own.read
+        return own.layout or layout_of(own.names, range(len(own.names)), own.rows, own.read)
+
+    @property
+    def decimal_mark(self) -> Mark | None:
+        """The one that its numbers show, if they agree."""
+        marks = {each.spelling.decimal for each in self._findings.values()} - {None}
+        marks |= {"."} if self.source.shows_point else set()
+        return marks.pop() if len(marks) == 1 else None
 
     @cached_property
     def columns(self) -> list[ColumnInfo]:
         """Counting takes a pass over the numbers."""
         findings = list(map(self.finding, self.names))
         counts = np.array([finding.numbers for finding in findings])
-        usable = [at for at, finding in enumerate(findings) if not finding.fault]
+        usable = [at for at, finding in enumerate(findings) if not (finding.fault or finding.texts)]
         counts[usable] = 0
         if self.matrices is not None:
             # Counting them would make sparse cells dense.
@@ -100,7 +140,7 @@ class Table:
     @property
     def matrices(self) -> Any:
         """The table as a frame of matrices, if it is one."""
-        return self._source.matrices
+        return self.source.matrices
 
     def in_matrices(self, name: str) -> bool:
         return self.matrices is not None and self._position(name) < self.matrices.width
@@ -119,67 +159,27 @@ class Table:
         return self.in_matrices(name) and not self.missing.marks_zero
 
     def respelled(self, known: Sequence[str]) -> Self:
-        """The table under the `known` spelling of those names that differ only by case."""
+        """The table under the `known` spelling of those names that differ only by case or zeros."""
         if (names := respell(self.names, known)) == self.names:
             return self
-        table = copy.copy(self)
-        vars(table).pop("columns", None)
-        table.names, table._positions = names, {name: at for at, name in enumerate(names)}
         changed = [(old, new) for old, new in zip(self.names, names, strict=True) if old != new]
-        table.notes = self.notes + [f"took {quoted(a)} for {quoted(b)}" for a, b in changed[:5]]
-        return table
+        notes = [f"took {quoted(old)} for {quoted(new)}" for old, new in changed[:5]]
+        return self.derived(replace(self.source, names=names, notes=self.source.notes + notes))
 
     def marking(self, missing: Sequence[str]) -> "Table":
         """The same cells, with these markers for empty."""
-        return Table(self.name, self._source, missing)
+        return Table(self.name, self.source, Missing(missing))
 
-    def stamped(self, wanted: Iterable[str]) -> Self:
-        """With a column for each `wanted` name such as Date+Hour, that puts those two together."""
-        table = self
-        for name in wanted:
-            if name not in table and (parts := stamp_parts(name, self.names)):
-                table = table._with_stamps(name, list(map(self._position, parts)))
-        return table
-
-    def _with_stamps(self, name: str, parts: list[int]) -> Self:
-        source, own = self._source, len(self.names)
-
-        def read(positions: Sequence[int], text: Collection[int], rows: slice) -> Block:
-            assert source.read
-            if own not in positions:
-                return source.read(positions, text, rows)
-            rest = [at for at in positions if at != own]
-            text = [at for at in text if at != own]
-            cells = dict(zip(rest, source.read(rest, text, rows) if rest else (), strict=True))
-            dates, clocks = source.read(parts, parts, rows)
-            cells[own] = put_together(dates, clocks, self.missing)
-            return [cells[at] for at in positions]
-
-        table = copy.copy(self)
-        vars(table).pop("columns", None)
-        table._source = replace(source, names=[*source.names, name], read=source.read and read)
-        table.names, table.headers = [*self.names, name], [*self.headers, name]
-        table._positions = self._positions | {name: own}
-        table._findings = self._findings | (table._survey({}, [own]) if self.has_cells else {})
-        return table
-
-    def was_local(self, name: str) -> bool:
-        """Whether its times were converted to UTC from another zone."""
-        return self._position(name) in self._source.local
-
-    def day_first(self, name: str) -> bool | None:
-        """Whether the column's days come before its months. None unless some date shows it."""
-        for [cells] in self.chunks([name], text=[name]):
-            if (found := day_comes_first(filter(None, dict.fromkeys(cells)))) is not None:
-                return found
-        return None
+    def origins(self, rows: Integers) -> Integers:
+        """Their places in the user's table."""
+        return rows if self.source.origins is None else self.source.origins[rows]
 
     def place(self, row: int) -> str:
         """How a user finds the 0-based data row `row`."""
         if self.row_names:
             return f"{self.name}, {quoted(self.row_names[row])}"
-        word = "index" if self._source.first_row == 0 else "row"
-        return f"{self.name}, {word} {row + self._source.first_row}"
+        word = "index" if self.source.first_row == 0 else "row"
+        return f"{self.name}, {word} {self.origins(np.array(row)) + self.source.first_row}"
 
     def fault(self, row: int, column: str, problem: str, field: str | None = None) -> InputError:
         message = f"{self.place(row)}, column {quoted(column)}: {problem}"
@@ -209,7 +209,7 @@ class Table:
         numeric = [at for at in positions if at not in strings]
         for at in numeric:
             if fault := self._findings.get(at, _TYPED).fault:
-                field = "missing" if self._findings[at].texts else None
+                field = "missing" if fault[1].endswith(CORRECT_OR_MARK) else None
                 raise self.fault(fault[0], self.names[at], fault[1], field)
         for start, block in self._blocks(positions, strings, size):
             raw = dict(zip(positions, block, strict=True))
@@ -231,46 +231,64 @@ class Table:
         parts = self.chunks([name], text=[name] * text, verbatim=[name] * verbatim)
         return np.concatenate([np.empty(0), *(part for [part] in parts)])
 
+    def sides(self, name: str) -> Integers | None:
+        """[row]: −1 for a cell such as <0.5 and 1 for >300. None if the column has none."""
+        if not self.finding(name).limits:
+            return None
+        chunks = self.chunks([name], verbatim=[name])
+        return np.concatenate([limit_sides(cells) for [cells] in chunks])
+
     def head(self, names: Sequence[str], rows: int) -> dict[str, np.ndarray]:
         """The first labels of these columns."""
-        assert self._source.read
+        assert self.source.read
         positions = list(map(self._position, names))
-        block = self._source.read(positions, positions, slice(0, rows)) if names else []
+        block = self.source.read(positions, positions, slice(0, rows)) if names else []
         return {name: self._texts(cells) for name, cells in zip(names, block, strict=True)}
 
     def _blocks(
         self, positions: Sequence[int], text: Collection[int], size: int
     ) -> Iterator[tuple[int, Block]]:
         """The first row and the cells of each block, whose length is a multiple of `size`."""
-        assert self._source.read
+        assert self.source.read
         # A string takes several times the memory of a number.
-        width = sum(1 if at in self._source.numeric and at not in text else 4 for at in positions)
+        width = sum(1 if at in self.source.numeric and at not in text else 4 for at in positions)
         step = size * max(1, block_rows(width) // size) if positions else size
         for start in range(0, self.rows, step):
             rows = slice(start, min(start + step, self.rows))
             try:
-                block = self._source.read(positions, text, rows) if positions else []
+                block = self.source.read(positions, text, rows) if positions else []
             except OSError as error:
                 raise InputError(f"{self.name} changed while it was read: try again") from error
             if positions and len(block[0]) != rows.stop - start:
                 raise InputError(f"{self.name} is damaged, or changed while it was read")
             yield start, block
 
-    def _survey(
-        self, expected: Mapping[str, Spelling], positions: Iterable[int]
-    ) -> dict[int, Finding]:
-        source = self._source
+    def _survey(self, positions: Sequence[int]) -> dict[int, Finding]:
+        source = self.source
         tallies = {at: Tally() for at in positions if at not in source.numeric}
         for start, block in self._blocks(list(tallies), tallies, 1) if tallies else ():
             for tally, cells in zip(tallies.values(), block, strict=True):
                 tally.add(cells, start, self.missing)
-        marks = {mark for tally in tallies.values() if (mark := tally.proven_mark())}
-        if source.shows_point:
-            marks.add(".")
-        names = respell(self.names, list(expected))
-        wanted = {at: expected.get(names[at], _TYPED.spelling).decimal for at in tallies}
+        names = respell(self.names, list(self._expected))
+        lists = {
+            at
+            for at, t in tallies.items()
+            if t.may_list_choices and names[at] not in self._expected
+        }
+        marks = {mark for at, t in tallies.items() if at not in lists and (mark := t.proven_mark())}
+        marks |= {"."} if source.shows_point else set()
+        found = {}
+        if "," not in marks and ("." in marks or not source.point_may_group):
+            for at in lists:
+                cells = self.head([self.names[at]], _LISTED_ROWS)[self.names[at]]
+                labels = set(filter(None, cells)) - EMPTY_AMONG_NUMBERS
+                if lists_choices(labels, beside_points="." in marks):
+                    found[at] = tallies[at].as_text()
+        marks |= {mark for at in lists - found.keys() if (mark := tallies[at].proven_mark())}
+        wanted = {at: self._expected.get(names[at], _TYPED.spelling).decimal for at in tallies}
         return {
-            at: t.finding(marks, source.point_may_group, wanted[at]) for at, t in tallies.items()
+            at: found.get(at) or tally.finding(marks, source.point_may_group, wanted[at])
+            for at, tally in tallies.items()
         }
 
     def _numbers(self, positions: Sequence[int], block: Block, start: int) -> Block:
@@ -300,7 +318,3 @@ class Table:
             message = f"{self.name} has no column {quoted(name)}; {nearest(name, self.names)}"
             raise InputError(message, column=name)
         return self._positions[name]
-
-
-def some(names: Sequence[str]) -> str:
-    return ", ".join(map(quoted, names[:5])) + (f" and {len(names) - 5} more" if names[5:] else "")

@@ -12,12 +12,11 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 
 from fewpair.model.cells.numerals import value_of
-from fewpair.model.cells.text import quoted, respell, spell
+from fewpair.model.cells.text import quoted, respell, some, spell
 from fewpair.model.errors import InputError, TooLargeError, nearest
 from fewpair.training.tables.arrays import columns_source
 from fewpair.training.tables.sheet import Sheet
 from fewpair.training.tables.source import Source
-from fewpair.training.tables.table import some
 
 MAX_UNPACKED = 200_000_000
 MAX_SHEET_CELLS = 10_000_000
@@ -55,7 +54,13 @@ def workbook_source(path: Path, name: str, wanted: str | None, archive: ZipFile 
     kept = [at for at, label in enumerate(sheet.labels) if label]
     source = columns_source(name, [sheet.labels[at] for at in kept], list(cells.T[kept]))
     notes = [f"read the sheet {quoted(title)}"] if len(book.sheet_names) > 1 else []
-    return replace(source, first_row=sheet.start + 1, sheet=title, notes=notes + sheet.notes)
+    return replace(
+        source,
+        first_row=sheet.start + 1,
+        sheet=title,
+        notes=notes + sheet.notes,
+        layout=sheet.layout,
+    )
 
 
 def _only(book: Any, titles: list[str], name: str) -> str:

@@ -1,22 +1,23 @@
 """Writing results as a CSV that a spreadsheet opens safely."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import orjson
 
 from fewpair.model.answers.tabular import Columns, require_distinct
+from fewpair.model.cells.numerals import value_of
 from fewpair.model.cells.text import spell
 from fewpair.model.errors import InputError
 from fewpair.model.file.archive import replacing
 
-_BATCH_CELLS = 100_000
-_NEEDS_QUOTES = re.compile(r'[",\r\n]')
-_FORMULA_STARTS = ("=", "+", "-", "@")
-# A signed number, or a sign alone, which is a common label.
-_HARMLESS = re.compile(r"[-+]([.,]?\d[\d.,]*([eE][-+]?\d+)? ?%?)?", re.ASCII)
+BATCH_CELLS = 100_000
+# After a sign: digits alone, words alone or more signs, such as -1.200,5, -ve, +++ and +/-.
+_HARMLESS = re.compile(r"[\d .,]*|[^\W\d_]+( [^\W\d_]+)*\.?|[-+/ ]+")
+# What lets a formula call a function, a program or another sheet.
+_CALLS = re.compile(r"[(|!]")
 
 
 def refuse_overwrite(out: Path, inputs: Iterable[Path], option: str) -> None:
@@ -25,42 +26,72 @@ def refuse_overwrite(out: Path, inputs: Iterable[Path], option: str) -> None:
 
 
 def write_csv(path: Path, chunks: Iterable[Columns]) -> None:
+    write_pieces(path, csv_pieces(chunks))
+
+
+def write_pieces(path: Path, pieces: Iterable[bytes]) -> None:
     """Write the file whole or not at all."""
     with replacing(path) as file:
-        file.writelines(csv_pieces(chunks))
+        file.writelines(pieces)
 
 
 def csv_pieces(chunks: Iterable[Columns]) -> Iterator[bytes]:
     """Chunks of named columns as CSV, with NaN and None as empty cells."""
+    line = line_writer(",")
     for index, chunk in enumerate(chunks):
         names, columns = zip(*chunk, strict=True)
         if not index:
             require_distinct(names)
-            yield ",".join(map(_field, names)).encode() + b"\r\n"
-        step = max(50, _BATCH_CELLS // len(names))
+            yield line(names).encode() + b"\r\n"
+        step = max(50, BATCH_CELLS // len(names))
+        # Numbers need no care.
+        join = ",".join if all(each.dtype.kind in "iuf" for each in columns) else line
         for start in range(0, max(map(len, columns)), step):
-            cells = [_cells(column[start : start + step]) for column in columns]
-            lines = map(",".join, zip(*cells, strict=True))
+            cells = [texts(column[start : start + step]) for column in columns]
+            lines = map(join, zip(*cells, strict=True))
             # Most readers would skip a blank line.
-            yield "\r\n".join(line or '""' for line in lines).encode() + b"\r\n"
+            yield "\r\n".join(each or '""' for each in lines).encode() + b"\r\n"
 
 
-def _cells(column: np.ndarray) -> list[str]:
+def texts(column: np.ndarray, mark: str = ".") -> list[str]:
     if column.dtype.kind not in "iuf":
-        return [_field(cell if isinstance(cell, str) else spell(cell)) for cell in column]
+        return [cell if isinstance(cell, str) else spell(cell) for cell in column]
     # orjson writes the shortest exact digits, ten times as fast as repr().
     plain = np.ascontiguousarray(column, np.float64 if column.dtype.kind == "f" else None)
     written = orjson.dumps(plain, option=orjson.OPT_SERIALIZE_NUMPY)
     cells = written[1:-1].replace(b"null", b"").decode().split(",")
     for row in np.flatnonzero(np.isinf(column)):
         cells[row] = str(column[row])
-    return cells
+    return cells if mark == "." else [cell.replace(".", mark) for cell in cells]
 
 
-def _field(text: str) -> str:
-    bare = text.strip()
-    is_formula = bare.startswith(_FORMULA_STARTS) and not _HARMLESS.fullmatch(bare)
-    if is_formula or text.startswith(("\t", "\r")):
+def line_writer(delimiter: str) -> Callable[[Sequence[str]], str]:
+    """From a row's cells to its line, with no ending."""
+    own = re.escape(delimiter)
+    needs_quotes = re.compile(rf'["\r\n{own}]' + "|^$" * (delimiter == " "))
+    # Most lines need no work on any cell, and one search shows that.
+    marks = '"\r\n\t=@'.replace(delimiter, "")
+    needs_care = re.compile(rf"[{marks}]|[-+](?<![^\s{own}].)(?![\d.,]*\d(?:{own}|$))")
+
+    def field(text: str) -> str:
         # An apostrophe keeps a spreadsheet from running it.
-        text = "'" + text
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+        text = "'" + text if _could_run(text) else text
+        return '"' + text.replace('"', '""') + '"' if needs_quotes.search(text) else text
+
+    def line(cells: Sequence[str]) -> str:
+        joined = delimiter.join(cells)
+        is_plain = delimiter != " " and joined.count(delimiter) < len(cells)
+        if is_plain and not needs_care.search(joined):
+            return joined
+        return delimiter.join(map(field, cells))
+
+    return line
+
+
+def _could_run(text: str) -> bool:
+    bare = text.strip()
+    if text.startswith(("\t", "\r")) or bare.startswith(("=", "@")):
+        return True
+    if not bare.startswith(("+", "-")) or _HARMLESS.fullmatch(bare, 1):
+        return False
+    return value_of(bare) is None or bool(_CALLS.search(bare))

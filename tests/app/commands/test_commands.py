@@ -223,7 +223,7 @@ def test_impute_keeps_every_cell_and_its_spelling(fewpair, tmp_path, monkeypatch
     printed = fewpair("impute", "m.fewpair", "t.csv", "--out", "f.csv", "--samples", samples)
     assert "10 cells filled in 4 rows" in printed
     text = {"dtype": str, "keep_default_na": False}
-    given, filled = pd.read_csv("t.csv", sep=";", **text), pd.read_csv("f.csv", **text)
+    given, filled = pd.read_csv("t.csv", sep=";", **text), pd.read_csv("f.csv", sep=";", **text)
     assert list(filled)[:9] == [*given, "income"]
     for name in given:
         marks = filled.get(f"{name.lower()}_imputed", pd.Series("0", filled.index)) == "1"

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from fewpair.training.preprocess.column_outliers import find_outliers
 from fewpair.training.preprocess.outliers import without_outliers
+from fewpair.training.stats.column_outliers import find_outliers
 from tests.training.examples import data_of
 
 BULKS = {

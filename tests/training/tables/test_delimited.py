@@ -73,7 +73,6 @@ def test_every_way_of_saving_gives_the_same_cells(load, form):
         ("a,b\n1_000,TRUE\n1;2,Nan\n", {"a": ["1_000", "1;2"], "b": ["true", "Nan"]}),
         ("a;b\n1.360E+03;2,5\n", {"a": [1360], "b": [2.5]}),
         ("PAR1\n1\n", {"PAR1": [1]}),
-        ("a,b\n", {"a": [], "b": []}),
     ],
 )
 def test_layouts(load, content, expected):
@@ -84,6 +83,7 @@ def test_layouts(load, content, expected):
     ("content", "message"),
     [
         ("", "is empty"),
+        ("a,b\n", "has no rows"),
         (" \n,,\n", "is empty"),
         (bytes(range(256)), "not a table"),
         (b"\x1f\x8b\x08", "gzip"),
@@ -108,14 +108,14 @@ def test_refusals_name_the_file_and_the_fault(load, content, message):
 
 
 def test_text_among_numbers_is_found_by_its_spreadsheet_row(load):
-    content = "Title\n\na,b\n1,2\n\n3,<0.5\n"
+    content = "Title\n\na,b\n1,2\n\n3,low\n"
     table = load(content)
     assert table.columns[1] == ColumnInfo("b", "text", numbers=1, texts=1, empty=1)
     assert table.place(2) == "data.csv, row 6"
-    with pytest.raises(InputError, match=r"row 6, column 'b'.*'<0\.5'.*missing value") as caught:
+    with pytest.raises(InputError, match=r"row 6, column 'b'.*'low'.*missing value") as caught:
         list(table.chunks(["b"]))
     assert (caught.value.row, caught.value.column) == (2, "b")
-    assert cells(load(content, missing=["<0.5"]))["b"] == [2, None, None]
+    assert cells(load(content, missing=["low"]))["b"] == [2, None, None]
 
 
 def test_missing_values_match_as_numbers_but_never_in_a_verbatim_column(load):

@@ -76,10 +76,10 @@ def test_a_file_cut_short_is_named(tmp_path, length):
 
 
 def test_an_empty_folder_and_a_single_image_are_refused(tmp_path):
-    with pytest.raises(InputError, match="no PNG or JPEG"):
+    with pytest.raises(InputError, match="no PNG, JPEG or Parquet"):
         open_table(tmp_path)
     write_images(tmp_path, "a", pixels(1))
-    with pytest.raises(InputError, match="name its folder"):
+    with pytest.raises(InputError, match="not a table.*name their folder"):
         open_table(tmp_path / "a.png")
 
 

@@ -14,11 +14,11 @@ TIMES = pd.date_range("2024-01-10", periods=120, freq="h")
 VALUES = np.arange(120.0)
 
 
-def joined(left, right, on="key"):
+def joined(left, right, on="key", **options):
     """Each side's value is its row, so right partners are equal."""
     tables = {"key": left, "x": VALUES[: len(left)]}, {"key": right, "y": VALUES[: len(right)]}
     tables = [tables[0], pd.DataFrame(tables[1]).sample(frac=1, random_state=0)]
-    request = Request(Options(on=[on] if on else []), tables, ["x"], ["y"])
+    request = Request(Options(on=[on] if on else [], **options), tables, ["x"], ["y"])
     return request.read(lambda table, name: table_from(table, name=name))
 
 
@@ -48,7 +48,7 @@ def test_shuffled_logs_give_the_model_of_the_joined_table():
     ],
 )
 def test_stamps_meet_however_they_are_spelled(right):
-    data = joined(list(TIMES.strftime("%Y-%m-%dT%H:%M:%SZ")), right[:100])
+    data = joined(list(TIMES.strftime("%Y-%m-%dT%H:%M:%SZ")), right[:100], zone="UTC")
     assert data.pairs == 100 and len(data.x.cells) == 120
     np.testing.assert_array_equal(data.x.cells[:100], data.y.cells)
 
@@ -62,12 +62,16 @@ def test_keys_meet_whatever_their_case_and_padding():
 @pytest.mark.parametrize(
     ("left", "right", "on", "message"),
     [
-        ([1, 2, 3, 3], [1, 2, 3], "key", "this key is also at .*average the repeats"),
-        (TIMES, TIMES + pd.Timedelta(seconds=7), "key", "miss each other, typically by 7 s"),
+        (
+            [1, 2, 3, 3],
+            [1, 2, 3, 3],
+            "key",
+            "index 2, column 'key': this key is repeated here and in",
+        ),
         (TIMES, TIMES + pd.Timedelta(days=90), "key", "share no values"),
-        (TIMES, TIMES[:40].strftime("%d/%m/%Y %H:%M"), "key", "day or month first"),
-        (TIMES, TIMES.strftime("%Y-%m-%d %H:%M+02:00"), "key", "has time zones, but"),
-        (TIMES, TIMES.tz_localize("Europe/Rome"), "key", "has time zones, but"),
+        (*[TIMES[:40].strftime("%d/%m/%Y %H:%M")] * 2, "key", "day or month first"),
+        (TIMES, TIMES.strftime("%Y-%m-%d %H:%M+02:00"), "key", "has a time zone, but.*--zone"),
+        (TIMES, TIMES.tz_localize("Europe/Rome"), "key", "has a time zone, but.*--zone"),
         ([1, 2, 3], [1, 2, 3], "kee", "no column 'kee'; did you mean 'key'"),
         ([1, 2, 3], [1, 2, 3], None, "no pairs.*--on 'key'"),
     ],
@@ -88,7 +92,7 @@ def test_a_date_and_a_time_of_day_make_a_key(on, hours):
     left = {"day": TIMES.strftime("%d/%m/%Y"), "hour": TIMES.strftime(hours), "x": VALUES}
     right = {"stamp": TIMES} if "=" in on else {"day": TIMES.date, "hour": TIMES.time}
     data = read(pd.DataFrame(left), pd.DataFrame(right | {"y": VALUES})[:19:-1], x=["x"], on=on)
-    assert data.pairs == 100 and data.time_is_date
+    assert data.pairs == 100 and data.clock.dated
     np.testing.assert_array_equal(data.x.cells[:100], data.y.cells)
 
 

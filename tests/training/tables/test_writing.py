@@ -16,11 +16,11 @@ def test_floats_come_back_exactly(tmp_path):
 
 
 def test_text_is_never_a_formula(tmp_path):
-    texts = ["=1+1", " @x", "-a", "-1+2", "\tx", "-2.5", "007", 'a,"b"\r\n', None]
-    write_csv(tmp_path / "out.csv", [[("+id", np.array(texts)), ("y", np.full(9, -1.5))]])
+    texts = ["=1+1", " @x", "-a(1)", "-1+2", "\tx", "-2.5", "007", 'a,"b"\r\n', None]
+    write_csv(tmp_path / "out.csv", [[("=id", np.array(texts)), ("y", np.full(9, -1.5))]])
     with (tmp_path / "out.csv").open(newline="") as file:
         ids, values = zip(*csv.reader(file), strict=True)
-    assert ids == ("'+id", "'=1+1", "' @x", "'-a", "'-1+2", "'\tx", *texts[5:8], "")
+    assert ids == ("'=id", "'=1+1", "' @x", "'-a(1)", "'-1+2", "'\tx", *texts[5:8], "")
     assert set(values[1:]) == {"-1.5"}
 
 

@@ -10,7 +10,7 @@ import re
 import numpy as np
 
 from fewpair.model.arrays import Flags, Floats, Integers
-from fewpair.training.preprocess.transforms import fit_transform, forward, without_knot
+from fewpair.training.stats.transforms import fit_transform, forward, without_knot
 
 _RECURS = 3  # rows with one value
 # The gap before an outlier, in ranges of the other values. One range is enough if the value recurs.
@@ -22,6 +22,8 @@ _ENOUGH = 20
 _DOSE_RATIO = 10.5  # tenfold, with room for rounding
 
 _CODE = re.compile(r"-?(99+[78]?(\.\d\d?)?|3276[78]|65535|214748364[78])")
+# Surveys use these too. They may as well be real, so they must be a whole range away.
+_SURVEY_CODE = re.compile(r"([5-8])\1+|9+[5-8]")
 _MAX_CODES = 5  # at each end of a column
 # The gap before a code that recurs: in steps between the nearest values, and in their range.
 _CODE_STEPS, _CODE_GAP = 6, 0.05
@@ -46,10 +48,12 @@ def find_outliers(values: Floats) -> tuple[Flags, Flags]:
 def _codes(distinct: Floats, counts: Integers, outlying: Flags) -> Flags:
     """Values such as 999, or −1 among amounts, that stand clear of the others."""
     recurs, negative = counts >= _RECURS, distinct < 0
-    candidate = np.zeros(len(distinct), bool)
+    candidate, surveys = np.zeros((2, len(distinct)), bool)
     for places in (np.flatnonzero(outlying), np.flatnonzero(~outlying)):
         for at in {*places[:_MAX_CODES], *places[-_MAX_CODES:]}:
-            candidate[at] = bool(_CODE.fullmatch(f"{distinct[at]:.10g}"))
+            candidate[at] = bool(_CODE.fullmatch(text := f"{distinct[at]:.10g}"))
+            surveys[at] = not candidate[at] and bool(_SURVEY_CODE.fullmatch(text))
+    candidate |= _above_a_scale(distinct, recurs, surveys, candidate | outlying)
     # Among prices that end in .99, 99.99 is one more.
     cents = np.isclose(distinct % 1, 0.99)
     if cents.sum() > len(distinct) / 2:
@@ -66,6 +70,14 @@ def _codes(distinct: Floats, counts: Integers, outlying: Flags) -> Flags:
     ranges = np.where(recurs, np.where(negative & (rest[0] >= 0), 0.0, _CODE_GAP), _GAP)
     needed = np.maximum(_CODE_STEPS * np.where(below > 0, low, high), ranges * np.ptp(rest))
     return candidate & (np.maximum(below, above) > needed)
+
+
+def _above_a_scale(distinct: Floats, recurs: Flags, surveys: Flags, others: Flags) -> Flags:
+    """Those of the `surveys` codes that lie a range above a scale of whole numbers in a row."""
+    rest = distinct[~surveys & ~others]
+    if len(rest) < 2 or (rest % 1).any() or np.median(np.diff(rest)) > 1:
+        return np.zeros(len(distinct), bool)
+    return surveys & (distinct - rest[-1] > np.where(recurs, 1.0, _GAP) * np.ptp(rest))
 
 
 def _beyond_gaps(distinct: Floats, counts: Integers) -> Flags:
