@@ -23,12 +23,14 @@ _NATS = 6.0  # of evidence, that no one of so many shifts would have by chance
 @dataclass(frozen=True)
 class Fit:
     error: float = 1.0  # the share of y's variance that is left
-    rows: float = 0.0  # how many independent ones they are worth
+    # The same, of what the row before doesn't foretell. Any two series that wander seem related
+    # at some shift, but not in this.
+    surprise: float = 1.0
     count: int = 0
 
     def beats(self, other: "Fit", factor: float) -> bool:
-        ratio = other.error / self.error
-        return ratio > factor and self.rows / 2 * np.log(ratio) > _NATS
+        evidence = self.count / 2 * np.log(other.surprise / self.surprise)
+        return factor * self.error < other.error and evidence > _NATS
 
 
 class Comparison:
@@ -68,10 +70,17 @@ class Comparison:
                     yield from (
                         own.model_copy(update={"seconds": length, "lead": each}) for each in leads
                     )
-        # The coarse rows are readings at a moment, or the two logs tick at different times.
+        elif (
+            own
+            and own.seconds < FINER * fine.step < FINER**2 * own.seconds
+            and not fine.is_near(own)
+        ):
+            # The two tick at different times. The nearest row may be the one, or either neighbour.
+            leads = [own.seconds / 2, 0.0, own.seconds]
+            yield from (own.model_copy(update={"lead": each}) for each in leads)
+            return
+        # The coarse rows are readings at a moment.
         yield fine.periods.centred if fine.periods else None
-        if own and not fine.periods and not fine.is_finer(own):
-            yield own.centred
 
     def best_periods(self) -> tuple[Periods | None, Fit]:
         best, *others = self.candidates()
@@ -86,18 +95,20 @@ class Comparison:
         """By the seconds that x's stamps are behind y's, among those that leave most pairs."""
         first = next(self.candidates())
         sign = 1 if self.coarse is self.y else -1
-        tick = first.seconds if first and not self.fine.is_finer(first) else 0.0
-        # A shift of less than a step only pairs the same rows again.
-        shifts = [each for each in _SHIFTS.tolist() if tick <= HOUR / 2 or each % tick == 0]
-        fits = {each: self.fit(first, sign * each) for each in shifts}
+        shifts = _SHIFTS
+        if first and not self.fine.is_finer(first) and self.fine.periods and self.coarse.periods:
+            # Between its steps, a shift only pairs the same rows again.
+            offsets = self.coarse.periods.phase - self.fine.periods.phase - sign * shifts
+            misses = abs((offsets + first.seconds / 2) % first.seconds - first.seconds / 2)
+            shifts = shifts[misses < misses.min() + HOUR / 4]
+        fits = {each: self.fit(first, sign * each) for each in shifts.tolist()}
         most = max(each.count for each in fits.values())
         return {shift: each for shift, each in fits.items() if 2 * each.count >= most}
 
     def fit(self, periods: Periods | None, shift: float = 0.0) -> Fit:
         rows, times = self._rows, self.coarse.times[self._rows] - shift
         if periods:
-            starts = periods.centred.stamps(times + shift) - shift - periods.lead
-            starts, ends = self._windows(rows, starts - 1e-4, periods.seconds)
+            starts, ends = self._windows(rows, times - periods.lead - 1e-4, periods.seconds)
         else:
             starts, ends = self._windows(rows, times - 1e-3, 2e-3)
         sums, counts = np.split(self._totals[ends] - self._totals[starts], 2, axis=1)
@@ -122,5 +133,7 @@ def _fit(x: Floats, y: Floats) -> Fit:
     x = np.nan_to_num(x - np.nanmean(x, axis=0))
     errors = left_out_errors(x / (x.std(axis=0) + 1e-300), (y / y.std())[:, None])[:, 0]
     error = float(np.mean(errors**2)) + 1e-6
-    alike = max(float(errors[1:] @ errors[:-1]) / len(y) / error, 0.0)
-    return Fit(min(error, 1.0), len(y) * (1 - alike) / (1 + alike), len(y))
+    alike = float(errors[1:] @ errors[:-1]) / len(y) / error
+    return Fit(
+        min(error, 1.0), float(np.mean((errors[1:] - alike * errors[:-1]) ** 2)) + 1e-6, len(y)
+    )

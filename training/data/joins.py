@@ -173,7 +173,7 @@ def _shared_periods(
     # Another kind of table, such as the weather's, may really lead y.
     errors = [min(each.error for each in scan.values()) for scan in scans]
     main = [compared[int(np.argmin(errors))].x.table.names] if compared else []
-    for each, scan, (periods, fit) in zip(compared, scans, chosen, strict=True):
+    for each, scan, (_, fit) in zip(compared, scans, chosen, strict=True):
         if each.x.table.names not in main:
             continue
         shift = min(scan, key=lambda shift: scan[shift].error)
@@ -182,9 +182,7 @@ def _shared_periods(
             if not sure and scan[shift].beats(fit, _FAR_BETTER):
                 raise InputError(f"on: {problem}: {_shift_fix(each, shift)}", field="zone")
             notes.append(f"{problem}: check their clocks")
-        lead = periods.lead if periods and each.fine.is_finer(periods) else 0.0
-        lead *= 1 if each.coarse is each.y else -1
-        rivals = [own for shift, own in scan.items() if abs(shift - lead) >= 0.9 * HOUR]
+        rivals = [own for shift, own in scan.items() if abs(shift) >= HOUR]
         confirmed |= bool(rivals) and all(fit.beats(own, 1.0) for own in rivals)
     stated = [stated_zone(log.table, log.time) for log in logs]
     if True in stated and False in stated:

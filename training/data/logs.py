@@ -54,9 +54,18 @@ class Log:
         if len(gaps) < 2:
             return None
         usual = step_of(self.times, self.series[1])
-        lengths = {_round(usual), _round(gaps.min()), *_USUAL_STEPS}
+        lengths = {
+            _round(usual),
+            float(f"{usual:.2g}") * (usual < 10),
+            _round(gaps.min()),
+            *_USUAL_STEPS,
+        }
         # Any stamps lie on whole seconds, so a length must be one that the log really steps by.
-        lengths = {each for each in lengths if np.mean(abs(gaps / each - 1) < 2 * _ON_TIME) >= 0.05}
+        lengths = {
+            each
+            for each in lengths
+            if each and np.mean(abs(gaps / each - 1) < 2 * _ON_TIME) >= 0.05
+        }
         for length in sorted((each for each in lengths if each <= 1.1 * usual), reverse=True):
             plain = Periods(seconds=length, zone=self.table.zone)
             nearest = plain.centred.stamps(times)
@@ -64,14 +73,15 @@ class Log:
             # The stamps may lie either side of halfway between two of those.
             phase = np.quantile((offsets - offsets[0] + length / 2) % length, 0.5, method="lower")
             periods = plain.model_copy(update={"phase": round(offsets[0] + phase - length / 2, 3)})
-            if np.mean(abs(periods.centred.stamps(times) - times) <= _ON_TIME * length) >= _MOSTLY:
+            if self.is_near(periods):
                 return periods
         return None
 
-    def is_on(self, periods: Periods) -> bool:
-        """Whether its stamps are theirs."""
+    def is_near(self, periods: Periods) -> bool:
+        """Whether its stamps are theirs, but for a clock's jitter."""
         times = self.times[~np.isnan(self.times)]
-        return bool((abs(periods.centred.stamps(times) - times) < 1e-3).all())
+        misses = abs(periods.centred.stamps(times) - times)
+        return bool(np.mean(misses <= _ON_TIME * periods.seconds) >= _MOSTLY)
 
     def is_finer(self, periods: Periods) -> bool:
         return FINER * self.step <= periods.seconds
@@ -94,14 +104,15 @@ class Log:
         return np.where(np.transpose([find_outliers(each)[0] for each in cells.T]), np.nan, cells)
 
     def over(self, periods: Periods) -> Table:
-        """The table with those stamps: averaged if it is finer, and else moved to the nearest."""
+        """The table with those stamps: averaged if it is finer, and else moved to them."""
         if self.is_finer(periods):
             averaging = Averaging(periods, self.times, self.series[1])
             return Averaged(self.table, self.time, averaging, self._codes(), self.series[0], "UTC")
-        if self.is_on(periods):
+        moved = (periods.centred if self.is_near(periods) else periods).stamps(self.times)
+        if not (abs(moved - self.times) >= 1e-3).any():
             return self.table
         day_first(self.table, self.time)  # kept, for new rows
-        stamps = as_stamps(periods.centred.stamps(self.times), "UTC")
+        stamps = as_stamps(moved, "UTC")
         return with_columns(self.table, {self.time: stamps.__getitem__})
 
     def _codes(self) -> dict[str, list[float]]:

@@ -209,13 +209,16 @@ def _fitted(
     rows: Matrix, logged: bool, scaled: bool, most: int, rng: np.random.Generator
 ) -> Reduction:
     count, width = rows.shape
-    total = None
-    if logged:
-        sums = rows.sum(axis=1) if sparse.issparse(rows) else np.nansum(rows, axis=1)
-        total = float(f"{max(np.median(sums), 1.0):.2g}")
     # An empty cell is 0 at first, and then its column's mean.
-    plain = Reduction(np.zeros(width), np.zeros((width, 0)), total)
-    filled = count if sparse.issparse(rows) else np.maximum((rows == rows).sum(axis=0), 1)
+    plain = Reduction(np.zeros(width), np.zeros((width, 0)))
+    if logged:
+        sums = plain.prepared(rows)[0].sum(axis=1)
+        plain = replace(plain, total=float(f"{max(np.median(sums), 1.0):.2g}"))
+    if sparse.issparse(rows):
+        empty = np.bincount(rows.indices[np.isnan(rows.data)], minlength=width)
+    else:
+        empty = np.isnan(rows).sum(axis=0)
+    filled = np.maximum(count - empty, 1)
     plain = replace(plain, centre=plain.prepared(rows)[0].sum(axis=0) / filled)
     cells, centre, units = plain.prepared(rows)[0], plain.centre, np.ones(width)
     if not sparse.issparse(cells):

@@ -8,8 +8,9 @@ from fewpair.model.columns import Transform
 from fewpair.model.columns.relations import PRECISION
 from fewpair.model.columns.transforms import MAX_KNOT, Transforms
 
-MAX_LEVELS = 10  # a column with no more values than this may be discrete, and shows no shape
-_MIN_ROWS = 15  # nor do fewer rows than this
+# A column with no more values than a scale of 0 to 10 may be discrete, and shows no shape.
+MAX_LEVELS = 11
+_MIN_ROWS = 15  # fewer rows show no shape either
 _QUANTILES = 400  # at most about so many values are compared with a normal's
 _TAIL = 0.02  # the share of the sizes, at each end, that a span of decades leaves out
 _DECADE = 10.0

@@ -125,10 +125,10 @@ def _belongs_under(rows: Sequence[Row], body: Body) -> bool:
         # After a break, the longer part is the table.
         as_long = len(between) > len(body.places)
         return has_data and as_long and (len(top), extent(top)) == (len(last), extent(last))
-    if extent(top) != extent(last):
-        return extent(top) > extent(last) and not (has_data and len(body.words(last)) > 1)
     is_comment = top[0].startswith("#") and not last[0].startswith("#")
-    return has_data or not (is_comment or any(map(is_value, top)))
+    if extent(top) < extent(last) or not has_data:
+        return extent(top) >= extent(last) and not (is_comment or any(map(is_value, top)))
+    return extent(top) == extent(last) or len(body.words(last)) < 2
 
 
 def _kind(cell: str) -> str:

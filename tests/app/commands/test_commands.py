@@ -3,7 +3,6 @@
 import html
 import json
 import re
-import sys
 import zipfile
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from fewpair.app.cli import main, spread_lists
+from fewpair.app.cli import spread_lists
 from fewpair.model.model import load
 from tests.app.live import line_csv
 from tests.model.handmade import model_of, varied, y_column
@@ -19,21 +18,6 @@ from tests.training.surveys import fused, people
 
 QUICK = ["--preset", "quick", "--steps", "30"]
 COLUMNS = ["--x", "x_a", "--y", "y_b"]
-
-
-@pytest.fixture
-def fewpair(monkeypatch, capsys, tmp_path):
-    """Runs the command in an empty folder, and gives what it printed or why it stopped."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, fails=False):
-        monkeypatch.setattr(sys, "argv", ["fewpair", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        assert bool(stopped.value.code) == fails, stopped.value.code
-        return stopped.value.code or capsys.readouterr().out
-
-    return run
 
 
 def test_a_sheet_bounds_and_the_spelling_of_training_carry_through(fewpair, tmp_path):

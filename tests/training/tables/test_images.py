@@ -79,7 +79,7 @@ def test_an_empty_folder_and_a_single_image_are_refused(tmp_path):
     with pytest.raises(InputError, match="no PNG, JPEG or Parquet"):
         open_table(tmp_path)
     write_images(tmp_path, "a", pixels(1))
-    with pytest.raises(InputError, match="not a table.*name their folder"):
+    with pytest.raises(InputError, match=r"not a table.*name their folder"):
         open_table(tmp_path / "a.png")
 
 
