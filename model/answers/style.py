@@ -15,8 +15,9 @@ from fewpair.model.cells.text import spell
 from fewpair.model.columns import LabelColumn, NumberColumn
 
 EXAMPLES = 100  # so many different cells show how a column's numbers are written
-# Fewer cells may all be round by chance, so they don't set a step above a third of y's scale.
-_ENOUGH, _STEPS = 10, 3
+# Fewer cells may all be round by chance, so y's scale must still span so many steps: if they have
+# decimals, and if they are whole.
+_ENOUGH, _STEPS, _STEPS_IF_WHOLE = 10, 3, 1000
 _MAX_DECIMALS = 12  # beyond these, a column was not rounded at all
 
 
@@ -48,7 +49,8 @@ class Style:
         decimals = max(0, -min(exponents, default=-_MAX_DECIMALS - 1))
         if len(exponents) < _ENOUGH and not column.whole:
             scale = column.transform.scale * (100 if after.strip() == PERCENT else 1)
-            decimals = max(decimals, int(np.ceil(np.log10(_STEPS / scale))))
+            steps = _STEPS if decimals else _STEPS_IF_WHOLE
+            decimals = max(decimals, int(np.ceil(np.log10(steps / scale))))
         padded = set(exponents) == {-decimals}
         rounded = decimals if decimals <= _MAX_DECIMALS else None
         return Style(column, mark, rounded, padded, before, after)

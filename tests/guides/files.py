@@ -26,11 +26,35 @@ def logs(days=40, paired=14):
     return whole.drop(columns="NO2"), reference[: 24 * paired], whole
 
 
+def ozone(days=24):
+    """By the minute, on the sensor's clock. It has a daily cycle that the sensor doesn't see."""
+    rng, times = (
+        np.random.default_rng(0),
+        pd.date_range("2019-08-01", periods=1440 * days, freq="min"),
+    )
+    level, heat, noise = rng.normal([[35], [24], [0]], [[8], [4], [NOISE]], (3, 24 * days)).repeat(
+        60, 1
+    )
+    table = pd.DataFrame(
+        {"O3 (ppb)": level + rng.normal(0, 3, len(times)), "TEMP (°C)": heat}, times
+    )
+    table["Value"] = level - 0.3 * heat + 6 * np.sin(2 * np.pi * times.hour / 24) + noise
+    return table.round(2).rename_axis("Time")
+
+
 def sensors():
-    sensor, reference, whole = logs()
-    sensor.to_csv("sensor.csv", index=False)
-    reference.to_csv("reference.csv", index=False)
-    whole[-200:].to_csv("later.csv", index=False)
+    minutes = ozone()
+    text = minutes.drop(columns="Value").to_csv(date_format="%m/%d/%Y %H:%M")
+    Path("sensor.csv").write_text(
+        "Serial ID: 01\nAveraging period: 1 minute\n\n" + text, "utf-8-sig"
+    )
+    hours = minutes.resample("h").mean().round(2)
+    utc = hours.index[:336] + pd.Timedelta(hours=5)
+    stamps = pd.DataFrame({"Date": utc.strftime("%m/%d/%Y"), "Hour": utc.strftime("%H:%M")})
+    kinds = {"O3": hours["Value"][:336], "TEMP": hours["TEMP (°C)"][:336]}
+    long = pd.concat(stamps.assign(Param=name, Value=own.to_numpy()) for name, own in kinds.items())
+    long.to_csv("reference.csv", index=False)
+    hours[-200:].to_csv("later.csv")
 
 
 def instruments(rows=60, channels=200):

@@ -3,6 +3,7 @@
 import sys
 from types import SimpleNamespace
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,12 +36,13 @@ def test_each_guide_has_a_test():
 def test_sensors(follow, capsys):
     follow("sensors")
     later = slice(14 * 24, None)
-    found, truth = pd.read_csv("calibrated.csv")[later], files.logs()[2][later]
-    assert found["time"].equals(truth["time"])
-    # Without the hour, the error would be 4.4 times the noise.
-    assert np.sqrt(((found["NO2_mean"] - truth["NO2"]) ** 2).mean()) < 1.1 * files.NOISE
-    days = pd.read_csv("daily.csv").query("quantity == 'mean NO2'")[14:]
-    means = truth["NO2"].to_numpy().reshape(-1, 24).mean(axis=1)
+    found, truth = pd.read_csv("calibrated.csv")[later], files.ozone()["Value"][::60]
+    assert found["Time"].tolist() == [f"{each}-05:00" for each in truth.index[later]]
+    # Without the hour, the error would be 4.4 times the noise, and from one minute of each 3.2.
+    errors = found["Value_mean"].to_numpy() - truth[later].to_numpy()
+    assert np.sqrt((errors**2).mean()) < 1.1 * np.hypot(files.NOISE, 3 / np.sqrt(60))
+    days = pd.read_csv("daily.csv").query("quantity == 'mean Value'")[14:]
+    means = truth[later].to_numpy().reshape(-1, 24).mean(axis=1)
     assert ((days["low"] < means) & (means < days["high"])).mean() > 0.75
     assert (days["high"] - days["low"]).median() < 1.5 * 3.29 * files.NOISE / np.sqrt(24)
     assert "336 rows matched" in capsys.readouterr().out
@@ -56,13 +58,15 @@ def test_spectra(follow):
 
 
 def test_cells(follow):
-    variables, found, truth = follow("cells"), pd.read_csv("predicted.csv"), files.counted()[60:]
-    assert found["obs_names"].tolist() == truth.obs_names.tolist()
-    assert (found["cell_type_label"] == truth.obs["cell_type"].to_numpy()).mean() > 0.95
-    assert np.corrcoef(found["protein/CD3_mean"], truth.obsm["protein"]["CD3"])[0, 1] > 0.95
-    assert found["unfamiliar"].mean() < 0.05
-    chances = variables["cells"].obsm["type_probabilities"]
-    np.testing.assert_allclose(chances[:, 0], found["cell_type_p_B"], atol=1e-5)
+    cells, truth = follow("cells")["cells"], files.counted()[60:]
+    found = anndata.read_h5ad("predicted.h5ad")
+    assert found.obs_names.tolist() == truth.obs_names.tolist()
+    assert (
+        found.obs["cell_type_label"].astype(str) == truth.obs["cell_type"].astype(str)
+    ).mean() > 0.95
+    assert np.corrcoef(found.obsm["protein_mean"]["CD3"], truth.obsm["protein"]["CD3"])[0, 1] > 0.95
+    assert found.obs["unfamiliar"].mean() < 0.05
+    np.testing.assert_allclose(cells.obs["cell_type_p_B"], found.obs["cell_type_p_B"], atol=1e-5)
 
 
 def test_embeddings(follow, monkeypatch):

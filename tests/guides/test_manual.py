@@ -101,8 +101,10 @@ def test_python():
 
 
 def test_tables():
-    files.sensors()
-    table = pd.read_csv("later.csv")[:40].assign(site=range(40), day=1)
+    logger, analyser, whole = files.logs()
+    logger.to_csv("logger.csv", index=False)
+    analyser.to_csv("analyser.csv", index=False)
+    table = whole[-200:].reset_index(drop=True)[:40].assign(site=range(40), day=1)
     book = table.rename(columns={"raw": "sensor_1", "NO2": "CO"})
     book.assign(CO=book["CO"].mask(book.index == 0, -200)).to_excel("book.xlsx", sheet_name="March")
     table[["site", "day", "raw"]].to_csv("a.csv", index=False)

@@ -109,7 +109,7 @@ class Log:
             averaging = Averaging(periods, self.times, self.series[1])
             return Averaged(self.table, self.time, averaging, self._codes(), self.series[0], "UTC")
         moved = (periods.centred if self.is_near(periods) else periods).stamps(self.times)
-        if not (abs(moved - self.times) >= 1e-3).any():
+        if not (abs(moved - self.times) > 5e-4).any():
             return self.table
         day_first(self.table, self.time)  # kept, for new rows
         stamps = as_stamps(moved, "UTC")
