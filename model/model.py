@@ -178,8 +178,8 @@ class Model:
         if frame is None:
             raise InputError("impute takes a pandas, polars or Arrow frame", field="table")
         self.require_sides_apart()
-        known = self._y_in(frame.names, table, len(frame))
-        conditional = self.conditional(table).around(known)
+        conditional = self.conditional(table)
+        conditional = conditional.around(known := self._y_in(frame.names, table, len(frame)))
         draws = self.imputer(n, generator(n, seed))(conditional)
         return framing.Filling(frame, conditional, known, n).imputed(draws).to_native()
 

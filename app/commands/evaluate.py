@@ -1,6 +1,7 @@
 """`fewpair evaluate`."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,12 +9,15 @@ from typer import Argument, Option
 
 from fewpair.app.commands.display import score_line
 from fewpair.app.commands.files import Missing, Sheet, open_noting
-from fewpair.app.tabular.scoring import evaluated
+from fewpair.app.tabular.scoring import evaluated, joined_for
+from fewpair.model.errors import InputError
 from fewpair.model.file.network import Device
 from fewpair.model.model import load
+from fewpair.training.data.options import options_from
 from fewpair.training.runtime.progress import progress_bar
 
 _MAX_NAMED, _MAX_LISTED = 5, 20
+Several = list[str] | None
 _FIGURES = {
     "rmse": "RMSE {:.4g}",
     "bias": "bias {:+.3g}",
@@ -27,6 +31,13 @@ def evaluate(
     model_file: Annotated[Path, Argument(metavar="MODEL")],
     table: Annotated[Path, Argument(help="Pairs that the model was not trained on.")],
     paired_y: Annotated[Path | None, Option(help="y, if TABLE holds only x.")] = None,
+    on: Annotated[
+        Several, Option(metavar="COLUMNS", help="Join TABLE and --paired-y on these.")
+    ] = None,
+    where: Annotated[
+        Several, Option(metavar="COLUMN=VALUE", help="As in train, with --on.")
+    ] = None,
+    zone: Annotated[Several, Option(metavar="[TABLE=]ZONE", help="As in train, with --on.")] = None,
     missing: Missing = None,
     sheet: Sheet = None,
     draws: Annotated[int, Option(min=20, max=10_000, help="For each pair.")] = 200,
@@ -36,8 +47,15 @@ def evaluate(
 ) -> None:
     """Score a model on held-out pairs."""
     model = load(model_file, device)
-    x_table = open_noting(model, table, missing, sheet)
-    y_table = open_noting(model, paired_y, missing, sheet) if paired_y else x_table
+    if (on and not paired_y) or ((where or zone) and not on):
+        raise InputError("--on joins TABLE and --paired-y, and --where and --zone go with it")
+    action = "join" if on else "evaluate"
+    x_table = open_noting(model, table, missing, sheet, action)
+    y_table = open_noting(model, paired_y, missing, sheet, action) if paired_y else x_table
+    if on:
+        options = options_from({"on": on, "where": where or [], "zone": zone or []})
+        x_table, y_table, notes = joined_for(model, [x_table, y_table], [table, paired_y], options)
+        print(*(f"Note: {note}" for note in notes), sep="\n", file=sys.stderr)
     with progress_bar("scoring") as show:
         found = evaluated(model, x_table, y_table, draws, seed, lambda done: show("scoring", done))
     pairs, others = len(found.rows), x_table.rows - len(found.rows)

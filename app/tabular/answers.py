@@ -112,7 +112,7 @@ def suggestions(model: Model, table: Table, count: int) -> Columns:
     for start, piece in zip(range(0, table.rows, size), pieces, strict=False):
         own = (rows >= start) & (rows < start + size)
         cells[:, own] = [column[rows[own] - start] for column in piece]
-    columns: Columns = [("row", rows)] if "row" not in names else []
+    columns: Columns = [("row", table.origins(rows))] if "row" not in names else []
     columns += [("file", np.array(table.row_names, object)[rows])] if table.row_names else []
     headers = respell(names, list(filter(None, table.layout.labels)))
     return [*columns, *zip(headers, cells, strict=True)]

@@ -14,7 +14,7 @@ from fewpair.model.cells.text import respell, spell
 from fewpair.model.model import Model
 from fewpair.training.tables import Table
 from fewpair.training.tables.source import Layout, block_rows
-from fewpair.training.tables.writing import line_writer, texts
+from fewpair.training.tables.writing import could_run, line_writer, texts
 
 _MAX_SPELLINGS = 1000  # of a column of labels
 
@@ -117,14 +117,25 @@ class _File:
         lines, self._opening = [self._opening], ""
         for cells in map(_as_text, islice(self._grid, count)):
             if self._done == layout.header:
-                # R's header has no cell for the row names.
+                # R's header has no cell for the row names. Among commas it needs one, or quotes.
                 lacking = max(0, width - len(cells))
-                cells = self._kept([""] * lacking + cells[:width])[lacking:] + self._added
+                cells = self._kept([""] * lacking + cells[:width]) + self._added
+                cells = cells[lacking:] if layout.delimiter in "\t " else cells
             elif len(cells) >= width and self._done > layout.header and not any(cells[width:]):
                 cells = self._kept(cells[:width]) + [""] * len(self._added)
-            lines.append(self._line(cells) + layout.newline)
+            lines.append(self._remark(cells) + layout.newline)
             self._done += 1
         return "".join(lines)
+
+    def _remark(self, cells: list[str]) -> str:
+        """A comment keeps its # in front, and so its quotes can't be quoted."""
+        plain = self._layout.delimiter.join(cells)
+        is_comment = plain.startswith("#") and self._done != self._layout.header
+        is_safe = plain.isprintable() and not any(
+            could_run(cell) or cell.startswith('"') or self._layout.delimiter in cell
+            for cell in cells
+        )
+        return plain if is_comment and is_safe else self._line(cells)
 
     def _kept(self, cells: list[str]) -> list[str]:
         for at in reversed(self._dropped):

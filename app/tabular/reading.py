@@ -11,17 +11,17 @@ import numpy as np
 from fewpair.model.arrays import Floats
 from fewpair.model.cells import CellError, Missing, Spelling, parse_times
 from fewpair.model.cells.missing import AS_WRITTEN
-from fewpair.model.cells.periods import Averaging, duration, step_of
+from fewpair.model.cells.periods import Averaging, series_of, step_of
 from fewpair.model.cells.text import quoted
 from fewpair.model.cells.times import as_stamps
 from fewpair.model.columns.time import TimeColumn
 from fewpair.model.errors import InputError
-from fewpair.model.inputs.times import FIRST_ROWS, require_means, too_fine
+from fewpair.model.inputs.times import FIRST_ROWS, require_means, too_fine, untimed
 from fewpair.model.inputs.y_reader import Known
 from fewpair.model.model import Model
 from fewpair.training.data.selection import require_columns
 from fewpair.training.tables import Table, open_table
-from fewpair.training.tables.averaged import Averaged, series_in
+from fewpair.training.tables.averaged import Averaged, likely_units
 from fewpair.training.tables.dates import moments, stated_zone
 from fewpair.training.tables.derived import stamped, with_empty, without_blank_rows
 
@@ -35,7 +35,10 @@ def open_for(
     scratch: Path | None = None,
     action: str = "predict",
 ) -> Table:
-    """What meant empty in training means empty here too, and numbers keep their unit."""
+    """What meant empty in training means empty here too, and numbers keep their unit.
+
+    The rows are those that `action` should answer for. For a "join" they are still the file's own.
+    """
     columns, clock = [*model.manifest.x_columns, *model.manifest.y_columns], model.manifest.clock
     spellings: dict[str, Spelling] = {
         column.name: column.spelling for column in columns if hasattr(column, "spelling")
@@ -63,10 +66,10 @@ def open_for(
             )
     if action in ("impute", "estimate"):
         table = without_blank_rows(table)
-    return _in_periods(model, table, whole=action == "impute")
+    return table if action == "join" else in_periods(model, table, whole=action == "impute")
 
 
-def _in_periods(model: Model, table: Table, *, whole: bool) -> Table:
+def in_periods(model: Model, table: Table, *, whole: bool = False) -> Table:
     """Averaged as x was in training. A table that must come back `whole` can only be refused."""
     clock = model.manifest.clock
     if not (clock.dated and clock.column):
@@ -79,12 +82,9 @@ def _in_periods(model: Model, table: Table, *, whole: bool) -> Table:
             return _noting(table, too_fine(clock, step_of(times)))
         return table
     if clock.column not in table:
-        length = duration(clock.periods.seconds)
-        return _noting(
-            table, f"it has no {quoted(clock.column)}, so its rows must be means over {length}"
-        )
+        return _noting(table, untimed(clock))
     times = moments(table, clock.column, clock.day_first)
-    unit, series = series_in(table, times)
+    unit, series = series_of(times, likely_units(table))
     if not too_fine(clock, step := step_of(times, series)):
         return table
     if whole:

@@ -1,12 +1,12 @@
 """A model's scores on a table's pairs, row by row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fewpair.app.tabular.reading import side_names, x_chunks, y_chunks, y_names
+from fewpair.app.tabular.reading import in_periods, side_names, x_chunks, y_chunks, y_names
 from fewpair.model.arrays import Flags, Floats, Integers, filled_rows
 from fewpair.model.cells.matrices import MatrixFrame
 from fewpair.model.cells.text import respell
@@ -14,6 +14,9 @@ from fewpair.model.columns.block import empty_shares
 from fewpair.model.errors import InputError
 from fewpair.model.inputs.y_reader import Known
 from fewpair.model.model import Model
+from fewpair.training.data.joins import joined
+from fewpair.training.data.options import Options
+from fewpair.training.data.preparing import chosen_rows, in_zones
 from fewpair.training.data.selection import WIDE
 from fewpair.training.stats.scores import (
     Scores,
@@ -38,6 +41,22 @@ class Evaluation:
     # For a number: rmse, bias and coverage90. For a category: log_loss and accuracy.
     columns: dict[str, dict[str, float]]
     unfamiliar: int
+
+
+def joined_for(
+    model: Model, tables: list[Table], given: Sequence[object], options: Options
+) -> tuple[Table, Table, list[str]]:
+    """A table of x and one of y whose rows line up, and notes. x is averaged as in training."""
+    roles = ("paired_x", "paired_y")
+    own, sure = in_zones(
+        dict(zip(roles, tables, strict=True)), dict(zip(roles, given, strict=True)), options
+    )
+    x, y = chosen_rows(own, options).values()
+    x = in_periods(model, x)
+    sides = model.x_columns, y_names(model, y)
+    found = joined([x, y], options.on, model.x_columns, *sides, apart=True, sure=sure)
+    assert found.join
+    return found.views[0], found.views[1], [str(found.join), *found.join.notes]
 
 
 def pairs_in(model: Model, x_table: Table, y_table: Table) -> tuple[Known, Flags]:

@@ -92,7 +92,8 @@ class Imputation:
                 style.rounded(own[lines]) if style else self._labels[name][own[lines].astype(int)]
             )
             if name not in self._present:
-                added[name] = cells
+                is_whole = style and style.column.takes_every_integer
+                added[name] = cells.astype(np.int64) if is_whole else cells
             elif len(cells):
                 fills.append(Fill(name, lines, cells, style))
             if name in self._limited:

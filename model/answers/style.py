@@ -13,6 +13,7 @@ from fewpair.model.cells.missing import AS_WRITTEN
 from fewpair.model.cells.numerals import PERCENT, Mark, number, split_limit, split_unit
 from fewpair.model.cells.text import spell
 from fewpair.model.columns import LabelColumn, NumberColumn
+from fewpair.model.columns.transforms import Transforms
 
 EXAMPLES = 100  # so many different cells show how a column's numbers are written
 # Fewer cells may all be round by chance, so y's scale must still span so many steps: if they have
@@ -33,7 +34,14 @@ class Style:
     @staticmethod
     def of(column: NumberColumn, cells: Sequence[Any], spelling: Spelling) -> "Style":
         """`cells` are some of the column's different ones, of any type."""
-        mark, exponents, before, after = spelling.decimal or ".", [], "", ""
+        texts = (
+            split_unit(split_limit(each.strip())[1])[0] for each in cells if isinstance(each, str)
+        )
+        has_commas = any(
+            number(each, ".") is None and number(each, ",") is not None for each in texts
+        )
+        mark: Mark = "," if has_commas else spelling.decimal or "."
+        exponents, before, after = [], "", ""
         for cell in cells[:EXAMPLES]:
             text = split_limit(spell(cell))[1]
             digits, unit = split_unit(text)
@@ -46,11 +54,15 @@ class Style:
                 space = " " * (f" {unit}" in text or f"{unit} " in text)
                 leads = text.lstrip("-−+(").startswith(unit)
                 before, after = (unit + space, "") if leads else ("", space + unit)
-        decimals = max(0, -min(exponents, default=-_MAX_DECIMALS - 1))
+        # A few cells may have the digits of a rounding error.
+        decimals = (
+            max(0, -sorted(exponents)[len(exponents) // 10]) if exponents else _MAX_DECIMALS + 1
+        )
         if len(exponents) < _ENOUGH and not column.whole:
-            scale = column.transform.scale * (100 if after.strip() == PERCENT else 1)
+            usual = Transforms([column.transform]).inverse(np.array([[-0.5], [0.5]]))
+            scale = float(np.ptp(usual)) * (100 if after.strip() == PERCENT else 1)
             steps = _STEPS if decimals else _STEPS_IF_WHOLE
-            decimals = max(decimals, int(np.ceil(np.log10(steps / scale))))
+            decimals = max(decimals, int(np.ceil(np.log10(steps / (scale + 1e-300)))))
         padded = set(exponents) == {-decimals}
         rounded = decimals if decimals <= _MAX_DECIMALS else None
         return Style(column, mark, rounded, padded, before, after)

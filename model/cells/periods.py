@@ -8,7 +8,6 @@ from pydantic import Field
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.cells.labels import parse_labels
 from fewpair.model.cells.missing import AS_WRITTEN
-from fewpair.model.cells.numerals import any_number
 from fewpair.model.cells.text import Cells
 from fewpair.model.cells.times import DAY
 from fewpair.model.cells.zones import Zone, moments_at, wall_clock
@@ -17,7 +16,7 @@ from fewpair.model.record import Record
 HOUR, MONTH = 3600.0, 2_629_746.0  # a mean month
 UNITS = {"mo": MONTH, "d": DAY, "h": HOUR, "min": 60.0, "s": 1.0}
 FINER = 1.5  # a log is finer than another if that one's step is so many times its own
-_MOSTLY = 0.8
+_RARE, _UNEVEN = 0.01, 0.25  # shares of a log's gaps
 
 
 class Periods(Record):
@@ -77,38 +76,49 @@ def series_of(
 ) -> tuple[str | None, Integers]:
     """The column that names the units of a log of several, and each row's series among `keys`.
 
-    The units' rows alternate, and each one's come at even steps.
+    Units show by stamps that repeat or come unevenly, where each unit's own don't.
     """
     keys = np.zeros(len(times), int) if keys is None else keys
-    order = np.lexsort((times, keys))
-    repeats = np.count_nonzero(np.diff(times[order]) == 0) > len(times) / 5
+    repeated, uneven = _disorder(times, keys)
+    if repeated < _RARE and uneven < _UNEVEN:
+        return None, keys
     found: list[tuple[int, str, Integers]] = []
     for name, cells in columns:
         codes, labels = parse_labels(cells, AS_WRITTEN)
-        alternates = np.count_nonzero(np.diff(codes[order])) > len(codes) / 2
-        if not alternates or len(labels) > len(codes) / 3:
+        if not 1 < len(labels) <= len(codes) / 3:
             continue
-        # The minutes of the hour alternate too, in a log of one unit.
-        if not repeats and all(":" in each or any_number(each) is not None for each in labels):
-            continue
-        gaps = gaps_of(times, series := keys * (len(labels) + 1) + codes + 1)
-        even = np.count_nonzero(abs(gaps / step_of(times, series) - 1) < 0.2)
-        if even >= _MOSTLY * (np.count_nonzero(times == times) - len(np.unique(series))):
+        own = _disorder(times, series := keys * (len(labels) + 1) + codes + 1)
+        if repeated >= _RARE:
+            explains = own[0] <= repeated / 10 and own[1] < 1 - _UNEVEN
+        else:
+            # Not the days of the week, in a log that stops at weekends.
+            explains = own[1] <= uneven / 2 and step_of(times, series) < DAY
+        if explains:
             found.append((len(labels), name, series))
     return min(found, key=lambda each: each[0])[1:] if found else (None, keys)
 
 
+def _disorder(times: Floats, series: Integers) -> tuple[float, float]:
+    """The shares of the gaps within series that are 0, and that are unlike the one before."""
+    order = np.lexsort((times, series))
+    gaps = np.diff(times[order])[np.diff(series[order]) == 0]
+    if len(gaps := gaps[~np.isnan(gaps)]) < 2:
+        return 0.0, 0.0
+    return float(np.mean(gaps == 0)), float(np.mean(abs(np.diff(gaps)) >= 0.2 * gaps[1:]))
+
+
 class Averaging:
-    """A row for each period and series. One with under half the usual rows is left out."""
+    """A row for each period and series. One whose rows span under half the usual is left out."""
 
     def __init__(self, periods: Periods, times: Floats, series: Integers) -> None:
         stamps = periods.stamps(times)
         keys = np.unique(stamps, return_inverse=True)[1] * (series.max() + 1) + series
         _, firsts, inverse, counts = np.unique(keys, True, True, True)
+        ordered = times[np.lexsort((times, inverse))]
+        spans = ordered[counts.cumsum() - 1] - ordered[counts.cumsum() - counts]
         timed = ~np.isnan(stamps[firsts])
-        kept = timed & (counts >= np.median(counts[timed]) / 2)
+        kept = timed & (spans >= np.median(spans[timed]) / 2)
         self.periods, self.firsts, self.stamps = periods, firsts[kept], stamps[firsts[kept]]
-        self._step = step_of(times, series)
         self.left_out = int(counts[~kept].sum())
         # Rows that are left out go to one more, at the end.
         self._of_row = np.where(kept, kept.cumsum() - 1, kept.sum())[inverse]
@@ -132,10 +142,17 @@ class Averaging:
         return rows[np.unique(self._of_row[rows], return_index=True)[1]][: len(self)]
 
     def __str__(self) -> str:
-        rest = f", and left out {self.left_out:,} rows of part periods" * bool(self.left_out)
+        rest = f" (rows left out, in part periods or with no time: {self.left_out:,})" * bool(
+            self.left_out
+        )
         length, lead = self.periods.seconds, self.periods.lead
-        middle = "are centred on" if lead == length / 2 and length > 2 * self._step else None
-        place = middle or ("end at" if lead >= length / 2 else "start at")
+        place = (
+            "are centred on"
+            if lead == length / 2
+            else "end at"
+            if lead > length / 2
+            else "start at"
+        )
         return (
             f"averaged its rows over periods of {duration(length)} that {place} their stamps{rest}"
         )

@@ -8,7 +8,7 @@ import numpy as np
 from fewpair.model.arrays import Floats
 from fewpair.model.cells import Cells, Missing, RowReader, parse_times
 from fewpair.model.cells.periods import FINER, duration
-from fewpair.model.cells.text import respell
+from fewpair.model.cells.text import quoted, respell
 from fewpair.model.cells.times import stamp_parts
 from fewpair.model.columns.base import Column
 from fewpair.model.columns.number import Numeric
@@ -69,8 +69,15 @@ def too_fine(clock: Clock, step: float) -> str | None:
     return f"{start}'s were {duration(usual)} apart: if those were means, average these too"
 
 
+def untimed(clock: Clock) -> str:
+    """What to tell of rows whose step can't be seen, for a model of means."""
+    assert clock.periods
+    column, length = quoted(clock.column or ""), duration(clock.periods.seconds)
+    return f"with no column {column}, the rows are taken to be means over {length} already"
+
+
 def require_means(clock: Clock, step: float, field: str) -> None:
     """For an answer that has a line for each row, and so can't average them."""
     if clock.periods and (problem := too_fine(clock, step)):
-        fix = "use predict or estimate on the whole table, which average it first"
+        fix = "average them first, as estimate and a plain predict do for a whole table"
         raise InputError(f"{problem}: {fix}", field=field)

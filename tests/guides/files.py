@@ -49,12 +49,12 @@ def sensors():
         "Serial ID: 01\nAveraging period: 1 minute\n\n" + text, "utf-8-sig"
     )
     hours = minutes.resample("h").mean().round(2)
-    utc = hours.index[:336] + pd.Timedelta(hours=5)
+    utc = hours.index + pd.Timedelta(hours=5)
     stamps = pd.DataFrame({"Date": utc.strftime("%m/%d/%Y"), "Hour": utc.strftime("%H:%M")})
-    kinds = {"O3": hours["Value"][:336], "TEMP": hours["TEMP (°C)"][:336]}
+    kinds = {"O3": hours["Value"], "TEMP": hours["TEMP (°C)"]}
     long = pd.concat(stamps.assign(Param=name, Value=own.to_numpy()) for name, own in kinds.items())
-    long.to_csv("reference.csv", index=False)
-    hours[-200:].to_csv("later.csv")
+    long[long.index < 336].to_csv("reference.csv", index=False)
+    long[long.index >= 376].to_csv("later.csv", index=False)
 
 
 def instruments(rows=60, channels=200):

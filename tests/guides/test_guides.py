@@ -1,5 +1,6 @@
 """Every command and example of each guide, as it is written there."""
 
+import re
 import sys
 from types import SimpleNamespace
 
@@ -45,7 +46,10 @@ def test_sensors(follow, capsys):
     means = truth[later].to_numpy().reshape(-1, 24).mean(axis=1)
     assert ((days["low"] < means) & (means < days["high"])).mean() > 0.75
     assert (days["high"] - days["low"]).median() < 1.5 * 3.29 * files.NOISE / np.sqrt(24)
-    assert "336 rows matched" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "336 rows matched" in printed and re.search(
+        r"On 200 pairs.*\n  Value: RMSE 1\.[01]", printed
+    )
 
 
 def test_spectra(follow):

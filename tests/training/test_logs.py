@@ -88,6 +88,49 @@ def test_a_days_sample_every_third_day_gets_that_days_mean():
     np.testing.assert_allclose(data.x.cells[: data.pairs, 0], means_of(fine, "D")[::3])
 
 
+@pytest.mark.parametrize("relation", [np.square, lambda raw: np.where(raw > 0, "a", "b"), np.cos])
+@pytest.mark.parametrize("every", [5, 7])
+def test_every_so_many_rows_with_a_y_are_joined_as_they_are(relation, every):
+    days, raw = pd.date_range("2021-01-01", periods=600), np.random.default_rng(0).normal(size=600)
+    data = read({"time": days, "raw": raw}, {"time": days[::every], "y": relation(raw[::every])})
+    np.testing.assert_array_equal(data.x.cells[: data.pairs, 0], raw[::every])
+
+
+def test_days_that_are_sampled_unevenly_and_columns_that_go_round():
+    truth = air(days=120, step="2h")
+    fine, days = sensor(truth), reference(truth, "D")
+    days["day"], kept = days["time"].dt.day_name(), days["time"].dt.dayofweek.isin([0, 3])
+    for rows in (kept, kept | True):
+        data = read(fine.assign(hour=fine["time"].dt.strftime("%Hh")), days[rows])
+        np.testing.assert_allclose(data.x.cells[: data.pairs, 0], means_of(fine, "D")[rows])
+
+
+@pytest.mark.parametrize("other", [slice(500), slice(None, None, 3), np.arange(2304) % 7 > 1])
+def test_units_that_log_unequally_are_averaged_apart(other):
+    second = sensor(TRUTH, 5)[other]
+    data = read(pd.concat([SENSOR.assign(u=1), second.assign(u=2)], ignore_index=True), REFERENCE)
+    assert set(data.x.cells[:, 0].round(6)) >= set(means_of(SENSOR).round(6))
+    assert data.pairs >= len(REFERENCE) + len(means_of(second)) - 1
+
+
+def test_a_logger_that_slows_down_keeps_its_hours_and_a_daily_table_does_not_coarsen_them():
+    slower = SENSOR[(SENSOR.index < 1500) | (SENSOR.index % 3 == 0)]
+    truth = air(days=40, step="h")
+    daily = pd.DataFrame({"time": truth.index[::24], "rain": np.random.default_rng(0).random(40)})
+    assert read(slower, REFERENCE).pairs == len(REFERENCE)
+    assert read(sensor(truth), reference(truth), daily, x=["raw", "rain"]).pairs == len(truth)
+
+
+def test_unpaired_sides_are_averaged_as_the_paired_ones():
+    hourly, fine = SENSOR.resample("h", on="time").mean().reset_index(), reference(TRUTH, "5min")
+    for sides in (
+        {"paired_x": SENSOR, "paired_y": REFERENCE, "unpaired_x": later(SENSOR, 480)},
+        {"paired_x": hourly, "paired_y": fine, "unpaired_y": later(fine, 480)},
+    ):
+        data = Request(Options(on=["time"]), **sides).read(opened)
+        assert len(data.x.cells) + len(data.y.cells) == 3 * len(REFERENCE)
+
+
 @pytest.mark.parametrize("off", [7, -7, None])
 def test_stamps_that_miss_by_seconds_meet(off):
     slips = np.random.default_rng(0).integers(-9, 9, len(SENSOR)) if off is None else off
@@ -114,9 +157,12 @@ def test_a_wrong_clock_is_refused_with_the_zones_that_mend_it(hours, fine):
     np.testing.assert_allclose(data.x.cells[:, 0], means_of(SENSOR))
 
 
-def test_one_zone_for_all_does_not_hide_a_shift_but_each_tables_own_is_believed():
+def test_a_wrong_zone_is_refused_too_but_one_that_is_named_for_each_table_is_believed():
+    for zone in ("-05:00", {"table 1": "+05:00", "table 2": "UTC"}):
+        with pytest.raises(InputError, match=r"--zone table 1=-05:00 table 2=\+00:00"):
+            read(SENSOR, later(REFERENCE, 5), zone=zone)
     with pytest.raises(InputError, match="5 h behind"):
-        read(SENSOR, later(REFERENCE, 5), zone="-05:00")
+        read(SENSOR, later(REFERENCE, 5).assign(y=np.where(REFERENCE["y"] > 30, "high", "low")))
     data = read(SENSOR, later(REFERENCE, 5), zone={"table 1": "UTC", "table 2": "UTC"})
     assert any("5 h behind" in note for note in data.notes)
 
@@ -180,7 +226,7 @@ def test_rows_that_share_an_id_stay_in_one_fold_and_replicates_of_y_all_count():
 
 
 def test_where_picks_the_pollutant_and_without_it_the_mix_is_refused():
-    other = REFERENCE.assign(y=np.random.default_rng(0).normal(5, 1, len(REFERENCE)))
+    other = REFERENCE.assign(y=np.random.default_rng(0).permutation(REFERENCE["y"]))
     long = pd.concat([other.assign(Param="NO2"), REFERENCE.assign(Param="O3")], ignore_index=True)
     with pytest.raises(InputError, match=r"a row for each 'Param'.*--where 'Param=NO2'"):
         read(SENSOR, long)
@@ -189,7 +235,7 @@ def test_where_picks_the_pollutant_and_without_it_the_mix_is_refused():
     for where in ("Param=O3", {"param": "o3"}):
         np.testing.assert_array_equal(read(SENSOR, long, where=where).y.cells[:, 0], REFERENCE["y"])
     with pytest.raises(InputError, match="no 'O33' in 'Param'; did you mean 'O3'"):
-        read(SENSOR, long, where="Param=O33")
+        read(SENSOR, long, where=["Param=NO2", "Param=O33"])
     long["y"] = long["y"].astype(object).mask(long.index == 200, "oops")
     with pytest.raises(InputError, match="table 2, index 200, column 'y'"):
         read(SENSOR, long, where="Param=O3")
@@ -278,7 +324,7 @@ def test_a_model_of_hourly_means_averages_minutes(model, kind):
             )
         )
     )
-    assert found["time"][0] == "2024-03-13 00:00:00-04:00"
+    assert found["time"].tolist() == REFERENCE["time"].tolist()
     assert np.sqrt(np.mean((found["y_mean"] - REFERENCE["y"])[120:] ** 2)) < 1.3 * NOISE
     hourly = SENSOR.resample("h", on="time").mean().reset_index()
     np.testing.assert_allclose(found["y_mean"], model.predict(hourly)["y_mean"], rtol=1e-5)
@@ -296,6 +342,11 @@ def test_an_answer_with_a_line_for_each_row_refuses_minutes(model, tmp_path):
     ):
         with pytest.raises(InputError, match="5 min apart, but the model takes means over 1 h"):
             ask(SENSOR)
+
+
+def test_a_model_of_means_says_when_it_cannot_see_the_rows_times(model):
+    with pytest.warns(UserWarning, match="taken to be means over 1 h"):
+        model.predict(SENSOR.set_index("time"))
 
 
 def test_a_model_of_means_made_by_hand_says_that_minutes_are_finer(tmp_path):

@@ -1,9 +1,8 @@
 """What the measurements say of two logs' clocks: which periods they share, and any shift.
 
-Each way to pair them is judged by a line's leave-one-out error.
+Each way to pair them is judged by the leave-one-out error of a ridge on x and its squares.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +15,12 @@ from fewpair.training.stats.ridge import left_out_errors
 
 _SHIFTS = np.arange(-28, 29) * HOUR / 2  # as far as zones lie from UTC
 _MOST_ROWS, _FEWEST_ROWS = 1000, 10
-_CLEARLY = 0.9  # an error that is below this share of another's is better
+_CLEARLY, _FAINT = 1.11, 0.04  # the factor and the margin by which a signal is stronger
+_USUAL_MEANS = {60.0 * each for each in (1, 5, 10, 15, 30, 60, 1440, 7 * 1440)} | {
+    MONTH,
+    3 * MONTH,
+    12 * MONTH,
+}
 _NATS = 6.0  # of evidence, that no one of so many shifts would have by chance
 
 
@@ -27,6 +31,11 @@ class Fit:
     # at some shift, but not in this.
     surprise: float = 1.0
     count: int = 0
+
+    @property
+    def signal(self) -> float:
+        """Over the noise."""
+        return 1 / self.error - 1
 
     def beats(self, other: "Fit", factor: float) -> bool:
         evidence = self.count / 2 * np.log(other.surprise / self.surprise)
@@ -54,46 +63,45 @@ class Comparison:
         rows = rows[np.lexsort((coarse.times[rows], coarse.keys[rows]))]
         self._rows = rows[:: 1 + len(rows) // _MOST_ROWS]
 
-    def candidates(self) -> Iterator[Periods | None]:
+    def candidates(self) -> list[Periods | None]:
         """The most usual first. None is to match stamps exactly."""
-        coarse, fine = self.coarse, self.fine
-        own = coarse.periods
+        own, fine = self.coarse.periods, self.fine
+        spot = fine.periods.centred if fine.periods else None  # for readings at a moment
         if own and fine.is_finer(own):
-            # A day's sample may be taken every third day.
-            units = [
-                each for each in (DAY, HOUR) if own.seconds % each == 0 and own.seconds % MONTH
-            ]
-            for length in dict.fromkeys([own.seconds, *units[:1]]):
-                # Either log's stamps may start or end their periods.
-                leads = [0.0, length, length - fine.step, -fine.step, length / 2]
-                if FINER * fine.step <= length:
-                    yield from (
-                        own.model_copy(update={"seconds": length, "lead": each}) for each in leads
-                    )
-        elif (
-            own
-            and own.seconds < FINER * fine.step < FINER**2 * own.seconds
-            and not fine.is_near(own)
-        ):
+            means = self._means(own)
+            # Every fifth day is more likely a choice of rows than a mean over five days.
+            return [*means, spot] if own.seconds in _USUAL_MEANS else [spot, *means]
+        if own and fine.step < FINER * own.seconds and not fine.is_near(own):
             # The two tick at different times. The nearest row may be the one, or either neighbour.
             leads = [own.seconds / 2, 0.0, own.seconds]
-            yield from (own.model_copy(update={"lead": each}) for each in leads)
-            return
-        # The coarse rows are readings at a moment.
-        yield fine.periods.centred if fine.periods else None
+            return [own.model_copy(update={"lead": each}) for each in leads]
+        return [spot]
+
+    def _means(self, own: Periods) -> list[Periods | None]:
+        found: list[Periods | None] = []
+        # A day's sample may be taken every third day.
+        parts = [each for each in (DAY, HOUR) if own.seconds % each == 0 and own.seconds < 28 * DAY]
+        for length in dict.fromkeys([own.seconds, *parts[:1]]):
+            step = self.fine.step
+            # The coarse stamps start or end their periods, the fine ones end theirs too, or both.
+            starts, ends, centred = 0.0, length, length / 2
+            leads = [starts, ends, ends - step, starts - step, centred] * (FINER * step <= length)
+            found += [own.model_copy(update={"seconds": length, "lead": each}) for each in leads]
+        return found
 
     def best_periods(self) -> tuple[Periods | None, Fit]:
         best, *others = self.candidates()
         fit = self.fit(best)
         for periods in others:
             own = self.fit(periods)
-            if own.error < _CLEARLY * fit.error and 2 * own.count >= fit.count:
+            if own.signal > _CLEARLY * fit.signal + _FAINT and 2 * own.count >= fit.count:
                 best, fit = periods, own
         return best, fit
 
     def shifted(self) -> dict[float, Fit]:
         """By the seconds that x's stamps are behind y's, among those that leave most pairs."""
-        first = next(self.candidates())
+        candidates = self.candidates()
+        first = next((c for c in candidates if c and self.fine.is_finer(c)), candidates[0])
         sign = 1 if self.coarse is self.y else -1
         shifts = _SHIFTS
         if first and not self.fine.is_finer(first) and self.fine.periods and self.coarse.periods:
@@ -131,7 +139,8 @@ def _fit(x: Floats, y: Floats) -> Fit:
         return Fit(count=len(y))
     x = x[:, ~np.isnan(x).all(axis=0)]
     x = np.nan_to_num(x - np.nanmean(x, axis=0))
-    errors = left_out_errors(x / (x.std(axis=0) + 1e-300), (y / y.std())[:, None])[:, 0]
+    x /= x.std(axis=0) + 1e-300
+    errors = left_out_errors(np.c_[x, np.minimum(x**2, 9) / 3], (y / y.std())[:, None])[:, 0]
     error = float(np.mean(errors**2)) + 1e-6
     alike = float(errors[1:] @ errors[:-1]) / len(y) / error
     return Fit(

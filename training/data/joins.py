@@ -2,26 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 
 from fewpair.model.arrays import Integers
-from fewpair.model.cells.periods import HOUR, Periods, duration
+from fewpair.model.cells.periods import Periods
 from fewpair.model.cells.text import fold, quoted, respell
-from fewpair.model.cells.zones import offset_text, wall_clock
 from fewpair.model.errors import InputError
-from fewpair.training.data.clocks import Comparison, Fit
+from fewpair.training.data.alignment import shared_periods
 from fewpair.training.data.join import Join, Unmatched
 from fewpair.training.data.logs import Log
 from fewpair.training.data.repeated import require_one_quantity
 from fewpair.training.data.selection import Selection, match, spelled_out, stacked_names
 from fewpair.training.tables import Table
-from fewpair.training.tables.dates import date_columns, moments, stated_zone
+from fewpair.training.tables.dates import date_columns, moments
 from fewpair.training.tables.derived import stamped
 from fewpair.training.tables.joined import Joined, outlined
 from fewpair.training.tables.joining import (
-    Key,
     combined,
     is_time_of_day,
     key_names,
@@ -31,9 +28,6 @@ from fewpair.training.tables.joining import (
     matching,
 )
 
-# How many times the error must be lower at another shift: to refuse the join, and to say so.
-_FAR_BETTER, _BETTER = 2.0, 1.25
-
 
 @dataclass(frozen=True)
 class Outcome:
@@ -41,23 +35,25 @@ class Outcome:
     keys: list[str]
     join: Join | None = None
     sharing: Integers | None = None
-    periods: Periods | None = None  # those that x was averaged over
+    shared: Periods | None = None  # those that the logs were joined over
+    averaged: Sequence[str | None] = ()  # for x and y, the time column if that side was averaged
 
     def told(self, selection: Selection) -> Selection:
-        return replace(selection, join=self.join, sharing=self.sharing, periods=self.periods)
+        periods = self.shared if self.shared and self.averaged[0] else None
+        return replace(selection, join=self.join, sharing=self.sharing, periods=periods)
 
-    def alike(self, table: Table) -> Table:
-        """A table of unpaired x, averaged as the paired one was."""
-        if not (self.periods and self.join and self.join.time):
+    def alike(self, table: Table, side: int) -> Table:
+        """A table of unpaired x (side 0) or y, averaged as the paired one was."""
+        if not (self.shared and (time := self.averaged[side])):
             return table
-        table = stamped(table, [self.join.time])
-        if (time := respell([self.join.time], table.names)[0]) not in table:
+        table = stamped(table, [time])
+        if (time := respell([time], table.names)[0]) not in table:
             message = (
                 f"{table.name} needs the column {quoted(time)}, to be averaged as the pairs are"
             )
-            raise InputError(message, field="unpaired_x")
+            raise InputError(message, field=f"unpaired_{'xy'[side]}")
         log = Log(table, time, moments(table, time), np.zeros(table.rows, int), table.names)
-        return log.over(self.periods) if log.is_finer(self.periods) else table
+        return log.over(self.shared) if log.is_finer(self.shared) else table
 
 
 def joined(
@@ -96,20 +92,20 @@ def joined(
             [outlined([tables[at] for at in view], on, keys, rows) for view in views], keys
         )
 
-    kinds = (
-        [[0], [1]]
-        if apart or (len(kinds_of(tables)) < 2 and len(tables) == 2)
-        else kinds_of(tables)
-    )
+    kinds = [[0], [1]] if len(tables) == 2 else kinds_of(tables)
     columns = [key_of(tables, own) for own in zip(*spellings, strict=True)]
-    time, periods, notes = None, None, list[str]()
-    for at in [at for at, key in enumerate(columns) if key.times][:1]:
-        time, others = keys[at], combined([*columns[:at], *columns[at + 1 :]], tables)
-        logs = _logs(tables, columns[at], others, [[*a, *b] for a, b in zip(xs, ys, strict=True)])
+    time, shared, averaged, notes = None, None, list[str | None](), list[str]()
+    if timed := next((key for key in columns if key.times), None):
+        time = keys[[key is timed for key in columns].index(True)]
+        others = combined([key for key in columns if key is not timed], tables)
+        used_by = [[*x_names, *y_names] for x_names, y_names in zip(xs, ys, strict=True)]
+        logs = list(map(Log, tables, timed.names, timed.times or [], others, used_by))
         sides = [[log for log, names in zip(logs, own, strict=True) if names] for own in (xs, ys)]
-        shared, notes = _shared_periods(logs, sides[0], sides[1], sure=sure)
+        shared, notes = shared_periods(*sides, sure=sure)
         if shared:
-            periods = shared if any(log.is_finer(shared) for log in sides[0]) else None
+            averaged = [
+                next((log.time for log in own if log.is_finer(shared)), None) for own in sides
+            ]
             tables = [log.over(shared) for log in logs]
             columns = [key_of(tables, key.names) for key in columns]
     found = matching(tables, columns, kinds)
@@ -120,7 +116,12 @@ def joined(
     alone = [Unmatched(table=t.name, rows=n) for t, n in zip(tables, found.alone, strict=True)]
     join = Join(on=keys, matched=found.matched, unmatched=alone, time=time, notes=notes)
     return Outcome(
-        [Joined(tables, found, keys, view) for view in views], keys, join, found.sharing, periods
+        [Joined(tables, found, keys, view) for view in views],
+        keys,
+        join,
+        found.sharing,
+        shared,
+        averaged,
     )
 
 
@@ -151,72 +152,3 @@ def _columns(
         [name for name in own if name in table and name not in skipped]
         for table, own, skipped in zip(tables, found, keys, strict=True)
     ]
-
-
-def _logs(
-    tables: list[Table], key: Key, others: list[Integers], used: list[list[str]]
-) -> list[Log]:
-    assert key.times
-    return list(map(Log, tables, key.names, key.times, others, used))
-
-
-def _shared_periods(
-    logs: list[Log], xs: list[Log], ys: list[Log], *, sure: bool
-) -> tuple[Periods | None, list[str]]:
-    """The periods to join over, or None for the stamps as they are; and notes."""
-    compared = [
-        Comparison(x, y) for x, y in product(xs, ys) if x is not y and np.isfinite(x.step + y.step)
-    ]
-    scans = [each.shifted() for each in compared]
-    chosen = [each.best_periods() for each in compared]
-    notes, confirmed = [], False
-    # Another kind of table, such as the weather's, may really lead y.
-    errors = [min(each.error for each in scan.values()) for scan in scans]
-    main = [compared[int(np.argmin(errors))].x.table.names] if compared else []
-    for each, scan, (_, fit) in zip(compared, scans, chosen, strict=True):
-        if each.x.table.names not in main:
-            continue
-        shift = min(scan, key=lambda shift: scan[shift].error)
-        if shift and scan[shift].beats(fit, _BETTER):
-            problem = _shift_found(each, shift, scan[shift], fit)
-            if not sure and scan[shift].beats(fit, _FAR_BETTER):
-                raise InputError(f"on: {problem}: {_shift_fix(each, shift)}", field="zone")
-            notes.append(f"{problem}: check their clocks")
-        rivals = [own for shift, own in scan.items() if abs(shift) >= HOUR]
-        confirmed |= bool(rivals) and all(fit.beats(own, 1.0) for own in rivals)
-    stated = [stated_zone(log.table, log.time) for log in logs]
-    if True in stated and False in stated:
-        zoned, bare = (logs[stated.index(each)].table.name for each in (True, False))
-        if not confirmed:
-            fix = f"give its zone, as in --zone {bare}=Europe/Rome or {bare}=UTC"
-            raise InputError(
-                f"on: {zoned} has a time zone, but {bare} has none: {fix}", field="zone"
-            )
-        notes.append(f"{bare} has no time zone, and its readings show that it is in UTC")
-    # The periods are those of the two logs whose steps differ most.
-    ratios = [each.coarse.step / each.fine.step for each in compared]
-    return chosen[int(np.argmax(ratios))][0] if compared else None, notes
-
-
-def _shift_found(logs: Comparison, shift: float, better: Fit, fit: Fit) -> str:
-    way, ratio = "behind" if shift > 0 else "ahead of", np.sqrt(fit.error / better.error)
-    hours = duration(abs(shift)) if shift % HOUR == 0 else f"{abs(shift) / HOUR:g} h"
-    return (
-        f"the clock of {logs.x.table.name} seems to be {hours} {way} that of {logs.y.table.name}, "
-        f"since the error is {ratio:.2g} times lower with that shift"
-    )
-
-
-def _shift_fix(logs: Comparison, shift: float) -> str:
-    """The zones that would undo it."""
-    both, zones = (logs.x, logs.y), []
-    bare = [log for log in both if stated_zone(log.table, log.time, own=True) is False]
-    # The table whose zone nobody has given is the one to move.
-    moved = min(bare, key=lambda log: bool(log.table.zone), default=None)
-    for log, change in zip(both, (-shift, shift), strict=True):
-        first = log.times[~np.isnan(log.times)][:1]
-        offset = (wall_clock(first, log.table.zone) - first)[0] + change * (log is moved)
-        zones.append(f"{log.table.name}={offset_text(offset)}")
-    if moved is None:
-        return "correct the stamps or, if y really follows x so late, name each table in `zone`"
-    return f"give each table's `zone`, as in --zone {' '.join(zones)}"

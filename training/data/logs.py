@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from fewpair.model.arrays import Floats, Integers
+from fewpair.model.cells import parse_labels
+from fewpair.model.cells.missing import AS_WRITTEN
 from fewpair.model.cells.periods import (
     FINER,
     HOUR,
@@ -15,19 +17,21 @@ from fewpair.model.cells.periods import (
     Averaging,
     Periods,
     gaps_of,
+    series_of,
     step_of,
 )
 from fewpair.model.cells.times import DAY, as_stamps
 from fewpair.model.cells.zones import wall_clock
 from fewpair.training.stats.column_outliers import find_outliers
 from fewpair.training.tables import Table
-from fewpair.training.tables.averaged import Averaged, series_in
+from fewpair.training.tables.averaged import Averaged, likely_units
 from fewpair.training.tables.dates import date_columns, day_first
 from fewpair.training.tables.derived import with_columns
 
 _USUAL_STEPS = (MONTH, DAY, HOUR, 1800.0, 900.0, 600.0, 300.0, 60.0, 1.0)
 _ON_TIME, _MOSTLY = 0.1, 0.9  # a stamp may be off by that share of a step, and so many must not be
-_COMPARED = 30  # columns
+_COMPARED = 30  # columns of numbers
+_LABELS = 3  # columns of labels, and labels of each
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Log:
 
     @cached_property
     def series(self) -> tuple[str | None, Integers]:
-        return series_in(self.table, self.times, self.keys + 1)
+        return series_of(self.times, likely_units(self.table), self.keys + 1)
 
     @cached_property
     def step(self) -> float:
@@ -54,18 +58,12 @@ class Log:
         if len(gaps) < 2:
             return None
         usual = step_of(self.times, self.series[1])
-        lengths = {
-            _round(usual),
-            float(f"{usual:.2g}") * (usual < 10),
-            _round(gaps.min()),
-            *_USUAL_STEPS,
-        }
-        # Any stamps lie on whole seconds, so a length must be one that the log really steps by.
-        lengths = {
+        # Any stamps lie on whole seconds, so a short length must be one that the log steps by.
+        lengths = [
             each
-            for each in lengths
-            if each and np.mean(abs(gaps / each - 1) < 2 * _ON_TIME) >= 0.05
-        }
+            for each in {_round(usual), _round(gaps.min()), *_USUAL_STEPS}
+            if each >= HOUR or np.mean(abs(gaps / each - 1) < 2 * _ON_TIME) >= 0.05
+        ]
         for length in sorted((each for each in lengths if each <= 1.1 * usual), reverse=True):
             plain = Periods(seconds=length, zone=self.table.zone)
             nearest = plain.centred.stamps(times)
@@ -96,12 +94,16 @@ class Log:
 
     @cached_property
     def numbers(self) -> Floats:
-        """[row, column]: some of its columns, from first to last, without their outliers."""
-        names = self._numeric[:: 1 + len(self._numeric) // (_COMPARED + 1)]
-        if not names:
-            return np.zeros((self.table.rows, 0))
-        cells = np.concatenate([np.transpose(each) for each in self.table.chunks(names)])
-        return np.where(np.transpose([find_outliers(each)[0] for each in cells.T]), np.nan, cells)
+        """[row, column]: some of its numbers, without outliers, and its commonest labels."""
+        names, columns = self._numeric[:: 1 + len(self._numeric) // (_COMPARED + 1)], []
+        for parts in zip(*self.table.chunks(names), strict=True) if names else ():
+            values = np.concatenate(parts)
+            columns.append(np.where(find_outliers(values)[0], np.nan, values))
+        for name in [name for name in self.used if self.table.finding(name).texts][:_LABELS]:
+            codes, _ = parse_labels(self.table.column(name, text=True), AS_WRITTEN)
+            commonest = np.argsort(-np.bincount(codes[codes >= 0]))[:_LABELS]
+            columns += [np.where(codes < 0, np.nan, codes == each) for each in commonest]
+        return np.reshape(columns, (-1, self.table.rows)).T
 
     def over(self, periods: Periods) -> Table:
         """The table with those stamps: averaged if it is finer, and else moved to them."""
@@ -135,4 +137,4 @@ def _round(step: float) -> float:
         tolerance = 0.02 if unit != MONTH else 0.05 * bool(step % (7 * DAY))
         if abs(whole - step) < tolerance * step:
             return whole
-    return float(step)
+    return float(f"{step:.2g}") if step < 1 else float(step)

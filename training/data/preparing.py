@@ -19,7 +19,7 @@ Tables = dict[str, Table]  # by role
 
 
 def in_zones(tables: Tables, given: Mapping[str, object], options: Options) -> tuple[Tables, bool]:
-    """Also gives whether the user named each table's own zone, and so vouches for the clocks."""
+    """Also gives whether the user gave every table one zone by name, and so vouches for them."""
     zones = [each.rpartition("=") for each in assignments(options.zone)]
     usual, own = {zone.strip() for name, _, zone in zones if not name}, dict[str, str]()
     if len(usual) > 1:
@@ -35,8 +35,9 @@ def in_zones(tables: Tables, given: Mapping[str, object], options: Options) -> t
     found = {}
     for role, table in tables.items():
         found[role] = table = table.derived(table.source)
-        table.zone, table.time = own.get(role, next(iter(usual), None)), options.time
-    return found, own.keys() >= tables.keys() - {"unpaired_x", "unpaired_y"}
+        table.zone, table.time = own.get(role, next(iter(usual), table.zone)), options.time
+    paired = {own.get(role) for role in tables if not role.startswith("unpaired")}
+    return found, len(paired) == 1 and None not in paired
 
 
 def _is_called(pattern: str, role: str, table: Table, given: object) -> bool:
@@ -58,17 +59,30 @@ def chosen_rows(tables: Tables, options: Options) -> Tables:
         if not (own := {role: spelled for role, spelled in own.items() if spelled in tables[role]}):
             hint = nearest(name, [each for table in tables.values() for each in table.names])
             raise InputError(f"where: no table has a column {quoted(name)}; {hint}", field="where")
-        for role in (role for role in own if tables[role].has_cells):
-            kept[role] = kept.get(role, True) & _having(tables[role], own[role], values)
+        found = [
+            {
+                role: _having(tables[role], spelled, value)
+                for role, spelled in own.items()
+                if tables[role].has_cells
+            }
+            for value in values
+        ]
+        for value, having in zip(values, found, strict=True):
+            if having and not any(each.any() for each in having.values()):
+                table, spelled = tables[role := next(iter(own))], own[role]
+                cells = filter(None, dict.fromkeys(table.column(spelled, verbatim=True)))
+                problem = f"{table.name} has no {quoted(value)} in {quoted(spelled)}"
+                raise InputError(f"where: {problem}; {nearest(value, list(cells))}", field="where")
+        for role in found[0]:
+            kept[role] = kept.get(role, True) & np.logical_or.reduce([each[role] for each in found])
     paired: list[str] = [
         role for role in ("paired_x", "paired_y") if role in tables and not options.on
     ]
     if kept.keys() & paired and len({tables[role].rows for role in paired}) == 1:
         # Paired by position, they lose the same rows.
         line_up(tables["paired_x"], tables["paired_y"])
-        kept |= dict.fromkeys(
-            paired, np.logical_and.reduce([kept[role] for role in paired if role in kept])
-        )
+        both = np.prod([kept[role] for role in paired if role in kept], axis=0) > 0
+        kept |= dict.fromkeys(paired, both)
     for role, rows in kept.items():
         if not rows.any():
             raise InputError(
@@ -79,18 +93,10 @@ def chosen_rows(tables: Tables, options: Options) -> Tables:
     return tables
 
 
-def _having(table: Table, name: str, values: list[str]) -> Flags:
-    cells = table.column(name, verbatim=True).tolist()
+def _having(table: Table, name: str, value: str) -> Flags:
+    cells, value = table.column(name, verbatim=True).tolist(), label(value) or ""
     labels = {cell: label(cell) or "" for cell in dict.fromkeys(cells)}
-    chosen = set()
-    for value in (label(each) or "" for each in values):
-        # Case counts only where it makes a difference.
-        exact = {cell for cell, own in labels.items() if own == value}
-        chosen |= exact or {
-            cell for cell, own in labels.items() if name_key(own) == name_key(value)
-        }
-    if not chosen:
-        hint = nearest(values[0], list(filter(None, dict.fromkeys(labels.values()))))
-        message = f"where: {table.name} has no {quoted(values[0])} in {quoted(name)}; {hint}"
-        raise InputError(message, field="where", column=name)
+    # Case counts only where it makes a difference.
+    chosen = {cell for cell, own in labels.items() if own == value}
+    chosen = chosen or {cell for cell, own in labels.items() if name_key(own) == name_key(value)}
     return np.fromiter(map(chosen.__contains__, cells), bool, len(cells))

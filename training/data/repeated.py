@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fewpair.model.arrays import Integers
+from fewpair.model.arrays import Floats, Integers
 from fewpair.model.cells import parse_labels
 from fewpair.model.cells.missing import AS_WRITTEN
 from fewpair.model.cells.text import quoted, respell, some
@@ -41,8 +41,11 @@ def require_one_quantity(tables: Sequence[Table], keys: Sequence[Integers], y: l
         distinct = np.unique(codes[repeated] * (len(found) + 1) + labels)
         if len(distinct) < _MOSTLY * len(own) or len(found) > len(own) / 3:
             continue
+        is_named = name is None or bool(first.finding(name).texts)
         values = (cells(each, text=False) for each in numeric)
-        if numeric and not any(has_effect(labels[v == v], v[v == v, None]) for v in values):
+        if numeric and not any(
+            _differ(v, codes[repeated], labels, is_named=is_named) for v in values
+        ):
             continue
         if name is None:
             problem = f"{some([t.name for t in tables])} share keys, and differ in {quoted(y[0])}"
@@ -55,3 +58,14 @@ def require_one_quantity(tables: Sequence[Table], keys: Sequence[Integers], y: l
             field="where",
             column=name,
         )
+
+
+def _differ(values: Floats, keys: Integers, labels: Integers, *, is_named: bool) -> bool:
+    """Replicates have one mean. If they have names, such as A and B, they must agree too."""
+    filled = ~np.isnan(values)
+    values, (_, keys) = values[filled], np.unique(keys[filled], return_inverse=True)
+    if len(values) <= keys.max(initial=0) + 1:
+        return False
+    within = values - (np.bincount(keys, values) / np.bincount(keys))[keys]
+    disagree = within @ within / (len(values) - keys.max() - 1) > values.var() / 4
+    return has_effect(labels[filled], values[:, None]) or bool(is_named and disagree)

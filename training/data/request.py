@@ -83,7 +83,8 @@ class Request(Generic[Given]):
         paired = [tables["paired_x"], tables["paired_y"]]
         found = joined(paired, on, used, self.x, self.y, apart=True, sure=sure)
         tables["paired_x"], tables["paired_y"] = found.views
-        if "unpaired_x" in tables:
-            tables["unpaired_x"] = found.alike(tables["unpaired_x"])
+        for side, role in enumerate(("unpaired_x", "unpaired_y")):
+            if role in tables:
+                tables[role] = found.alike(tables[role], side)
         chosen = apart(found.keys)
         return found.told(chosen)

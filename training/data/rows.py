@@ -149,7 +149,7 @@ def read_data(selection: Selection, options: Options) -> Data:
     key = selection.join.time if selection.join else None
     times, time_name, time_is_date = pair_times(pair_rows, options.time, key)
     tables = dict.fromkeys(table for block in blocks for table in block.tables)
-    notes = [f"{table.name}: {note}" for table in tables for note in table.notes]
+    notes = [note for table in tables for note in table.named_notes]
     notes += [str(selection.join), *selection.join.notes] if selection.join else []
     x_side, y_side = _side(x, paired, only_x), _side(y, paired, only_y)
     y_side = replace(y_side, sides=_limit_sides(y, y_side))

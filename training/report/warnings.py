@@ -73,7 +73,8 @@ def _about_columns(data: Data, problem: Problem) -> Iterator[str]:
     for shown, names in list(by_values.items())[:_MAX_NAMED]:
         more = f" and {len(names) - _MAX_COLUMNS} more" * (len(names) > _MAX_COLUMNS)
         where = ", ".join(names[:_MAX_COLUMNS]) + more
-        yield f"In {where}, {shown} is read as empty, also in new rows."
+        verb = "are" if "," in shown else "is"
+        yield f"In {where}, {shown} {verb} read as empty, also in new rows."
 
 
 def _unseen_relations(problem: Problem) -> Iterator[str]:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewpair.model.arrays import Floats, Integers
-from fewpair.model.cells.periods import Averaging, series_of
+from fewpair.model.arrays import Floats
+from fewpair.model.cells.periods import Averaging
 from fewpair.model.cells.text import quoted, spell
 from fewpair.model.cells.times import as_stamps
 from fewpair.training.tables.dates import day_first
@@ -17,16 +17,11 @@ _SEARCHED = 30  # columns, for the one that names a log's units
 _BATCH_CELLS = 20_000_000
 
 
-def series_in(
-    table: Table, times: Floats, keys: Integers | None = None
-) -> tuple[str | None, Integers]:
-    """As `series_of`. Numbers can name the units only if their stamps repeat."""
-    repeats = len(np.unique(times)) < len(times)
-    names = [
-        n for n in table.names if not table.in_matrices(n) and (repeats or table.finding(n).texts)
-    ]
-    names = sorted(names, key=lambda name: not table.finding(name).texts)[:_SEARCHED]
-    return series_of(times, ((name, table.column(name, verbatim=True)) for name in names), keys)
+def likely_units(table: Table) -> Iterator[tuple[str, np.ndarray]]:
+    """The columns that `series_of` should try, each read only once it is asked for."""
+    names = [name for name in table.names if not table.in_matrices(name)]
+    for name in sorted(names, key=lambda name: not table.finding(name).texts)[:_SEARCHED]:
+        yield name, table.column(name, verbatim=True)
 
 
 class Averaged(Table):

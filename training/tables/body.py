@@ -41,7 +41,8 @@ def find_body(rows: Sequence[Row]) -> Body:
         has_value = any(map(is_value, row))
         if any(row) and runs[-1] and not (has_value and len(row) == len(rows[runs[-1][0]])):
             runs.append([])
-        runs[-1] += [at] * has_value
+        if has_value:
+            runs[-1].append(at)
     # One row alone is no pattern, however many cells it has.
     sizes = [[_filled(rows[at]) for at in run] for run in runs]
     scores = [sum(own) - 0.9 * sum(own[:1]) for own in sizes]
@@ -54,24 +55,18 @@ def find_body(rows: Sequence[Row]) -> Body:
 
 
 def find_header(name: str, rows: Sequence[Row], body: Body) -> int:
-    middle = body.places[len(body.places) // 2] if body.places else 0
-    if candidates := [at for at in range(middle) if _could_name(rows[at], body)]:
-        header = candidates.pop()
-        while candidates and _belongs_under(rows[candidates[-1] : header + 1], body):
-            header = candidates.pop()
-        return header
-    # The names are numbers too, or the cells are all words. A title fills only a cell or two.
-    firsts = []
-    alike = [each for each in rows if len(each) == body.length]
-    for some in (alike if alike[1:] else [], rows):
-        widest = max(map(_filled, some), default=0)
-        full = (row for row in some if 2 * _filled(row) > widest or (len(row) == 2 and row[1]))
-        firsts += [rows.index(row) for row in [next(full, None)] if row]
-    for at in firsts:
+    """The first full row that fits the body, unless a later row of names stands apart from it."""
+    fitting = [at for at, row in enumerate(rows) if len(row) == body.length or _covers(row, body)]
+    header = _first_full(rows, fitting if fitting[1:] else range(len(rows)))
+    for at in range(header + 1, body.places[len(body.places) // 2] if body.places else 0):
+        if _could_name(rows, at, body) and _stands_apart(rows, header, at, body):
+            header = at
+    # A header that is too short is refused later, by the row that it doesn't fit.
+    for at in (header, _first_full(rows, range(len(rows)))):
         if is_header(rows[at], rows[at + 1 :]):
             return at
     raise InputError(
-        f"{name}, row {firsts[0] + 1} looks like data, not column names: add a row of names "
+        f"{name}, row {header + 1} looks like data, not column names: add a row of names "
         "above it, or if these are the names, put a letter before one of them",
     )
 
@@ -90,11 +85,9 @@ def describes_columns(row: Row, below: Sequence[Row], body: Body) -> bool:
     """Whether a row under the header has only words over the numbers, such as their units."""
     if len(body.places) < 2 or any(map(is_value, row)) or not (units := body.words(row)):
         return False
-    words = {at: cell for at, cell in enumerate(row) if _kind(cell) == "word"}
-    if any(other[at : at + 1] == [cell] for at, cell in words.items() for other in below):
-        return False
+    words = [cell for cell in row if _kind(cell) == "word"]
     # One word may be a stray cell of data, unless the rest of its row is empty.
-    return len(units) > 1 or len(words) == 1 or units[0][0] in "[("
+    return (len(units) > 1 or len(words) == 1 or units[0][0] in "[(") and not _recurs(row, below)
 
 
 def is_value(cell: str) -> bool:
@@ -109,26 +102,50 @@ def _filled(row: Row) -> int:
     return len(row) - row.count("")
 
 
-def _could_name(row: Row, body: Body) -> bool:
-    fits = body.extent <= extent(row) <= body.length
-    if not fits or 2 * len(body.words(row)) <= len(body.numeric):
+def _covers(row: Row, body: Body) -> bool:
+    return body.extent <= extent(row) <= body.length
+
+
+def _first_full(rows: Sequence[Row], places: Sequence[int]) -> int:
+    """A title fills a cell or two. A header fills most, though not the one over an index."""
+    widest = max(_filled(rows[at]) for at in places)
+    for at in places:
+        if 2 * _filled(rows[at]) > widest or (len(rows[at]) == widest == 2 and rows[at][1]):
+            return at
+    return places[0]
+
+
+def _recurs(row: Row, others: Sequence[Row]) -> bool:
+    """Whether one of its words comes up again in its column, as data does and a name doesn't."""
+    words = [(at, [cell]) for at, cell in enumerate(row) if _kind(cell) == "word"]
+    return any(other[at : at + 1] == cell for other in others for at, cell in words)
+
+
+def _could_name(rows: Sequence[Row], at: int, body: Body) -> bool:
+    row = rows[at]
+    if not _covers(row, body) or 2 * len(body.words(row)) <= len(body.numeric):
         return False
-    return len(set(filter(None, row))) == _filled(row) > extent(row) / 2 or row[:-1] == [""]
+    are_distinct = len(set(filter(None, row))) == _filled(row) >= extent(row) / 2
+    return are_distinct and not _recurs(row, [*rows[:at], *rows[at + 1 :]])
 
 
-def _belongs_under(rows: Sequence[Row], body: Body) -> bool:
-    """Whether the last of these rows, which could be names too, is in the first one's table."""
-    top, *between, last = rows
-    has_data = any(body.values(row) for row in between)
-    before = rows[-2]
-    if not any(before) or len(before) != len(last) or len(top) != len(last):
-        # After a break, the longer part is the table.
-        as_long = len(between) > len(body.places)
-        return has_data and as_long and (len(top), extent(top)) == (len(last), extent(last))
-    is_comment = top[0].startswith("#") and not last[0].startswith("#")
-    if extent(top) < extent(last) or not has_data:
-        return extent(top) >= extent(last) and not (is_comment or any(map(is_value, top)))
-    return extent(top) == extent(last) or len(body.words(last)) < 2
+def _stands_apart(rows: Sequence[Row], header: int, at: int, body: Body) -> bool:
+    """Whether the row `at` starts a table of its own, and isn't units or data under `header`."""
+    top, before, row = rows[header], rows[at - 1], rows[at]
+    data = [each for each in rows[header + 1 : at] if body.values(each) and not body.words(each)]
+    is_comment = "".join(before).startswith("#") and not row[0].startswith("#")
+    if not any(before) or len(before) != len(row) or is_comment:
+        return len(data) < len(body.places) or extent(top) != extent(row)
+    if extent(row) > extent(top):
+        return True
+    # A line of metadata mixes words and numbers.
+    is_metadata = any(map(is_value, top)) and 2 * len(body.words(top)) >= len(body.numeric)
+    if is_metadata and not data:
+        return True
+    # A spreadsheet pads every row to one length, so a narrower table shows only by its cells.
+    is_narrower = all(extent(rows[each]) <= extent(row) for each in body.places)
+    has_metadata = any(any(map(is_value, each)) for each in rows[header:at])
+    return extent(row) < extent(top) and is_narrower and has_metadata and len(body.words(row)) > 1
 
 
 def _kind(cell: str) -> str:
@@ -138,7 +155,7 @@ def _kind(cell: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _kind_of_shape(cell: str) -> str:
-    if cell in EMPTY_AMONG_NUMBERS or _NO_VALUE.fullmatch(cell):
+    if cell in EMPTY_AMONG_NUMBERS or _NO_VALUE.fullmatch(cell) or NOT_DETECTED.fullmatch(cell):
         return "empty"
-    is_number = value_of(split_limit(cell)[1]) is not None or NOT_DETECTED.fullmatch(cell)
+    is_number = value_of(split_limit(cell)[1]) is not None
     return "value" if is_number or looks_like_time(cell) else "word"

@@ -29,7 +29,7 @@ _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
 _PARTING_COMMA = re.compile(r"\D,|,\D")
-_WORD = re.compile(r"[^\W\d_]{2,}[,.]? ")
+_PADDED = re.compile(rb'(^|[,;|\t\n]) +"')
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _READ = f"""FROM read_csv($path, auto_detect = false, header = false, columns = $columns,
     delim = $delimiter, skip = $skip, quote = '"', escape = '"', compression = 'none',
@@ -42,7 +42,7 @@ def not_a_table(name: str) -> InputError:
 
 
 def delimited_source(path: Path, name: str, copy: Path) -> Source:
-    encoding, line_count, last_line = _scan(path)
+    encoding, padded, line_count, last_line = _scan(path)
     sample = head_of(_lines(path, name, encoding), MAX_LINE) if encoding else []
     if encoding is None or any(map(_CONTROL.search, sample)):
         raise not_a_table(name)
@@ -51,14 +51,15 @@ def delimited_source(path: Path, name: str, copy: Path) -> Source:
     if _is_prose(sample, delimiter):
         raise not_a_table(name)
 
+    padded = padded or any(_PADDED.search(line.encode()) for line in sample if ' "' in line)
+
     def grid() -> Iterator[list[str]]:
         lines = islice(_lines(path, name, encoding), bool(declared), None)
-        return _rows(lines, name, delimiter, padded=not line_count)
+        return _rows(lines, name, delimiter, padded=padded)
 
-    # Among commas, one cell too many is more likely a decimal comma than an unquoted row name.
-    sheet = Sheet(
-        name, grid, row_names=delimiter != "," or sample[-1].startswith('"') if sample else False
-    )
+    # R quotes its names, unless tabs or spaces part them. Elsewhere a cell too many is a fault.
+    is_quoted = bool(sample) and sample[0].startswith('"') and sample[-1].startswith('"')
+    sheet = Sheet(name, grid, row_names=is_quoted or delimiter in "\t ")
     if not encoding.startswith("utf-8"):
         sheet.notes.append(f"read the text as {encoding}")
     if delimiter != "," and any(delimiter in line for line in sample):
@@ -103,7 +104,7 @@ def delimited_source(path: Path, name: str, copy: Path) -> Source:
 def _is_prose(sample: list[str], delimiter: str) -> bool:
     """Whether it is mostly different sentences, in no columns and with no numbers beside them."""
     lines = [line.strip() for line in sample if line.strip()]
-    sentences = {line for line in lines if len(_WORD.findall(line)) >= 5}
+    sentences = {line for line in lines if sum(map(str.isalpha, line.split())) >= 4}
     if 2 * sum(map(len, sentences)) <= sum(map(len, lines)):
         return False
     cells = ([cell.strip('" ') for cell in line.split(delimiter)] for line in lines)
@@ -111,8 +112,11 @@ def _is_prose(sample: list[str], delimiter: str) -> bool:
     return with_values < 2 and _agreement(lines, delimiter) < 0.8 * len(lines)
 
 
-def _scan(path: Path) -> tuple[str | None, int, str]:
-    """The encoding, the number of lines (0 if DuckDB would misread them), and the last line."""
+def _scan(path: Path) -> tuple[str | None, bool, int, str]:
+    """The encoding, whether spaces stand before quotes, the number of lines, and the last line.
+
+    The number is 0 if DuckDB would misread them.
+    """
     encoding: str | None = "utf-8"
     data, lines, padded, block = b"", 0, False, b""
     with path.open("rb") as file:
@@ -120,16 +124,16 @@ def _scan(path: Path) -> tuple[str | None, int, str]:
             # Only bytes past ASCII say anything, and the whole file need not fit in memory.
             data = data or (b"" if block.isascii() else block)
             lines += block.count(b"\n")
-            padded = padded or (b'"' in block and b' "' in block)
+            padded = padded or (b'"' in block and b' "' in block and bool(_PADDED.search(block)))
     if data:
         import chardet
 
         found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data))
         encoding = found["encoding"] and found["encoding"].lower()
     if padded or encoding not in ("utf-8", "utf-8-sig"):
-        return encoding, 0, ""
+        return encoding, padded, 0, ""
     last = block.removesuffix(b"\n").rpartition(b"\n")[2]
-    return encoding, lines + (not block.endswith(b"\n")), last.decode(errors="replace")
+    return encoding, padded, lines + (not block.endswith(b"\n")), last.decode(errors="replace")
 
 
 def _lines(path: Path, name: str, encoding: str) -> Iterator[str]:

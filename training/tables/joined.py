@@ -41,7 +41,7 @@ class Joined(Table):
             for name in (name for name in table.names if name not in skipped):
                 self._owners.setdefault(name, []).append(self._parts[-1])
         name = " and ".join(table.name for table, _ in self._parts[1:])
-        notes = [f"in {t.name}, {note}" for t, _ in self._parts[1:] for note in t.notes]
+        notes = [note for table, _ in self._parts[1:] for note in table.named_notes]
         super().__init__(name, Source(list(self._owners), keys.rows, None, notes=notes))
         self.time, self.zone = tables[chosen[0]].time, tables[chosen[0]].zone
         self.codes = {name: own for at in chosen for name, own in tables[at].codes.items()}
@@ -50,6 +50,10 @@ class Joined(Table):
             self.orders[name] = (
                 day_first(tables[chosen[0]], key.names[chosen[0]]) if key.times else None
             )
+
+    @property
+    def named_notes(self) -> list[str]:
+        return self.notes
 
     def finding(self, name: str) -> Finding:
         self._position(name)

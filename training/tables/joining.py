@@ -154,9 +154,11 @@ def matching(tables: Sequence[Table], keys: list[Key], kinds: list[list[int]]) -
     order = np.lexsort([firsts, *times])
     counts = np.array([np.bincount(codes[own], minlength=len(firsts)) for own in members])
     sharing = order.repeat(repeats := counts.max(axis=0)[order])
+    # A key's first joined row takes its first row of each kind, and so on. A lone row is repeated.
     turns = np.arange(len(sharing)) - (repeats.cumsum() - repeats).repeat(repeats)
     rows = [np.zeros(0, int)] * len(tables)
     for kind, own, count in zip(kinds, members, counts, strict=True):
+        # This kind's rows by key, with one to spare for keys that it lacks.
         listed = np.r_[np.flatnonzero(own)[codes[own].argsort(kind="stable")], 0]
         picked = listed[(count.cumsum() - count)[sharing] + np.minimum(turns, count[sharing] - 1)]
         for at in kind:
@@ -166,7 +168,9 @@ def matching(tables: Sequence[Table], keys: list[Key], kinds: list[list[int]]) -
         names = " and ".join(tables[kind[0]].name for kind in kinds)
         on = ", ".join(quoted(key.names[0]) for key in keys)
         fix = "check that they cover the same period, or name the same things in the same way"
-        raise InputError(f"on: {names} share {matched or 'no'} values of {on}: {fix}", field="on")
+        raise InputError(
+            f"on: {names} share {'too few' if matched else 'no'} values of {on}: {fix}", field="on"
+        )
     cells = [np.concatenate(key.shown)[firsts[sharing]] for key in keys]
     alone = np.bincount(owners[~shared[codes]], minlength=len(tables)).tolist()
     return Matching(keys, rows, cells, sharing, matched, alone)

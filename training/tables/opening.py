@@ -48,7 +48,7 @@ def open_table(
     name = path.name if name is None else name
     with ExitStack() as cleanup:
         try:
-            source = _source(path, name, sheet, scratch, cleanup)
+            source = _source(path, name, sheet, scratch, cleanup, expected or {}, not_missing)
             table = Table(name, source, Missing(missing).but(not_missing), expected)
         except _DAMAGE as error:
             if reason := getattr(error, "strerror", None):
@@ -80,7 +80,13 @@ def outline(
 
 
 def _source(
-    path: Path, name: str, sheet: str | None, scratch: Path | None, cleanup: ExitStack
+    path: Path,
+    name: str,
+    sheet: str | None,
+    scratch: Path | None,
+    cleanup: ExitStack,
+    numbers: Collection[str],
+    labels: Collection[str],
 ) -> Source:
     def new_file() -> Path:
         folder = Path(tempfile.mkdtemp(prefix="fewpair-", dir=scratch))
@@ -124,7 +130,7 @@ def _source(
         fix = "convert its folder with scanpy.read_10x_mtx(folder).write_h5ad(new_file)"
         raise InputError(f"{name} is a Matrix Market file, which has no names: {fix}")
     if kind := format_of(start):
-        return statistical_source(path, name, kind)
+        return statistical_source(path, name, kind, numbers, labels)
     if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', start):
         return records_source(path, name, new_file())
     if not _DOCUMENT.search(name):

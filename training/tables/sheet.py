@@ -23,6 +23,7 @@ Row = TypeVar("Row", bound=Sized)
 _HEAD_ROWS = 400
 _HEAD_CELLS = 200_000
 _FOOT_ROWS = 200
+_REMARK = re.compile(r"^\W|: |( \S+){3}")
 _INDEX_NAMES = ("", "Unnamed: 0")
 _TOTAL = re.compile(
     r"((grand |sub|overall )?tota(l[es]?|al)|overall|sum|summe|somme|suma|gesamt|average|avg\.?"
@@ -129,18 +130,12 @@ class Sheet:
             number, row = foot[at]
             if self._is_data(row):
                 break
-            # Straight under the data, a lone word may be a row with only its ID filled.
             follows_gap = number > foot[at - 1][0] + 1 or _TOTAL.fullmatch(firsts[at - 1])
-            is_lone = not any(row[1:]) and (len(row) < len(self.labels) or 0 in self._body.numeric)
-            is_rule = not any(map(str.isalnum, "".join(row)))
-            if (
-                (follows_gap or is_lone or is_rule)
-                and is_word(firsts[at])
-                and not is_value(firsts[at])
-            ):
+            starts_with_word = is_word(firsts[at]) and not is_value(firsts[at])
+            if starts_with_word and (follows_gap or self._is_remark(row)):
                 end = at
         start = end
-        while start > 2 and self._is_summary(firsts[start - 1]):
+        while start > 2 and self._is_summary(firsts[start - 1], foot):
             start -= 1
         # A summary doesn't start with a quartile, but a table of doses may end with one.
         while start < end and firsts[start][0].isdigit():
@@ -168,13 +163,26 @@ class Sheet:
         if len(self.labels) < 2:
             return True
         fits = extent(row) <= len(self.labels) <= len(row)
-        is_lone = is_word(row[0]) and not is_value(row[0]) and not any(row[1:])
-        return fits and not is_lone and (bool(self._body.values(row)) or not self._body.words(row))
+        if not fits or (is_word(row[0]) and not is_value(row[0]) and not any(row[1:])):
+            return False
+        body = self._body
+        has_id = 0 not in body.numeric and extent(row) >= body.extent
+        return has_id or bool(body.values(row)) or not body.words(row)
 
-    def _is_summary(self, label: str) -> bool:
+    def _is_remark(self, row: list[str]) -> bool:
+        """Straight under the data, a lone word may as well be a row with only its ID filled."""
+        if any(row[1:]):
+            return False
+        ids = (each[0] for each in self._head if any(each[1:]))
+        return 0 in self._body.numeric or bool(
+            _REMARK.search(row[0]) and not any(map(_REMARK.search, ids))
+        )
+
+    def _is_summary(self, label: str, foot: list[tuple[int, list[str]]]) -> bool:
         # Where the word comes up in other rows too, it is a category.
         named = _TOTAL.fullmatch(label) or _STATISTIC.fullmatch(label)
-        return bool(named) and sum(label in row for row in self._head) <= 1
+        parts = self._head, [row for _, row in foot]
+        return bool(named) and all(sum(label in row for row in rows) <= 1 for rows in parts)
 
 
 def head_of(rows: Iterator[Row], size: int) -> list[Row]:

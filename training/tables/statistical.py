@@ -1,13 +1,14 @@
 """Stata, SPSS and SAS files, with their value labels and their codes for missing."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fewpair.model.cells.text import some
+from fewpair.model.cells.text import respell, some, spell
 from fewpair.model.errors import InputError
 from fewpair.training.tables.arrays import columns_source
 from fewpair.training.tables.source import Source, check_size
@@ -25,7 +26,10 @@ def format_of(start: bytes) -> str | None:
     return next((kind for kind, (_, first) in _FORMATS.items() if re.match(first, start)), None)
 
 
-def statistical_source(path: Path, name: str, kind: str) -> Source:
+def statistical_source(
+    path: Path, name: str, kind: str, numbers: Collection[str], known: Collection[str]
+) -> Source:
+    """A model has the columns `numbers` as numbers, and has the labels `known`."""
     program = _FORMATS[kind][0]
     try:
         import pyreadstat
@@ -43,10 +47,11 @@ def statistical_source(path: Path, name: str, kind: str) -> Source:
         raise
     except Exception as error:  # pyreadstat's errors share no base class
         raise InputError(f"{name} is a damaged {program} file: save it again") from error
-    columns, labelled = [], []
+    columns, labelled, kept = [], [], set(respell(list(numbers), list(cells)))
     for label, values in cells.items():
         own = [each if each == each else None for each in values]
-        texts = _labels(own, about.variable_value_labels.get(label, {}))
+        labels = {} if label in kept else about.variable_value_labels.get(label, {})
+        texts = _labels(own, labels, known)
         labelled += [label] * bool(texts)
         is_numeric = not texts and {float, int, type(None)}.issuperset(map(type, own))
         columns.append(np.array(texts or own, float if is_numeric else object))
@@ -56,9 +61,10 @@ def statistical_source(path: Path, name: str, kind: str) -> Source:
     )
 
 
-def _labels(values: list[Any], labels: dict[Any, str]) -> list[str | None] | None:
-    """None unless each value has its own label. A scale that names only its ends stays numbers."""
+def _labels(values: list[Any], labels: dict[Any, str], known: Collection[str]) -> list[str] | None:
+    """None for a column of numbers, such as a scale that names only its ends."""
     found = set(values) - {None, ""}
-    if len({labels[each] for each in found if labels.get(each)}) < max(len(found), 1):
+    own = {labels[each] for each in found if labels.get(each)}
+    if not own or (len(own) < len(found) and own.isdisjoint(known)):
         return None
-    return list(map(labels.get, values))
+    return [labels.get(each) or spell(each) for each in values]

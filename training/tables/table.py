@@ -95,6 +95,10 @@ class Table:
         return self.source.notes + [f"{note} in {some(names)}" for note, names in decided.items()]
 
     @property
+    def named_notes(self) -> list[str]:
+        return [f"{self.name}: {note}" for note in self.notes]
+
+    @property
     def layout(self) -> Layout:
         """Of the user's table, before any change."""
         own = self._own

@@ -14,8 +14,8 @@ from fewpair.model.errors import InputError
 from fewpair.model.file.archive import replacing
 
 BATCH_CELLS = 100_000
-# After a sign: digits alone, words alone or more signs, such as -1.200,5, -ve, +++ and +/-.
-_HARMLESS = re.compile(r"[\d .,]*|[^\W\d_]+( [^\W\d_]+)*\.?|[-+/ ]+")
+# After a sign: digits, a word, more signs or a phrase, as in -1.200,5, -ve, +/- and -1 to 1.
+_HARMLESS = re.compile(r"[\d.,]*|[^\W\d_]+\.?|[-+/ ]+|(?=.* )[\w .,%°-]+")
 # What lets a formula call a function, a program or another sheet.
 _CALLS = re.compile(r"[(|!]")
 
@@ -69,13 +69,13 @@ def line_writer(delimiter: str) -> Callable[[Sequence[str]], str]:
     """From a row's cells to its line, with no ending."""
     own = re.escape(delimiter)
     needs_quotes = re.compile(rf'["\r\n{own}]' + "|^$" * (delimiter == " "))
-    # Most lines need no work on any cell, and one search shows that.
+    # Most lines have none of these marks, and no signed cell but a plain number.
     marks = '"\r\n\t=@'.replace(delimiter, "")
     needs_care = re.compile(rf"[{marks}]|[-+](?<![^\s{own}].)(?![\d.,]*\d(?:{own}|$))")
 
     def field(text: str) -> str:
         # An apostrophe keeps a spreadsheet from running it.
-        text = "'" + text if _could_run(text) else text
+        text = "'" + text if could_run(text) else text
         return '"' + text.replace('"', '""') + '"' if needs_quotes.search(text) else text
 
     def line(cells: Sequence[str]) -> str:
@@ -88,7 +88,7 @@ def line_writer(delimiter: str) -> Callable[[Sequence[str]], str]:
     return line
 
 
-def _could_run(text: str) -> bool:
+def could_run(text: str) -> bool:
     bare = text.strip()
     if text.startswith(("\t", "\r")) or bare.startswith(("=", "@")):
         return True

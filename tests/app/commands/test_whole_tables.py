@@ -13,13 +13,17 @@ import pytest
 from scipy import sparse
 
 import fewpair as package
+from fewpair.model.answers.style import Style
+from fewpair.model.cells import Spelling
 from fewpair.training.tables import open_table
+from tests.model.handmade import y_column
 from tests.training.surveys import fused, people
 
 UNITS = ["{}", "{} °C", "{}kg", "${}"]
 NOTES = [
     "-ve",
     "+ve",
+    "-1 to 1",
     "-1.8 °C",
     "a, b; c",
     'a "b"',
@@ -112,6 +116,22 @@ def test_the_command_and_python_fill_a_table_alike(fewpair):
     )
 
 
+@pytest.mark.parametrize(
+    ("cells", "new"),
+    [
+        (["1,5", "2,5"], "-1,2"),
+        (["<0,50", "1,17"], "-1,23"),
+        (["-$270.53", "$1,400.10"], "-$1.23"),
+        (["12.5 %", "7.0 %"], "-123.5 %"),
+        ([*(f"{n}.25" for n in range(30)), "0.30000000000000004"], "-1.23"),
+        ([], "-1.23456"),
+    ],
+)
+def test_a_new_cell_is_written_as_the_others_are(cells, new):
+    style = Style.of(y_column(), cells, Spelling())
+    assert style.texts(style.rounded(np.array([-1.23456]))) == [new]
+
+
 def test_formulas_stay_text_and_a_users_own_column_is_never_replaced(fewpair):
     fused()[0].save("m.fewpair")
     notes = ["=1+1", "-2+cmd|' /C calc'!A0", "@SUM(A1)", "+A1", "-$270.53", "-5%"]
@@ -130,12 +150,13 @@ def test_ids_with_no_name_come_back(fewpair, form):
     table = pd.DataFrame({"x": [0.5, 1.5, -1.0], "mass": [20.5, None, 21.0]}, ["p", "q", "r"])
     with Path("t").open("wb") as file:
         if form == "r":
-            table.to_csv(file, sep="\t", index_label=False)
+            table.to_csv(file, index_label=False, quoting=csv.QUOTE_NONNUMERIC)
         else:
             table.to_parquet(file) if form == "parquet" else table.to_excel(file)
     fewpair("impute", "m.fewpair", "t", "--out", "f.csv")
-    found = pd.read_csv("f.csv", sep="\t" if form == "r" else ",", index_col=0)
+    found = pd.read_csv("f.csv", index_col=0)
     assert found["x"].equals(table["x"]) and found["mass"].notna().all()
+    assert "0 cells filled" in fewpair("impute", "m.fewpair", "f.csv", "--out", "g.csv")
 
 
 def test_na_as_a_label_survives_training_and_imputing(fewpair):

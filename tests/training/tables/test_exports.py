@@ -17,6 +17,7 @@ from PIL import Image
 from scipy import io as scipy_io
 from scipy import sparse
 
+from fewpair.model.cells import Spelling
 from fewpair.model.errors import InputError
 from fewpair.training.data.options import Options
 from fewpair.training.data.request import Request
@@ -102,13 +103,42 @@ def test_r_gives_its_row_names_no_header(tmp_path, delimiter, names):
 
 
 def test_unquoted_decimal_commas_are_not_taken_for_row_names(tmp_path):
-    with pytest.raises(InputError, match="row 2 has '5' in column 3"):
-        load(tmp_path, "id,mass\n1,2,5\n2,3,7\n3,4,1\n")
+    for delimiter in ",;":
+        with pytest.raises(InputError, match="row 2 has '5' in column 3"):
+            load(tmp_path, "id,mass\n1,2,5\n2,3,7\n3,4,1\n".replace(",", delimiter))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_row_of_data_is_taken_for_the_header_or_a_summary(tmp_path, seed):
+    rng, answers = np.random.default_rng(seed), ["Never", "2", "3", "4", "Always", "Refused"]
+    table = pd.DataFrame(
+        rng.choice(answers, (600, 2 + seed % 3), p=[0.19] * 5 + [0.05])
+    ).add_prefix("q")
+    table.insert(0, "id", [range(600), ["Good"] * 450 + ["Average"] * 150][seed % 2])
+    found = load(tmp_path, table.to_csv(index=False))
+    assert (found.names, found.rows) == (list(table), 600)
+
+
+@pytest.mark.parametrize(
+    ("top", "rows"),
+    [
+        ("country,2019,2020\nPeru,1,2\nChad,no data,withheld", 8),
+        ("t,error,b\ns,mm,kg", 6),
+        ("Sample,Nd,La\nid,ppm,ppb", 6),
+        ("a,b,c\nq,1,2\n\na,b,c", 9),
+    ],
+)
+def test_the_first_row_of_names_is_the_header(tmp_path, top, rows):
+    table = load(tmp_path, top + "\n" + "".join(f"s{n},{n}.5,7\n" for n in range(6)))
+    assert (table.names, table.rows) == (top.split("\n")[0].split(","), rows)
 
 
 @pytest.mark.parametrize("last", ["x,oops", "x,ND", "x,", ",3"])
 def test_an_odd_last_row_is_still_data(tmp_path, last):
     assert load(tmp_path, f"id,v\na,1\nb,2\nc,3\n{last}\n").rows == 4
+    assert load(tmp_path, "id,v\na,1\nb,2\nc,3\nSource: our lab,\n").rows == 3
+    with pytest.raises(InputError, match="row 5 has 1 of"):
+        load(tmp_path, "id,v\na,1\nb,2\nc,3\nd\n")
 
 
 def test_what_is_no_table_is_called_so(tmp_path):
@@ -198,6 +228,10 @@ def test_statistical_files_have_their_labels_and_missing_codes(tmp_path, kind):
         "land": ["NA", "ZA", None, "BW"],
     }
     assert cells(open_table(path)) == expected
+    if kind != "xport":
+        # As a model has them: one with a code that has no label, and one as numbers.
+        found = cells(open_table(path, not_missing=["full"], expected={"home": Spelling()}))
+        assert (found["trust"], found["home"]) == (["none", "5", "full", None], [1, 2, 1, 2])
     path.write_bytes(path.read_bytes()[:150])
     with pytest.raises(InputError, match=r"upload is a damaged S\w+ file"):
         open_table(path)
