@@ -39,11 +39,11 @@ def log(rows: int, columns: int) -> pd.DataFrame:
 
 
 def write(folder: Path) -> dict[str, Path]:
-    long, german = log(200_000, 10), {"sep": ";", "decimal": ","}
+    long, german = log(100_000, 10), {"sep": ";", "decimal": ","}
     texts = {
         "CSV, 200 rows": log(200, 10).to_csv(index=False),
         "CSV, 5,000 rows": log(5000, 10).to_csv(index=False),
-        "CSV, 200,000 rows": long.to_csv(index=False),
+        "CSV, 100,000 rows": long.to_csv(index=False),
         "The same, with a byte order mark and a title": "\ufeffA log\n\n"
         + long.to_csv(index=False),
         "The same, with a footer": long.to_csv(index=False) + "\nSource: our lab\n",
@@ -53,7 +53,7 @@ def write(folder: Path) -> dict[str, Path]:
     files = {name: folder / f"{at}.csv" for at, name in enumerate(texts)}
     for name, text in texts.items():
         files[name].write_text(text, "utf-8")
-    long.to_parquet(files.setdefault("Parquet, 200,000 rows", folder / "long.parquet"))
+    long.to_parquet(files.setdefault("Parquet, 100,000 rows", folder / "long.parquet"))
     log(5000, 10).to_excel(files.setdefault("Excel, 5,000 rows", folder / "book.xlsx"), index=False)
     return files
 

@@ -23,7 +23,7 @@ EMPTY_AMONG_NUMBERS = EMPTY_MARKERS | {"None", "none", "na", "n.a.", "?", "."}
 TEXT_TYPES = frozenset({str, type(None)})
 _BOOLEANS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
 _DECIMAL = re.compile(r"(-?\d+)[.,](\d+)", re.ASCII)
-_WHOLE = re.compile(r"^(-?\d+)(\.0+|,00?)$")
+_WHOLE = re.compile(r"(-?\d+)(\.0+|,00?)")
 
 
 class CellError(ValueError):
@@ -81,7 +81,8 @@ def label(cell: object) -> str | None:
     """A cell as a category: 3, 3.0, "3.0" and " 3" are one. None if it is blank."""
     text = spell(cell)
     if text.endswith("0"):
-        text = _WHOLE.sub(r"\1", text.removesuffix(" 00:00:00"))
+        whole = _WHOLE.fullmatch(text := text.removesuffix(" 00:00:00"))
+        text = whole[1] if whole else text
     return _BOOLEANS.get(text, text) or None
 
 

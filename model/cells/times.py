@@ -136,7 +136,11 @@ def typed_stamps(times: np.ndarray, *, zoned: bool) -> np.ndarray:
     if not len(times):
         return np.empty(0, object)
     texts = _written(times)
-    texts = np.strings.add(texts, "+00:00") if zoned else np.strings.replace(texts, " 00:00:00", "")
+    if zoned:
+        texts = np.strings.add(texts, "+00:00")
+    else:
+        days = times.astype("M8[D]")
+        texts[times == days] = np.datetime_as_string(days[times == days])
     return np.where(np.isnat(times), np.array(None), texts.astype(object))
 
 
@@ -168,8 +172,14 @@ class _AmbiguousError(ValueError):
 
 
 def _written(times: np.ndarray) -> np.ndarray:
-    texts = np.datetime_as_string(times.astype("M8[us]"))
-    return np.strings.replace(np.strings.replace(texts, "T", " "), ".000000", "")
+    fine, whole = times.astype("M8[us]"), times.astype("M8[s]")
+    texts = np.datetime_as_string(whole)
+    if (has_fraction := fine > whole).any():
+        texts = np.where(has_fraction, np.datetime_as_string(fine), texts)
+    # Each text is a row of code points, in which the T is far quicker to replace.
+    letters = texts.view(np.uint32)
+    letters[letters == ord("T")] = ord(" ")
+    return texts
 
 
 def _since_1970(value: float) -> float:

@@ -13,7 +13,7 @@ from fewpair.model.errors import InputError
 from fewpair.training.tables.header import Row, is_header
 from fewpair.training.tables.survey import SHAPE
 
-_JUDGED_ROWS = 40
+_JUDGED_ROWS, _JUDGED_CELLS, _INTO_BODY = 40, 10_000, 10
 _NO_VALUE = re.compile(r"missing|unknown|err(or)?", re.IGNORECASE)
 
 
@@ -48,7 +48,8 @@ def find_body(rows: Sequence[Row]) -> Body:
     scores = [sum(own) - 0.9 * sum(own[:1]) for own in sizes]
     if not (places := runs[scores.index(max(scores))]):
         return Body([], 0, 0, [])
-    judged = [rows[at] for at in places[:: 1 + len(places) // _JUDGED_ROWS]]
+    count = min(_JUDGED_ROWS, 3 + _JUDGED_CELLS // len(rows[places[0]]))
+    judged = [rows[at] for at in places[:: 1 + len(places) // count]]
     kinds = [list(map(_kind, column)) for column in zip(*judged, strict=True)]
     numeric = [at for at, own in enumerate(kinds) if own.count("value") > own.count("word")]
     return Body(places, len(judged[0]), median_low(map(extent, judged)), numeric)
@@ -58,7 +59,9 @@ def find_header(name: str, rows: Sequence[Row], body: Body) -> int:
     """The first full row that fits the body, unless a later row of names stands apart from it."""
     fitting = [at for at, row in enumerate(rows) if len(row) == body.length or _covers(row, body)]
     header = _first_full(rows, fitting if fitting[1:] else range(len(rows)))
-    for at in range(header + 1, body.places[len(body.places) // 2] if body.places else 0):
+    # A name may look like a number, and so the names may lie a little way into the body.
+    end = body.places[min(len(body.places) // 2, _INTO_BODY)] if body.places else 0
+    for at in range(header + 1, end):
         if _could_name(rows, at, body) and _stands_apart(rows, header, at, body):
             header = at
     # A header that is too short is refused later, by the row that it doesn't fit.

@@ -104,7 +104,9 @@ def delimited_source(path: Path, name: str, copy: Path) -> Source:
 def _is_prose(sample: list[str], delimiter: str) -> bool:
     """Whether it is mostly different sentences, in no columns and with no numbers beside them."""
     lines = [line.strip() for line in sample if line.strip()]
-    sentences = {line for line in lines if sum(map(str.isalpha, line.split())) >= 4}
+    sentences = {
+        line for line in lines if line.count(" ") > 3 and sum(map(str.isalpha, line.split())) > 3
+    }
     if 2 * sum(map(len, sentences)) <= sum(map(len, lines)):
         return False
     cells = ([cell.strip('" ') for cell in line.split(delimiter)] for line in lines)
@@ -205,6 +207,8 @@ def _is_spaced(lines: list[str]) -> bool:
 
 
 def _agreement(lines: list[str], delimiter: str) -> int:
+    if not any(delimiter in line for line in lines):
+        return 0
     try:
         widths = [len(row) for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
     except csv.Error:

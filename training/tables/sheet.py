@@ -46,7 +46,7 @@ class Sheet:
     ) -> None:
         self._name, self._grid = name, grid
         self.notes: list[str] = []
-        head = [list(map(spell, row)) for row in head_of(grid(), _HEAD_CELLS)]
+        head = list(map(_stripped, head_of(grid(), _HEAD_CELLS)))
         check_size(name, max(map(len, head), default=0))
         if not any(map(any, head)):
             raise InputError(f"{name} is empty: it needs a row of column names, then the data")
@@ -105,7 +105,10 @@ class Sheet:
                 foot.append((number, row))
             if len(foot) > _FOOT_ROWS:
                 yield foot.popleft()
-        yield from islice(foot, self._data_in([(at, list(map(spell, row))) for at, row in foot]))
+        if not foot or self.ends_in_data(_stripped(foot[-1][1])):
+            yield from foot
+        else:
+            yield from islice(foot, self._data_in([(at, _stripped(row)) for at, row in foot]))
 
     def _checked(self, number: int, row: list[Any]) -> list[Any]:
         width = len(self.labels)
@@ -183,6 +186,10 @@ class Sheet:
         named = _TOTAL.fullmatch(label) or _STATISTIC.fullmatch(label)
         parts = self._head, [row for _, row in foot]
         return bool(named) and all(sum(label in row for row in rows) <= 1 for rows in parts)
+
+
+def _stripped(row: list[Any]) -> list[str]:
+    return [cell.strip() if type(cell) is str else spell(cell) for cell in row]
 
 
 def head_of(rows: Iterator[Row], size: int) -> list[Row]:

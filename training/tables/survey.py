@@ -169,13 +169,19 @@ class Tally:
 
 
 def _shapes(texts: Sequence[str | None], missing: Missing) -> list[str]:
-    markers = missing.texts
-    filled = [text if text and not (markers and text.strip() in markers) else "" for text in texts]
+    filled = [text or "" for text in texts]
+    if markers := missing.texts:
+        filled = ["" if text.strip() in markers else text for text in filled]
     # Joined, they are translated several times as fast.
     shapes = "\0".join(filled).translate(SHAPE).split("\0")
     # A digit after a letter may be part of a unit, and m2 is not m3.
-    lossy = len(shapes) != len(filled) or any(map(_POWER.search, set(shapes)))
+    lossy = len(shapes) != len(filled) or any(map(_ends_in_power, set(shapes)))
     return filled if lossy else shapes
+
+
+@lru_cache(maxsize=4096)
+def _ends_in_power(shape: str) -> bool:
+    return bool(_POWER.search(shape))
 
 
 @lru_cache(maxsize=4096)
