@@ -36,8 +36,7 @@ def colocation(data: Path, unit: int, seed: int) -> list[float]:
             models.append(fewpair.fit(sensor, first, where="Param=O3", **join, **asked))
     found = [models[0].predict(means)["Value_mean"]]
     for model in models[1:]:
-        answer = model.predict(minutes.reset_index())
-        found.append(answer.set_index(pd.to_datetime(answer["Time"].str[:19]))["Value_mean"])
+        found.append(model.predict(minutes.reset_index()).set_index("Time")["Value_mean"])
     errors = pd.concat(found, axis=1).sub(truth, axis=0).dropna()
     return np.sqrt((errors[errors.index >= CUT] ** 2).mean()).tolist()
 

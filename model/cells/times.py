@@ -69,6 +69,11 @@ def could_be_time(text: str) -> bool:
     return bool(found and _clock(found[2]))
 
 
+def could_be_day(text: str) -> bool:
+    """Also as a spreadsheet's count of days, from 2000 to 2050: for a column that holds dates."""
+    return could_be_time(text) or bool(_NUMBER.fullmatch(text) and 36526 <= float(text) < 55000)
+
+
 def has_zone(text: str) -> bool | None:
     """None for seconds since 1970, which need none."""
     if _NUMBER.fullmatch(text) and not _COMPACT.fullmatch(text):

@@ -54,6 +54,7 @@ def seconds(times):
         (1, "10s", "15min", {}, "15 min that start"),
         (60, "2h", "D", {}, "1 d that start"),
         (60, "2h", "24h", {"offset": "9h", "label": "right"}, "1 d that end"),
+        (200, "6h", "W", {}, "7 d that end"),
         (900, "D", "MS", {}, "1 mo that start"),
         (900, "D", "ME", {}, "1 mo that end"),
     ],
@@ -272,6 +273,12 @@ def test_compact_stamps(form):
     )
     table = {"raw": range(50), "y": range(50), "t": times.strftime(form).tolist()}
     np.testing.assert_array_equal(read(table, on=[], time="t").times, seconds(times))
+
+
+def test_a_spreadsheets_days_are_dates_in_a_column_that_is_called_so():
+    table = {"raw": range(5), "y": range(5), "cost": range(45292, 45297)}
+    assert read(table, on=[]).times is None
+    assert read(table | {"Date": table["cost"]}, on=[]).times[0] == 1704067200
 
 
 def test_midnight_as_24_and_fractions_of_a_second():

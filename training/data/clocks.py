@@ -82,10 +82,11 @@ class Comparison:
         # A day's sample may be taken every third day.
         parts = [each for each in (DAY, HOUR) if own.seconds % each == 0 and own.seconds < 28 * DAY]
         for length in dict.fromkeys([own.seconds, *parts[:1]]):
-            step = self.fine.step
             # The coarse stamps start or end their periods, the fine ones end theirs too, or both.
-            starts, ends, centred = 0.0, length, length / 2
-            leads = [starts, ends, ends - step, starts - step, centred] * (FINER * step <= length)
+            # A week may also go by its last day.
+            step, starts, ends = self.fine.step, 0.0, length
+            leads = [starts, ends, ends - step, starts - step, length / 2, max(ends - DAY, starts)]
+            leads = list(dict.fromkeys(leads)) if FINER * step <= length else []
             found += [own.model_copy(update={"seconds": length, "lead": each}) for each in leads]
         return found
 

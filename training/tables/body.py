@@ -90,7 +90,8 @@ def describes_columns(row: Row, below: Sequence[Row], body: Body) -> bool:
         return False
     words = [cell for cell in row if _kind(cell) == "word"]
     # One word may be a stray cell of data, unless the rest of its row is empty.
-    return (len(units) > 1 or len(words) == 1 or units[0][0] in "[(") and not _recurs(row, below)
+    is_alone = len(words) == 1 and (len(row) > 1 or is_value("".join(below[0])))
+    return (len(units) > 1 or is_alone or units[0][0] in "[(") and not _recurs(row, below)
 
 
 def is_value(cell: str) -> bool:
@@ -142,13 +143,12 @@ def _stands_apart(rows: Sequence[Row], header: int, at: int, body: Body) -> bool
     if extent(row) > extent(top):
         return True
     # A line of metadata mixes words and numbers.
-    is_metadata = any(map(is_value, top)) and 2 * len(body.words(top)) >= len(body.numeric)
-    if is_metadata and not data:
+    above = [each for each in rows[header:at] if any(map(is_value, each))]
+    if not data and any(2 * len(body.words(each)) >= len(body.numeric) for each in above):
         return True
     # A spreadsheet pads every row to one length, so a narrower table shows only by its cells.
     is_narrower = all(extent(rows[each]) <= extent(row) for each in body.places)
-    has_metadata = any(any(map(is_value, each)) for each in rows[header:at])
-    return extent(row) < extent(top) and is_narrower and has_metadata and len(body.words(row)) > 1
+    return extent(row) < extent(top) and is_narrower and bool(above) and len(body.words(row)) > 1
 
 
 def _kind(cell: str) -> str:

@@ -9,7 +9,13 @@ from fewpair.model.arrays import Floats
 from fewpair.model.cells import CellError, parse_times
 from fewpair.model.cells.missing import AS_WRITTEN
 from fewpair.model.cells.text import EMPTY_MARKERS, name_key
-from fewpair.model.cells.times import could_be_time, day_comes_first, has_zone, looks_like_time
+from fewpair.model.cells.times import (
+    could_be_day,
+    could_be_time,
+    day_comes_first,
+    has_zone,
+    looks_like_time,
+)
 from fewpair.training.tables.table import Table
 
 _HEAD_ROWS = 100
@@ -26,10 +32,11 @@ def date_columns(table: Table, names: Sequence[str]) -> list[str]:
     }
     heads = table.head([n for n in names if n in named or table.finding(n).texts], _HEAD_ROWS)
     labels = {name: set(filter(None, cells)) - EMPTY_MARKERS for name, cells in heads.items()}
+    tests = {name: could_be_day if "date" in name.lower() else could_be_time for name in named}
     return [
         name
         for name, texts in labels.items()
-        if texts and all(map(could_be_time if name in named else looks_like_time, texts))
+        if texts and all(map(tests.get(name, looks_like_time), texts))
     ]
 
 

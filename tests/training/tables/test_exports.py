@@ -63,6 +63,7 @@ EXPORTS = {
         [],
         ["Copyright", " 2001-2025"],
     ],
+    "keys and values": lambda names, body: [["Maker", "Acme"], ["Slit", 2], names, *body],
     "a table below": lambda names, body: [names, *body, [], ["Flag", "Count"], ["high", "none"]],
 }
 
