@@ -48,7 +48,7 @@ def test_a_cell_that_the_pairs_can_not_explain_widens_the_answer(
     assert new.y.between(low, high).mean() == pytest.approx(0.9, abs=0.07)
     assert draws.std(axis=1).mean() == pytest.approx(deviation, rel=0.15)
     assert given.unfamiliar.all()
-    assert given.unseen.tolist() == [cell == "unpaired"] * len(new)
+    assert given.unseen.tolist() == [cell in ("unpaired", "NA")] * len(new)
     assert model.conditional(frame[500:520]).std().max() < 0.2
 
 

@@ -9,7 +9,7 @@ from fewpair.model.arrays import Floats, Integers
 from fewpair.model.cells import Spelling, fold, parse_labels
 from fewpair.model.cells.missing import AS_WRITTEN
 from fewpair.model.cells.numerals import PERCENT, any_number, value_of
-from fewpair.model.cells.text import quoted
+from fewpair.model.cells.text import quoted, some
 from fewpair.model.cells.zones import wall_clock
 from fewpair.model.errors import InputError
 from fewpair.training.tables import Table
@@ -59,6 +59,15 @@ class Gathered:
                 self.labels[at] = list(self._codes[name])
             else:
                 self.labels[at] = self._merged(at, list(self._codes[name]))
+        self._limited = [
+            at for at in self.spellings if any(t.finding(names[at]).limits for t in own[names[at]])
+        ]
+        if self._limited:
+            how, limited = (
+                "their limits" if timed else "intervals",
+                [names[at] for at in self._limited],
+            )
+            self.notes.append(f"read cells such as <0.5 as {how} in {some(limited)}")
 
     def sort_labels(self) -> None:
         """Numbers by size and then text by the alphabet, so that false is 0 and true is 1."""
@@ -70,13 +79,20 @@ class Gathered:
             for cells in (each for each in self.cells if each is not None):
                 cells[:, at] = recoded[np.nan_to_num(cells[:, at], nan=-1).astype(int)]
 
-    def sides(self, table: Table) -> Integers | None:
-        """[row, column]: the side of its limit that each cell lies on. None if it has no limits."""
-        found = None
-        for at in self.spellings:
-            if self.names[at] in table and (own := table.sides(self.names[at])) is not None:
-                found = np.zeros((table.rows, len(self.names)), np.int8) if found is None else found
-                found[:, at] = own
+    def sides_at(self, origins: Integers, cells: Floats) -> Integers | None:
+        """[row, column]: the side of its limit that each of these cells lies on, if any has one."""
+        if not self._limited:
+            return None
+        found = np.zeros(cells.shape, np.int8)
+        for index, table in enumerate(self.tables):
+            for at in self._limited:
+                if (
+                    table
+                    and self.names[at] in table
+                    and (own := table.sides(self.names[at])) is not None
+                ):
+                    rows = (origins[:, 0] == index) & ~np.isnan(cells[:, at])
+                    found[rows, at] = own[origins[rows, 1]]
         return found
 
     def _read(self, table: Table) -> Floats:

@@ -17,16 +17,15 @@ from fewpair.training.data.selection import Selection, match, spelled_out, stack
 from fewpair.training.tables import Table
 from fewpair.training.tables.dates import date_columns, moments
 from fewpair.training.tables.derived import stamped
-from fewpair.training.tables.joined import Joined, outlined
-from fewpair.training.tables.joining import (
+from fewpair.training.tables.join_keys import (
     combined,
     is_time_of_day,
     key_names,
     key_of,
-    kinds_of,
     listed_keys,
-    matching,
 )
+from fewpair.training.tables.joined import Joined, outlined
+from fewpair.training.tables.joining import kinds_of, matching
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,14 @@ import numpy as np
 
 from fewpair.model.arrays import Floats, Integers
 from fewpair.model.cells import fold, label
+from fewpair.model.cells.periods import step_of
 from fewpair.model.cells.text import quoted, respell
 from fewpair.model.cells.times import stamp_parts
 from fewpair.model.errors import InputError, nearest
-from fewpair.training.data.selection import Block
+from fewpair.model.file.manifest import Clock
+from fewpair.training.data.selection import Block, Selection
 from fewpair.training.tables import Table
-from fewpair.training.tables.dates import date_columns, holds_dates, seconds
+from fewpair.training.tables.dates import date_columns, day_first, holds_dates, moments, seconds
 
 # Each block that has pairs, and the rows that they are in.
 PairRows = Sequence[tuple[Block, Integers]]
@@ -63,6 +65,18 @@ def pair_times(
     except InputError:
         # Nobody asked for this column, so its faults must not stop the fit.
         return None, None, False
+
+
+def clock_in(selection: Selection, block: Block, name: str | None, *, dated: bool) -> Clock:
+    """How the rows of a block that has pairs lie in time."""
+    clock = Clock(column=name, dated=dated, zone=selection.zone)
+    if not (name and dated):
+        return clock
+    table, spelled = locate(block.tables, name, "time")
+    step = step_of(moments(table, spelled))
+    found = {"day_first": day_first(table, spelled), "x_step": step if step > 0 else None}
+    is_key = selection.join and selection.join.time == name
+    return clock.model_copy(update=found | {"periods": selection.periods if is_key else None})
 
 
 def _times(pairs: PairRows, time: str) -> tuple[Floats, str, bool]:

@@ -9,13 +9,12 @@ from scipy import sparse
 
 from fewpair.model.arrays import Flags, Floats, Integers, filled_rows
 from fewpair.model.cells import Spelling
-from fewpair.model.cells.periods import step_of
-from fewpair.model.cells.text import quoted, some
+from fewpair.model.cells.text import quoted
 from fewpair.model.errors import InputError
 from fewpair.model.file.manifest import Clock
 from fewpair.training.data.gathering import Gathered
 from fewpair.training.data.join import Join
-from fewpair.training.data.keys import locate, pair_groups, pair_times
+from fewpair.training.data.keys import clock_in, pair_groups, pair_times
 from fewpair.training.data.limits import (
     bounds_of,
     check,
@@ -25,9 +24,8 @@ from fewpair.training.data.limits import (
     require_pairs,
 )
 from fewpair.training.data.options import Options
-from fewpair.training.data.selection import WIDE, Block, Selection, match
+from fewpair.training.data.selection import WIDE, Selection, match
 from fewpair.training.tables import Table
-from fewpair.training.tables.dates import day_first, moments
 from fewpair.training.tables.source import block_rows
 from fewpair.training.tables.survey import CORRECT_OR_MARK
 
@@ -152,13 +150,7 @@ def read_data(selection: Selection, options: Options) -> Data:
     notes = [note for table in tables for note in table.named_notes]
     notes += [str(selection.join), *selection.join.notes] if selection.join else []
     x_side, y_side = _side(x, paired, only_x), _side(y, paired, only_y)
-    y_side = replace(y_side, sides=_limit_sides(y, y_side))
-    for side, how in ((x, "as their limits"), (y, "as intervals")):
-        own = [side.names[at] for at in side.spellings]
-        if limited := [
-            n for n in own if any(t.finding(n).limits for t in side.tables if t and n in t)
-        ]:
-            notes.append(f"read cells such as <0.5 {how} in {some(limited)}")
+    y_side = replace(y_side, sides=y.sides_at(y_side.origins, y_side.cells))
     check_features(x_side.cells[:pairs], y_side.cells[:pairs], x.labels)
     if wide:
         x_side = replace(
@@ -173,33 +165,12 @@ def read_data(selection: Selection, options: Options) -> Data:
         partial_y_rows,
         notes + x.notes + y.notes,
         times,
-        _clock(selection, pair_rows[0][0], time_name, dated=time_is_date),
+        clock_in(selection, pair_rows[0][0], time_name, dated=time_is_date),
         bounds,
         whole_y=options.method == "neural",
         join=selection.join,
         selection=selection,
     )
-
-
-def _clock(selection: Selection, block: Block, name: str | None, *, dated: bool) -> Clock:
-    clock = Clock(column=name, dated=dated, zone=selection.zone)
-    if not (name and dated):
-        return clock
-    table, spelled = locate(block.tables, name, "time")
-    step = step_of(moments(table, spelled))
-    found = {"day_first": day_first(table, spelled), "x_step": step if step > 0 else None}
-    is_key = selection.join and selection.join.time == name
-    return clock.model_copy(update=found | {"periods": selection.periods if is_key else None})
-
-
-def _limit_sides(y: Gathered, side: Side) -> Integers | None:
-    found = None
-    for at, table in enumerate(y.tables):
-        if table and (own := y.sides(table)) is not None:
-            found = np.zeros(side.cells.shape, np.int8) if found is None else found
-            rows = side.origins[:, 0] == at
-            found[rows] = own[side.origins[rows, 1]]
-    return None if found is None else found * ~np.isnan(side.cells)
 
 
 def _sparse_block(

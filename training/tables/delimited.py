@@ -2,7 +2,6 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -10,13 +9,10 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from fewpair.model.cells.numerals import value_of
-from fewpair.model.cells.text import EMPTY_MARKERS
 from fewpair.model.errors import InputError, TooLargeError
-from fewpair.training.tables.body import is_value
 from fewpair.training.tables.duck import connection, copy_to, literal
-from fewpair.training.tables.header import is_word
 from fewpair.training.tables.parquet import parquet_source
+from fewpair.training.tables.separators import DELIMITERS, find_delimiter, is_prose, unpadded
 from fewpair.training.tables.sheet import Sheet, head_of
 from fewpair.training.tables.source import Source
 from fewpair.training.tables.wide import WIDE, wide_source
@@ -24,11 +20,7 @@ from fewpair.training.tables.wide import WIDE, wide_source
 MAX_LINE = 2_000_000
 _BLOCK = 1 << 22
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
-# In order of preference: a comma may also be a decimal mark, and the others can't.
-_DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
-_QUOTED = re.compile(r'"[^"]*"')
-_PARTING_COMMA = re.compile(r"\D,|,\D")
 _PADDED = re.compile(rb'(^|[,;|\t\n]) +"')
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _READ = f"""FROM read_csv($path, auto_detect = false, header = false, columns = $columns,
@@ -47,8 +39,8 @@ def delimited_source(path: Path, name: str, copy: Path) -> Source:
     if encoding is None or any(map(_CONTROL.search, sample)):
         raise not_a_table(name)
     declared = _SEP_LINE.fullmatch(sample[0]) if sample else None
-    delimiter = declared[1] if declared else _delimiter(sample)
-    if _is_prose(sample, delimiter):
+    delimiter = declared[1] if declared else find_delimiter(sample)
+    if is_prose(sample, delimiter):
         raise not_a_table(name)
 
     padded = padded or any(_PADDED.search(line.encode()) for line in sample if ' "' in line)
@@ -63,7 +55,7 @@ def delimited_source(path: Path, name: str, copy: Path) -> Source:
     if not encoding.startswith("utf-8"):
         sheet.notes.append(f"read the text as {encoding}")
     if delimiter != "," and any(delimiter in line for line in sample):
-        separators = (_DELIMITERS | {" ": "spaces"}).get(delimiter, repr(delimiter))
+        separators = (DELIMITERS | {" ": "spaces"}).get(delimiter, repr(delimiter))
         sheet.notes.append(f"cells are separated by {separators}")
 
     def copied(file: Path, delimiter: str, skip: int) -> int:
@@ -99,19 +91,6 @@ def delimited_source(path: Path, name: str, copy: Path) -> Source:
         notes=sheet.notes,
         layout=replace(sheet.layout, delimiter=delimiter, newline=newline, opening=opening),
     )
-
-
-def _is_prose(sample: list[str], delimiter: str) -> bool:
-    """Whether it is mostly different sentences, in no columns and with no numbers beside them."""
-    lines = [line.strip() for line in sample if line.strip()]
-    sentences = {
-        line for line in lines if line.count(" ") > 3 and sum(map(str.isalpha, line.split())) > 3
-    }
-    if 2 * sum(map(len, sentences)) <= sum(map(len, lines)):
-        return False
-    cells = ([cell.strip('" ') for cell in line.split(delimiter)] for line in lines)
-    with_values = sum(any(map(is_value, own)) for own in cells) if delimiter != " " else 0
-    return with_values < 2 and _agreement(lines, delimiter) < 0.8 * len(lines)
 
 
 def _scan(path: Path) -> tuple[str | None, bool, int, str]:
@@ -154,7 +133,7 @@ def _lines(path: Path, name: str, encoding: str) -> Iterator[str]:
 
 def _rows(lines: Iterator[str], name: str, delimiter: str, *, padded: bool) -> Iterator[list[str]]:
     """If it is `padded`, spaces may stand before a cell's opening quote."""
-    lines = map(_unpadded, lines) if delimiter == " " else lines
+    lines = map(unpadded, lines) if delimiter == " " else lines
     done = 0
     try:
         # Strict, or a quote left open would swallow the rows after it.
@@ -168,56 +147,3 @@ def _rows(lines: Iterator[str], name: str, delimiter: str, *, padded: bool) -> I
             f"{name}, row {done + 1} has a stray quote or an overlong cell: close the quote "
             'at the end of its cell, and write a quote inside a cell as ""'
         ) from error
-
-
-def _unpadded(line: str) -> str:
-    """numpy.savetxt puts a # before the names."""
-    return line.strip().removeprefix("# ")
-
-
-def _delimiter(sample: list[str]) -> str:
-    """The delimiter that cuts the most rows to one width."""
-    lines = [line for line in sample if line.strip()]
-    # One column of decimal commas is saved without quotes, and has no delimiter at all.
-    if lines and "," not in lines[0] and not any(d in line for d in "\t;|" for line in lines):
-        cells = [line.strip() for line in lines[1:]]
-        if all(cell in EMPTY_MARKERS or value_of(cell) is not None for cell in cells):
-            return ";" if any("," in cell for cell in cells) else ","
-    scores = {delimiter: _agreement(lines, delimiter) for delimiter in _DELIMITERS}
-    best = max(scores, key=scores.__getitem__)
-    # Spaces are also found within cells. Decimal commas aside, they are the last resort.
-    unquoted = (_QUOTED.sub("", line) for line in lines)
-    weak = not scores[best] or (best == "," and not any(map(_PARTING_COMMA.search, unquoted)))
-    if weak and _is_spaced(lines):
-        return " "
-    return best if scores[best] else ","
-
-
-def _is_spaced(lines: list[str]) -> bool:
-    """Whether spaces cut most rows to one width, with names on top and a number below."""
-    stripped = list(map(_unpadded, lines))
-    if _agreement(stripped, " ") <= len(lines) / 2:
-        return False
-    rows = list(csv.reader(stripped, delimiter=" ", skipinitialspace=True))
-    [(width, _)] = Counter(map(len, rows)).most_common(1)
-    # R gives its row names no name.
-    header = next(row for row in rows if len(row) == width or len(row) == width - 1 > 1)
-    last = next(row for row in reversed(rows) if len(row) == width)
-    return all(map(is_word, header)) and not all(map(is_word, last))
-
-
-def _agreement(lines: list[str], delimiter: str) -> int:
-    if not any(delimiter in line for line in lines):
-        return 0
-    try:
-        widths = [len(row) for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
-    except csv.Error:
-        return 0
-    split = Counter(width for width in widths if width > 1)
-    if not split:
-        return 0
-    # A semicolon in the odd cell of a one-column file doesn't make it a delimiter.
-    rest = widths[next(at for at, width in enumerate(widths) if width > 1) :]
-    if widths[0] == 1 and split.total() <= max(1, len(rest) / 2):
-        return 0
-    return max(split.values())

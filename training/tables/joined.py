@@ -12,7 +12,8 @@ from fewpair.model.cells.times import stamp_parts
 from fewpair.model.errors import InputError
 from fewpair.training.tables.arrays import columns_source
 from fewpair.training.tables.dates import day_first
-from fewpair.training.tables.joining import Matching, key_names
+from fewpair.training.tables.join_keys import key_names
+from fewpair.training.tables.joining import Matching
 from fewpair.training.tables.source import Source
 from fewpair.training.tables.survey import Finding
 from fewpair.training.tables.table import Table

@@ -1,9 +1,11 @@
 """Parquet files: the user's own, and the copies that are kept of text formats."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from fewpair.model.cells.text import EMPTY_MARKERS, unmasked
 from fewpair.training.tables.duck import connection, copy_to, literal
@@ -61,11 +63,11 @@ def parquet_source(
         aliases = ", ".join(f"c{at}" for at in range(len(labels)))
         table = f"read_parquet($path, hive_partitioning = false) AS cells({aliases})"
         types = [column[1] for column in ask(f"DESCRIBE FROM {table}")]
-        query = "SELECT key, value FROM parquet_kv_metadata($path)"
-        about = (
-            {}
-            if names
-            else dict(database.execute(query, {"path": literal(described or path)}).fetchall())
+        query, writers = "SELECT key, value FROM parquet_kv_metadata($path)", described or path
+        metadata = (
+            dict(database.execute(query, {"path": literal(writers)}).fetchall())
+            if not names
+            else {}
         )
         kept = [at for at, each in enumerate(labels) if each and not _PANDAS_INDEX.fullmatch(each)]
         spellings = {}
@@ -73,42 +75,34 @@ def parquet_source(
             query = f"SELECT {', '.join(_SPELLING.format(f'c{at}') for at in texts)} FROM {table}"
             found = database.execute(query, file | {"markers": sorted(EMPTY_MARKERS)}).fetchone()
             spellings = dict(zip(texts, found, strict=True))
-    written = WritersTypes(about, labels, rows)
-    ticks = written.ticks
+    written = WritersTypes(metadata, labels, rows)
     bare = {at for at, spelling in spellings.items() if spelling in (_POINT, _WHOLE)}
     # An unnamed index comes last, where only the layout reads it.
     order = kept + ([] if names else sorted(set(range(len(labels))) - set(kept)))
-    finish = [written.converter(at, types[at]) for at in order]
-    as_number = [_number(f"c{at}", types[at], ticks.get(at), at in bare) for at in order]
-    as_text = [
-        _text(f"c{at}", types[at], ticks.get(at), raw=bool(own))
-        for at, own in zip(order, finish, strict=True)
-    ]
-    as_number = [None if own else each for each, own in zip(as_number, finish, strict=True)]
+    columns = [_column(at, types[at], written, bare=at in bare) for at in order]
     headers = [labels[at] for at in kept]
-    if index := written.range_index:
+    if written.range_index:
         # pandas stores only its start and its step.
-        label, start, step = index
+        label, start, step = written.range_index
         count = f"({start} + {step} * file_row_number)"
-        headers, finish = [label, *headers], [None, *finish]
-        as_number, as_text = [f"{count}::DOUBLE", *as_number], [f"{count}::VARCHAR", *as_text]
+        headers.insert(0, label)
+        columns.insert(0, _Column(f"{count}::DOUBLE", f"{count}::VARCHAR"))
 
     def read(positions: Sequence[int], text: Collection[int], rows: slice) -> Block:
-        chosen = [as_text[at] if at in text else as_number[at] or as_text[at] for at in positions]
+        chosen = (columns[at].select(as_text=at in text) for at in positions)
         select = ", ".join(f"{each} AS v{at}" for at, each in enumerate(chosen))
         query = f"SELECT {select} FROM {table} WHERE file_row_number BETWEEN $first AND $last"
         with connection(name, _DAMAGE) as database:
             span = {"first": rows.start, "last": rows.stop - 1}
             found = database.execute(query, file | span).fetchnumpy().values()
-        own = zip(map(finish.__getitem__, positions), found, strict=True)
-        return [(convert or unmasked)(cells) for convert, cells in own]
+        return [columns[at].convert(cells) for at, cells in zip(positions, found, strict=True)]
 
-    named, unnamed = range(len(headers)), range(len(headers), len(as_text))
+    named, unnamed = range(len(headers)), range(len(headers), len(columns))
     return Source(
         headers,
         rows,
         read,
-        numeric={at for at in named if as_number[at]},
+        numeric={at for at in named if columns[at].number},
         shows_point=_POINT in spellings.values(),
         has_nulls=True,
         layout=layout_of([""] * len(unnamed) + headers, [*unnamed, *named], rows, read),
@@ -126,21 +120,29 @@ def _top_level(schema: list[tuple[str, int | None]]) -> list[str]:
     return names
 
 
-def _number(column: str, kind: str, ticks: int | None, bare: bool) -> str | None:
+class _Column(NamedTuple):
+    """The SQL for a column as numbers, if it has them, and as text; and what to do with that."""
+
+    number: str | None
+    text: str
+    convert: Callable[[np.ndarray], np.ndarray] = unmasked
+
+    def select(self, *, as_text: bool) -> str:
+        return self.text if as_text else self.number or self.text
+
+
+def _column(at: int, kind: str, written: WritersTypes, *, bare: bool) -> _Column:
+    """`bare` is for text that holds only plain numbers. Floats stay floats, also as text."""
+    own = f"c{at}"
+    if convert := written.converter(at, kind):
+        time = "TIMESTAMPTZ" if is_zoned(kind) else "TIMESTAMP"
+        return _Column(
+            None, f"epoch_us({own}::{time})" if kind.startswith("TIMESTAMP") else own, convert
+        )
     if kind in ("DOUBLE", "FLOAT"):
-        return column
-    if kind == "INTERVAL":
-        return f"epoch({column})"
-    if ticks:
-        return f"{column} / {ticks}"
-    return f"try_cast({column} AS DOUBLE)" if bare or _EXACT.fullmatch(kind) else None
-
-
-def _text(column: str, kind: str, ticks: int | None, *, raw: bool) -> str:
-    """Floats stay floats. What is `raw` is converted once it has been read."""
-    if kind.startswith("TIMESTAMP"):
-        return f"epoch_us({column}::{'TIMESTAMPTZ' if is_zoned(kind) else 'TIMESTAMP'})"
-    if raw:
-        return column
-    exact = _EXACT.fullmatch(kind) and not ticks
-    return (None if exact else _number(column, kind, ticks, bare=False)) or f"{column}::VARCHAR"
+        return _Column(own, own)
+    if kind == "INTERVAL" or at in written.ticks:
+        seconds = f"epoch({own})" if kind == "INTERVAL" else f"{own} / {written.ticks[at]}"
+        return _Column(seconds, seconds)
+    is_numeric = bare or _EXACT.fullmatch(kind)
+    return _Column(f"try_cast({own} AS DOUBLE)" if is_numeric else None, f"{own}::VARCHAR")

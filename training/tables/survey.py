@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -26,6 +26,7 @@ from fewpair.model.cells.text import (
     quoted,
     spell,
 )
+from fewpair.training.tables.source import Source
 
 CORRECT_OR_MARK = "correct it, or name it as a missing value"
 # Cells that differ only in these digits are spelled alike, so one stands for them all.
@@ -168,6 +169,34 @@ class Tally:
         return min(self._first[form] for form in forms)
 
 
+def findings_of(
+    tallies: Mapping[int, Tally],
+    source: Source,
+    expected: Mapping[int, Spelling],
+    labels: Callable[[int], set[str]],
+) -> dict[int, Finding]:
+    """Each column's, in the light of the others and of what a model `expected` of it."""
+    lists = {at for at, each in tallies.items() if each.may_list_choices and at not in expected}
+    proven = {at: mark for at, each in tallies.items() if (mark := each.proven_mark())}
+    point: set[Mark] = {"."} if source.shows_point else set()
+    marks = point | {mark for at, mark in proven.items() if at not in lists}
+    if "," in marks or (source.point_may_group and not marks):
+        lists = set()
+    lists = {
+        at
+        for at in lists
+        if _lists_choices(labels(at) - EMPTY_AMONG_NUMBERS, beside_points=bool(marks))
+    }
+    marks |= {mark for at, mark in proven.items() if at not in lists}
+    wanted = {at: each.decimal for at, each in expected.items()}
+    return {
+        at: each.as_text()
+        if at in lists
+        else each.finding(marks, source.point_may_group, wanted.get(at))
+        for at, each in tallies.items()
+    }
+
+
 def _shapes(texts: Sequence[str | None], missing: Missing) -> list[str]:
     filled = [text or "" for text in texts]
     if markers := missing.texts:
@@ -199,7 +228,7 @@ def _form(cell: str) -> Form | None:
     return Form("." if comma is None else "any" if point == comma else "doubt", unit, bool(side))
 
 
-def lists_choices(labels: Collection[str], *, beside_points: bool) -> bool:
+def _lists_choices(labels: Collection[str], *, beside_points: bool) -> bool:
     """Whether cells such as 1,3 are the boxes that someone ticked, and not decimals."""
     if not all(map(_CHOICES.fullmatch, labels)):
         return False

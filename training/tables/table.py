@@ -14,10 +14,10 @@ from fewpair.model.cells import CellError, Missing, Spelling, parse_labels, pars
 from fewpair.model.cells.matrices import cleared
 from fewpair.model.cells.numbers import limit_sides
 from fewpair.model.cells.numerals import Mark
-from fewpair.model.cells.text import EMPTY_AMONG_NUMBERS, listed, quoted, respell, some, spell
+from fewpair.model.cells.text import listed, quoted, respell, some, spell
 from fewpair.model.errors import InputError, nearest
 from fewpair.training.tables.source import Block, Layout, Source, block_rows, layout_of
-from fewpair.training.tables.survey import CORRECT_OR_MARK, Finding, Tally, lists_choices, unusable
+from fewpair.training.tables.survey import CORRECT_OR_MARK, Finding, Tally, findings_of, unusable
 
 _TYPED = Finding(numbers=0, texts=0, spelling=Spelling())
 _LISTED_ROWS = 50_000
@@ -274,26 +274,12 @@ class Table:
             for tally, cells in zip(tallies.values(), block, strict=True):
                 tally.add(cells, start, self.missing)
         names = respell(self.names, list(self._expected))
-        lists = {
-            at
-            for at, t in tallies.items()
-            if t.may_list_choices and names[at] not in self._expected
-        }
-        marks = {mark for at, t in tallies.items() if at not in lists and (mark := t.proven_mark())}
-        marks |= {"."} if source.shows_point else set()
-        found = {}
-        if "," not in marks and ("." in marks or not source.point_may_group):
-            for at in lists:
-                cells = self.head([self.names[at]], _LISTED_ROWS)[self.names[at]]
-                labels = set(filter(None, cells)) - EMPTY_AMONG_NUMBERS
-                if lists_choices(labels, beside_points="." in marks):
-                    found[at] = tallies[at].as_text()
-        marks |= {mark for at in lists - found.keys() if (mark := tallies[at].proven_mark())}
-        wanted = {at: self._expected.get(names[at], _TYPED.spelling).decimal for at in tallies}
-        return {
-            at: found.get(at) or tally.finding(marks, source.point_may_group, wanted[at])
-            for at, tally in tallies.items()
-        }
+        expected = {at: self._expected[names[at]] for at in tallies if names[at] in self._expected}
+
+        def labels(at: int) -> set[str]:
+            return set(filter(None, self.head([self.names[at]], _LISTED_ROWS)[self.names[at]]))
+
+        return findings_of(tallies, source, expected, labels)
 
     def _numbers(self, positions: Sequence[int], block: Block, start: int) -> Block:
         if isinstance(block, np.ndarray) and block.dtype.kind in "biuf":

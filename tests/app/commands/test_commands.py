@@ -135,7 +135,7 @@ def test_folders_of_images_in_and_out(fewpair, tmp_path):
         ("evaluate m.fewpair t.csv", "no column 'y0'"),
         ("predict m.fewpair t.csv --out p.csv", "no column 'x0'"),
         ("predict m.fewpair t.csv --out t.csv", "is an input"),
-        ("predict m.fewpair t.csv --out p.xlsx", ".csv or .npy"),
+        ("predict m.fewpair t.csv --out p.xlsx", ".csv, .npy or .h5ad"),
     ],
 )
 def test_a_mistake_gets_one_line_and_writes_nothing(fewpair, tmp_path, plain, line, cause):
