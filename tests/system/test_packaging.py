@@ -77,6 +77,9 @@ def test_mypy_sees_across_the_linked_folders(tmp_path):
     for name in ("fewpair", "app", "model", "training"):
         shutil.copytree(ROOT / name, tmp_path / name, symlinks=True)
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    # mypy checks its cache against each file's content, and needs most of a minute without one.
+    if (ROOT / ".mypy_cache").is_dir():
+        shutil.copytree(ROOT / ".mypy_cache", tmp_path / ".mypy_cache")
     (tmp_path / "app/planted.py").write_text("from fewpair.model.model import load\n\nload(3)\n")
     found = subprocess.run([sys.executable, "-m", "mypy"], cwd=tmp_path, capture_output=True)
     assert b'app/planted.py:3: error: Argument 1 to "load"' in found.stdout

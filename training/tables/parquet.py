@@ -46,7 +46,7 @@ def parts_source(parts: list[Path], name: str, copy: Path) -> Source:
 def parquet_source(
     path: Path, name: str, names: Sequence[str] | None = None, described: Path | None = None
 ) -> Source:
-    """`names` replace the file's own. Columns with no name are left out.
+    """`names` are those of our copy of a text file. Columns with no name are left out.
 
     The metadata of its writer is in the file `described`, which is by default this one.
     """
@@ -62,7 +62,7 @@ def parquet_source(
         check_size(name, len(labels), rows)
         aliases = ", ".join(f"c{at}" for at in range(len(labels)))
         table = f"read_parquet($path, hive_partitioning = false) AS cells({aliases})"
-        types = [column[1] for column in ask(f"DESCRIBE FROM {table}")]
+        types = ["VARCHAR"] * len(names) if names else [c[1] for c in ask(f"DESCRIBE FROM {table}")]
         query, writers = "SELECT key, value FROM parquet_kv_metadata($path)", described or path
         metadata = (
             dict(database.execute(query, {"path": literal(writers)}).fetchall())

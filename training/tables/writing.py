@@ -14,6 +14,7 @@ from fewpair.model.errors import InputError
 from fewpair.model.file.archive import replacing
 
 BATCH_CELLS = 100_000
+_NEEDS_QUOTES = re.compile(r'["\r\n]')
 # After a sign: digits, a word, more signs or a phrase, as in -1.200,5, -ve, +/- and -1 to 1.
 _HARMLESS = re.compile(r"[\d.,]*|[^\W\d_]+\.?|[-+/ ]+|(?=.* )[\w .,%°-]+")
 # What lets a formula call a function, a program or another sheet.
@@ -37,18 +38,17 @@ def write_pieces(path: Path, pieces: Iterable[bytes]) -> None:
 
 def csv_pieces(chunks: Iterable[Columns]) -> Iterator[bytes]:
     """Chunks of named columns as CSV, with NaN and None as empty cells."""
-    line = line_writer(",")
     for index, chunk in enumerate(chunks):
         names, columns = zip(*chunk, strict=True)
         if not index:
             require_distinct(names)
-            yield line(names).encode() + b"\r\n"
+            yield line_writer(",")(names).encode() + b"\r\n"
         step = max(50, BATCH_CELLS // len(names))
-        # Numbers need no care.
-        join = ",".join if all(each.dtype.kind in "iuf" for each in columns) else line
         for start in range(0, max(map(len, columns)), step):
             cells = [texts(column[start : start + step]) for column in columns]
-            lines = map(join, zip(*cells, strict=True))
+            for at in (at for at, column in enumerate(columns) if column.dtype.kind not in "iuf"):
+                cells[at] = [_field(each, ",") for each in cells[at]]
+            lines = map(",".join, zip(*cells, strict=True))
             # Most readers would skip a blank line.
             yield "\r\n".join(each or '""' for each in lines).encode() + b"\r\n"
 
@@ -68,24 +68,26 @@ def texts(column: np.ndarray, mark: str = ".") -> list[str]:
 def line_writer(delimiter: str) -> Callable[[Sequence[str]], str]:
     """From a row's cells to its line, with no ending."""
     own = re.escape(delimiter)
-    needs_quotes = re.compile(rf'["\r\n{own}]' + "|^$" * (delimiter == " "))
     # Most lines have none of these marks, and no signed cell but a plain number.
     marks = '"\r\n\t=@'.replace(delimiter, "")
     needs_care = re.compile(rf"[{marks}]|[-+](?<![^\s{own}].)(?![\d.,]*\d(?:{own}|$))")
-
-    def field(text: str) -> str:
-        # An apostrophe keeps a spreadsheet from running it.
-        text = "'" + text if could_run(text) else text
-        return '"' + text.replace('"', '""') + '"' if needs_quotes.search(text) else text
 
     def line(cells: Sequence[str]) -> str:
         joined = delimiter.join(cells)
         is_plain = delimiter != " " and joined.count(delimiter) < len(cells)
         if is_plain and not needs_care.search(joined):
             return joined
-        return delimiter.join(map(field, cells))
+        return delimiter.join(_field(each, delimiter) for each in cells)
 
     return line
+
+
+def _field(text: str, delimiter: str) -> str:
+    # An apostrophe keeps a spreadsheet from running it.
+    text = "'" + text if could_run(text) else text
+    if delimiter in text or _NEEDS_QUOTES.search(text) or (not text and delimiter == " "):
+        return '"' + text.replace('"', '""') + '"'
+    return text
 
 
 def could_run(text: str) -> bool:
