@@ -44,6 +44,7 @@ def imputed(run: Run) -> Iterator[bytes]:
     imputation = Imputation(
         model.outcomes, names, _examples(run), spellings, limited, run.draws or 1
     )
+    imputation.require_room()
     file = _File(layout, sorted(map(places.__getitem__, imputation.replaced)), imputation.added)
     draws = model.imputer(imputation.count, run.rng)
     marks = [name for name in imputation.marks if name in imputation.replaced]

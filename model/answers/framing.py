@@ -69,6 +69,7 @@ class Filling:
 
     def imputed(self, draws: Floats) -> nw.DataFrame[Any]:
         """Each row once for each of `draws` [row, draw, y], and the columns that mark them."""
+        self._imputation.require_room()
         table, added = self._filled(draws)
         return with_columns(table.drop(*self._imputation.replaced), added)
 

@@ -71,7 +71,10 @@ class Imputation:
         self.added += [f"{name}_value" for name in own if name in limited]
         self.added += [*["row", "draw"] * (count > 1), *self.marks, *FLAGS]
         self.replaced = earlier_answers(names, self.added)
-        require_distinct([*(name for name in names if name not in self.replaced), *self.added])
+
+    def require_room(self) -> None:
+        """Refuse a table whose own columns would be lost to the `added` ones."""
+        require_distinct([*(self._present - self.replaced), *self.added])
 
     def __call__(
         self, conditional: Conditional, known: Floats, draws: Floats, first: int, earlier: Flags

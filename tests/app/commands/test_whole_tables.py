@@ -199,3 +199,11 @@ def test_answers_go_back_into_anndata_that_lacks_a_few_genes(fewpair):
         np.testing.assert_allclose(found.obsm["protein_mean"]["CD3"], 9 * kinds + 0.5, atol=1.5)
     with pytest.raises(package.InputError, match="no column 'X/0'"):
         model.predict(data[:, 20:])
+
+
+def test_a_statistic_takes_a_table_whose_names_only_impute_would_need():
+    table = people(30, 5).assign(mass_imputed=7)
+    found = fused()[0].estimate(table, statistic=lambda rows: rows["mass_imputed"].mean())
+    assert found["estimate"].tolist() == pytest.approx([7])
+    with pytest.raises(package.InputError, match="two columns named 'mass_imputed'"):
+        fused()[0].impute(table)
