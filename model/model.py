@@ -124,6 +124,7 @@ class Model:
         times = partial(times_in, x, columns or self.x_columns, self.manifest)
         if self.manifest.clock.periods and (found := times()) is not None:
             require_means(self.manifest.clock, step_of(found), "x")
+            times = partial(np.asarray, found)  # so that they aren't parsed again
         encoded = self.posterior.judged(self._encoder(cells))
         spec, reduction = self.manifest.distribution, self._x_reader.reduction
         if reduction and isinstance(spec, MixtureSpec) and (spec.from_x or spec.trend == "block"):

@@ -7,15 +7,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fewpair.app.commands.display import doubtful_rows
-from fewpair.app.commands.files import Missing, Sheet, open_noting, require_writable_csv
+from fewpair.app.commands.files import Missing, Several, Sheet, open_noting, require_writable_csv
 from fewpair.app.tabular.estimates import estimates
 from fewpair.app.tabular.filling import imputing
 from fewpair.model.estimates.question import Asked
 from fewpair.model.model import load
 from fewpair.training.runtime.progress import progress_bar
 from fewpair.training.tables.writing import csv_pieces, write_csv
-
-Several = list[str] | None
 
 
 def estimate(

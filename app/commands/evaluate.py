@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fewpair.app.commands.display import score_line
-from fewpair.app.commands.files import Missing, Sheet, open_noting
+from fewpair.app.commands.files import Missing, Several, Sheet, open_noting
 from fewpair.app.tabular.scoring import evaluated, joined_for
 from fewpair.model.errors import InputError
 from fewpair.model.file.network import Device
@@ -17,7 +17,6 @@ from fewpair.training.data.options import options_from
 from fewpair.training.runtime.progress import progress_bar
 
 _MAX_NAMED, _MAX_LISTED = 5, 20
-Several = list[str] | None
 _FIGURES = {
     "rmse": "RMSE {:.4g}",
     "bias": "bias {:+.3g}",

@@ -33,6 +33,7 @@ TABLE_SUFFIXES = (
     ".sas7bdat",
     ".xpt",
 )
+Several = list[str] | None
 Missing = Annotated[
     list[str] | None, typer.Option(metavar="VALUE", help="A cell value that means empty.")
 ]

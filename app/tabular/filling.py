@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import islice, repeat
-from typing import Any
 
 import numpy as np
 
@@ -10,11 +9,11 @@ from fewpair.app.tabular.answers import Run
 from fewpair.model.answers.imputation import Imputation
 from fewpair.model.answers.style import EXAMPLES
 from fewpair.model.cells import Spelling, label
-from fewpair.model.cells.text import respell, spell
+from fewpair.model.cells.text import respell
 from fewpair.model.model import Model
 from fewpair.training.tables import Table
 from fewpair.training.tables.source import Layout, block_rows
-from fewpair.training.tables.writing import could_run, line_writer, texts
+from fewpair.training.tables.writing import as_text, could_run, line_writer, texts
 
 _MAX_SPELLINGS = 1000  # of a column of labels
 
@@ -95,7 +94,7 @@ class _File:
         for place in places:
             if place > self._done:
                 before[len(lines)] = self._others(place - self._done)
-            cells = _as_text(next(self._grid)[:width])
+            cells = as_text(next(self._grid)[:width])
             lines += [cells] if count == 1 else (cells.copy() for _ in range(count))
             self._done += 1
         return before, lines
@@ -116,7 +115,7 @@ class _File:
         """The next rows, which are titles, the header, units, gaps or notes."""
         layout, width = self._layout, len(self._layout.labels)
         lines, self._opening = [self._opening], ""
-        for cells in map(_as_text, islice(self._grid, count)):
+        for cells in map(as_text, islice(self._grid, count)):
             if self._done == layout.header:
                 # R's header has no cell for the row names. Among commas it needs one, or quotes.
                 lacking = max(0, width - len(cells))
@@ -142,7 +141,3 @@ class _File:
         for at in reversed(self._dropped):
             del cells[at]
         return cells
-
-
-def _as_text(row: list[Any]) -> list[str]:
-    return [cell if type(cell) is str else spell(cell) for cell in row]

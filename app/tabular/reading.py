@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -79,10 +78,10 @@ def in_periods(model: Model, table: Table, *, whole: bool = False) -> Table:
         # Nobody may have asked for this column, so its faults must not stop the answer.
         with suppress(CellError, KeyError):
             times = parse_times(head[clock.column], Missing(), clock.day_first)
-            return _noting(table, too_fine(clock, step_of(times)))
+            return table.noting(too_fine(clock, step_of(times)))
         return table
     if clock.column not in table:
-        return _noting(table, untimed(clock))
+        return table.noting(untimed(clock))
     times = moments(table, clock.column, clock.day_first)
     unit, series = series_of(times, likely_units(table))
     if not too_fine(clock, step := step_of(times, series)):
@@ -93,12 +92,6 @@ def in_periods(model: Model, table: Table, *, whole: bool = False) -> Table:
     codes = {each.name: own for each in columns if (own := getattr(each, "sentinels", None))}
     zone = clock.zone or ("UTC" if stated_zone(table, clock.column) else None)
     return Averaged(table, clock.column, Averaging(clock.periods, times, series), codes, unit, zone)
-
-
-def _noting(table: Table, note: str | None) -> Table:
-    return (
-        table.derived(replace(table.source, notes=[*table.source.notes, note])) if note else table
-    )
 
 
 def side_names(table: Table, names: list[str], shape: tuple[int, int, int] | None) -> list[str]:

@@ -142,17 +142,12 @@ class Averaging:
         return rows[np.unique(self._of_row[rows], return_index=True)[1]][: len(self)]
 
     def __str__(self) -> str:
-        rest = f" (rows left out, in part periods or with no time: {self.left_out:,})" * bool(
-            self.left_out
-        )
         length, lead = self.periods.seconds, self.periods.lead
-        place = (
-            "are centred on"
-            if lead == length / 2
-            else "end at"
-            if lead > length / 2
-            else "start at"
-        )
-        return (
-            f"averaged its rows over periods of {duration(length)} that {place} their stamps{rest}"
-        )
+        if lead == length / 2:
+            place = "are centred on"
+        else:
+            place = "end at" if lead > length / 2 else "start at"
+        note = f"averaged its rows over periods of {duration(length)} that {place} their stamps"
+        if self.left_out:
+            note += f" (rows left out, in part periods or with no time: {self.left_out:,})"
+        return note

@@ -105,13 +105,12 @@ def joined(
             averaged = [
                 next((log.time for log in own if log.is_finer(shared)), None) for own in sides
             ]
-            tables = [log.over(shared) for log in logs]
-            columns = [key_of(tables, key.names) for key in columns]
+            if (moved := [log.over(shared) for log in logs]) != tables:
+                tables, columns = moved, [key_of(moved, key.names) for key in columns]
     found = matching(tables, columns, kinds)
+    codes = combined(columns, tables)
     for kind in (kind for kind in kinds if not xs[kind[0]] and ys[kind[0]]):
-        require_one_quantity(
-            [tables[at] for at in kind], [combined(columns, tables)[at] for at in kind], ys[kind[0]]
-        )
+        require_one_quantity([tables[at] for at in kind], [codes[at] for at in kind], ys[kind[0]])
     alone = [Unmatched(table=t.name, rows=n) for t, n in zip(tables, found.alone, strict=True)]
     join = Join(on=keys, matched=found.matched, unmatched=alone, time=time, notes=notes)
     return Outcome(

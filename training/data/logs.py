@@ -88,9 +88,8 @@ class Log:
     def _numeric(self) -> list[str]:
         findings = {name: self.table.finding(name) for name in self.used}
         names = [name for name, each in findings.items() if not (each.texts or each.fault)]
-        return [
-            name for name in names if name not in (self.time, *date_columns(self.table, [name]))
-        ]
+        dates = {self.time, *date_columns(self.table, names)}
+        return [name for name in names if name not in dates]
 
     @cached_property
     def numbers(self) -> Floats:

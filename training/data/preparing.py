@@ -89,7 +89,7 @@ def chosen_rows(tables: Tables, options: Options) -> Tables:
                 f"where: no row of {tables[role].name} has all those values", field="where"
             )
         note = f"kept {rows.sum():,} of its {len(rows):,} rows, by `where`"
-        tables = tables | {role: with_rows(tables[role], np.flatnonzero(rows), note)}
+        tables = tables | {role: with_rows(tables[role], np.flatnonzero(rows)).noting(note)}
     return tables
 
 

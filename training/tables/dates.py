@@ -24,10 +24,11 @@ _TIME_NAME = re.compile(r"(\b|_)(ts|time|date|date_?time|(time_?)?stamp|epoch)(\
 
 def date_columns(table: Table, names: Sequence[str]) -> list[str]:
     """Those whose first cells are dates. Bare digits count where the name or `time` says so."""
+    time = table.time and name_key(table.time)
     named = {
         name
         for name in names
-        if (_TIME_NAME.search(name) or name_key(name) == name_key(table.time or ""))
+        if (_TIME_NAME.search(name) or (time and name_key(name) == time))
         and not table.in_matrices(name)
     }
     heads = table.head([n for n in names if n in named or table.finding(n).texts], _HEAD_ROWS)
@@ -58,7 +59,9 @@ def day_first(table: Table, name: str) -> bool | None:
 def stated_zone(table: Table, name: str, *, own: bool = False) -> bool | None:
     """Whether its stamps, or unless `own` the user, give a zone. None if they need none."""
     found = set(map(has_zone, filter(None, table.head([name], _HEAD_ROWS)[name])))
-    return True if (table.zone and not own) or True in found else False if False in found else None
+    if True in found or (table.zone and not own):
+        return True
+    return False if False in found else None
 
 
 def moments(table: Table, name: str, usual: bool | None = None) -> Floats:

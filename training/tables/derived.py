@@ -13,7 +13,7 @@ from fewpair.training.tables.source import Block, block_rows
 from fewpair.training.tables.table import Table
 
 
-def with_rows(table: Table, rows: Integers, note: str | None = None) -> Table:
+def with_rows(table: Table, rows: Integers) -> Table:
     """`rows` are in order."""
     source = table.source
 
@@ -33,7 +33,6 @@ def with_rows(table: Table, rows: Integers, note: str | None = None) -> Table:
         origins=table.origins(rows),
         row_names=source.row_names and [source.row_names[row] for row in rows],
         matrices=None if source.matrices is None else source.matrices[rows],
-        notes=[*source.notes, note] if note else source.notes,
     )
     return table.derived(kept, range(len(table.names)))
 
@@ -89,13 +88,14 @@ def with_empty(table: Table, names: Sequence[str]) -> Table:
         return table
     if table.matrices is None:
         empty = np.full(table.rows, np.nan)
-        table = with_columns(table, dict.fromkeys(names, empty.__getitem__))
-        source = table.source
-    else:
-        # Only here, since SciPy's sparse matrices take a while to import.
-        from fewpair.training.tables.matrices import matrix_source
+        return with_columns(table, dict.fromkeys(names, empty.__getitem__)).noting(
+            absent_note(names)
+        )
+    # Only here, since SciPy's sparse matrices take a while to import.
+    from fewpair.training.tables.matrices import matrix_source
 
-        frame = replace(table.matrices, names=table.names).with_empty(names)
-        source = replace(matrix_source(frame, table.name), origins=table.source.origins)
-    notes = [*table.source.notes, absent_note(names)]
-    return table.derived(replace(source, notes=notes), range(len(source.names)))
+    frame = replace(table.matrices, names=table.names).with_empty(names)
+    source = replace(
+        matrix_source(frame, table.name), origins=table.source.origins, notes=table.source.notes
+    )
+    return table.derived(source, range(len(source.names))).noting(absent_note(names))

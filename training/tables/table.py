@@ -86,6 +86,12 @@ class Table:
         table._read_from(source, surveyed)
         return table
 
+    def noting(self, *notes: str | None) -> Self:
+        added = list(filter(None, notes))
+        return (
+            self.derived(replace(self.source, notes=self.source.notes + added)) if added else self
+        )
+
     @property
     def notes(self) -> list[str]:
         decided = defaultdict(list)
@@ -168,7 +174,7 @@ class Table:
             return self
         changed = [(old, new) for old, new in zip(self.names, names, strict=True) if old != new]
         notes = [f"took {quoted(old)} for {quoted(new)}" for old, new in changed[:5]]
-        return self.derived(replace(self.source, names=names, notes=self.source.notes + notes))
+        return self.derived(replace(self.source, names=names)).noting(*notes)
 
     def marking(self, missing: Sequence[str]) -> "Table":
         """The same cells, with these markers for empty."""

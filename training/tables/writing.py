@@ -53,9 +53,14 @@ def csv_pieces(chunks: Iterable[Columns]) -> Iterator[bytes]:
             yield "\r\n".join(each or '""' for each in lines).encode() + b"\r\n"
 
 
+def as_text(cells: Iterable[object]) -> list[str]:
+    """Text stays as it is, spaces and all."""
+    return [cell if isinstance(cell, str) else spell(cell) for cell in cells]
+
+
 def texts(column: np.ndarray, mark: str = ".") -> list[str]:
     if column.dtype.kind not in "iuf":
-        return [cell if isinstance(cell, str) else spell(cell) for cell in column]
+        return as_text(column)
     # orjson writes the shortest exact digits, ten times as fast as repr().
     plain = np.ascontiguousarray(column, np.float64 if column.dtype.kind == "f" else None)
     written = orjson.dumps(plain, option=orjson.OPT_SERIALIZE_NUMPY)
